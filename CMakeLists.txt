@@ -23,7 +23,7 @@ include(Dependencies)
 include(Layer)
 
 add_subdirectory(kernels)
-foreach(layer core layout plan mpi backend engine io verify api app scalapack)
+foreach(layer core layout plan mpi backend engine io verify api library app scalapack)
   add_subdirectory(src/${layer})
 endforeach()
 if(GRIDGEMM_BENCHMARKS)

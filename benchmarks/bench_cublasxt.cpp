@@ -8,11 +8,12 @@
 
 #include "api/in_memory.hpp"
 #include "api/job.hpp"
+#include "api/wrapping.hpp"
 #include "core/error.hpp"
 #include "verify/check.hpp"
 #include "verify/generate.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 void check(cublasStatus_t status) {
@@ -51,14 +52,15 @@ void compare(const Shape& shape, bool pageable) {
     if (pageable) {
       vectors.at(i).assign(arrays.at(i), arrays.at(i) + pinned.ld * matrix->cols());
       arrays.at(i) = vectors.at(i).data();
-      *matrix = wrap_array(context, matrix->layout(), Type::f64, arrays.at(i), pinned.ld);
+      *matrix =
+          wrap_arrays(context, matrix->layout(), Type::f64, Order::column_major, {{arrays.at(i), pinned.ld}});
     }
     ++i;
   }
-  MemoryProducts products(context, {}, true);
+  MemoryProducts products(context);
   const auto ours = [&] {
     return time_together(team.comm(), [&] {
-      if (pageable) return products.multiply(1, product.a, product.b, 0, product.c);
+      if (pageable) return void(products.start(product, Math::native, true)());
       execute(team, plan, product);
     });
   };
@@ -99,7 +101,7 @@ void compare(const Shape& shape, bool pageable) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail
 
 int main(int argc, char** argv) {
   try {
@@ -110,8 +112,9 @@ int main(int argc, char** argv) {
     app.add_flag("--pageable", pageable, "Ordinary host memory, not pinned");
     CLI11_PARSE(app, argc, argv);
     int provided = 0;
-    gridgemm::check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
-    gridgemm::compare({shape[0], shape[1], shape[2]}, pageable);
+    gridgemm::detail::check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided),
+                                "MPI_Init_thread");
+    gridgemm::detail::compare({shape[0], shape[1], shape[2]}, pageable);
     return MPI_Finalize();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "bench_cublasxt: %s\n", error.what());

@@ -31,7 +31,7 @@ void pdgemm_(const char* op_a, const char* op_b, const int* m, const int* n, con
              const int* ic, const int* jc, const int* desc_c);
 }
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 struct Settings {
@@ -197,11 +197,11 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail
 
 int main(int argc, char** argv) {
   try {
-    return gridgemm::run(argc, argv);
+    return gridgemm::detail::run(argc, argv);
   } catch (const std::exception& error) {
     // Leaving without MPI_Finalize makes the launcher end the other ranks.
     std::cerr << "bench_scalapack: " << error.what() << '\n';

@@ -1,6 +1,6 @@
 # What every target of ours is compiled with.
 add_library(gridgemm_options INTERFACE)
-target_include_directories(gridgemm_options INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+target_include_directories(gridgemm_options INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(gridgemm_options INTERFACE fmt::fmt)
 # The CPU and the GPU share their per-element arithmetic, and give the same bits only without contraction.
 target_compile_options(gridgemm_options INTERFACE

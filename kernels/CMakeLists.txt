@@ -7,5 +7,5 @@ if(GRIDGEMM_HAS_CUDA)
   set_target_properties(gridgemm_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
   target_compile_options(gridgemm_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)
 
-  gridgemm_layer(kernels SOURCES copy.cu random.cu row_scan.cu residue/rebuild.cu residue/split.cu USES gridgemm_hopper)
+  gridgemm_layer(kernels SOURCES copy.cu random.cu row_scan.cu screen.cu residue/rebuild.cu residue/split.cu USES gridgemm_hopper)
 endif()

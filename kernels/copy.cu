@@ -1,7 +1,7 @@
 #include "kernels/launch.hpp"
 #include "kernels/tiles.cuh"
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 namespace {
 
 constexpr int lanes = 32;
@@ -66,4 +66,4 @@ void copy(cudaStream_t stream, const View& from, const View& to, const Wide& bet
   });
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

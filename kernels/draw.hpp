@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// Names a random matrix.
 struct Draw {
@@ -11,4 +11,4 @@ struct Draw {
       false;  ///< standard normal values, whose last bits depend on the processor; else uniform in [-1, 1)
 };
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "core/view.hpp"
 
 // Per-element arithmetic is written once, for the CPU and for CUDA kernels.
@@ -9,12 +11,17 @@
 #define GRIDGEMM_SHARED inline
 #endif
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// A value in double precision. Any element fits in one exactly.
 struct Wide {
   double re = 0;
   double im = 0;
+
+  [[nodiscard]] GRIDGEMM_SHARED double magnitude() const { return fabs(re) + fabs(im); }
+  [[nodiscard]] GRIDGEMM_SHARED Wide times(const Wide& other) const {
+    return {re * other.re - im * other.im, re * other.im + im * other.re};
+  }
 };
 
 /// An element in memory. Real and complex ones have the same members, so that a kernel is written once.
@@ -76,4 +83,4 @@ GRIDGEMM_SHARED void update(E& to, const E& value, const Wide& beta) {
   }
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -4,11 +4,12 @@
 
 #include "kernels/draw.hpp"
 #include "kernels/row_scan.hpp"
+#include "kernels/screen.hpp"
 
 // The CUDA kernels. Device's methods of the same names give their contracts. Views are not empty, and those
 // that are written are column-major. The caller checks cudaGetLastError.
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// That these were compiled for, such as 80.
 int lowest_capability();
@@ -17,5 +18,6 @@ void copy(cudaStream_t stream, const View& from, const View& to, const Wide& bet
 void fill_random(cudaStream_t stream, const View& to, const Runs& rows, const Runs& cols, bool transposed,
                  Draw draw);
 void scan_rows(cudaStream_t stream, const View& matrix, const RowScan& scan);
+void screen(cudaStream_t stream, const Screen& screen);
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

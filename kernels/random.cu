@@ -2,7 +2,7 @@
 #include "kernels/random.hpp"
 #include "kernels/tiles.cuh"
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 namespace {
 
 template <class E>
@@ -27,4 +27,4 @@ void fill_random(cudaStream_t stream, const View& to, const Runs& rows, const Ru
   });
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -7,7 +7,7 @@
 #include "kernels/draw.hpp"
 #include "kernels/element.hpp"
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// Uniform in [-1, 1), from as many of the leading bits as the type holds exactly.
 template <class Real>
@@ -35,4 +35,4 @@ GRIDGEMM_SHARED E random_element(const Draw& draw, Index row, Index col) {
                uniform<typename E::Real>(bits.v[2], bits.v[3]));
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

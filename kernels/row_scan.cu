@@ -3,7 +3,7 @@
 #include "kernels/launch.hpp"
 #include "kernels/tiles.cuh"
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 namespace {
 
 constexpr int threads = 256;
@@ -126,4 +126,4 @@ void scan_rows(cudaStream_t stream, const View& matrix, const RowScan& scan) {
   std::visit([&](const auto& typed) { launch(stream, matrix, typed); }, scan);
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -6,7 +6,7 @@
 #include "kernels/residue/statistics.hpp"
 #include "kernels/row_sums.hpp"
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// A pass that boils each row of a matrix down to a Result. A Result starts as zero bytes, and has
 /// `add(element, input)` and `merge(other)`. There is an input for each row or for each column, as
@@ -28,4 +28,4 @@ struct ScanFor {
 
 using RowScan = std::variant<ScanFor<RowSum>, ScanFor<RowRange>, ScanFor<RowSizes>>;
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -7,7 +7,7 @@
 
 // The one pass over a matrix that the residual check is built from. It shares no arithmetic with the product.
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// What a column's elements are multiplied by.
 struct Weight {
@@ -50,6 +50,19 @@ struct RowSum {
     largest = other.largest > largest ? other.largest : largest;
     irregular += other.irregular;
   }
+
+  /// At least the 2-norm of the row's terms, and unlike a sum of squares it cannot overflow.
+  [[nodiscard]] GRIDGEMM_SHARED double norm_bound() const { return sqrt(size) * sqrt(largest); }
 };
 
-}  // namespace gridgemm::kernels
+/// An entry of the check's random vector: a sign and a size, scaled so that a small column of C weighs as
+/// much as a large one. `largest` is the largest magnitude in that column of B, or 0 for no scaling.
+GRIDGEMM_SHARED Weight probe_weight(Index column, double largest) {
+  auto bits = std::uint64_t(column + 1);
+  for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15;
+  double size = 0.5 + double(bits >> 34) * 0x1p-31;
+  if (largest > 0) size /= fmin(fmax(largest, 0x1p-1000), 0x1p1000);
+  return {{(bits >> 33 & 1) == 0 ? size : -size, 0}, size};
+}
+
+}  // namespace gridgemm::detail::kernels

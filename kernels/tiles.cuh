@@ -4,7 +4,7 @@
 
 #include "kernels/element.hpp"
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// Covers a matrix with tiles, which thread blocks take in turn, down each column of tiles first.
 struct Tiling {
@@ -29,4 +29,4 @@ struct Tiling {
   }
 };
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -11,7 +11,8 @@ SUFFIXES = {".c", ".h", ".cpp", ".hpp", ".cu", ".cuh"}
 
 # A layer may include these, and all that they may include.
 USES = {
-    "core": [],
+    "include": [],
+    "core": ["include"],
     "layout": ["core"],
     "plan": ["layout"],
     "mpi": ["core"],
@@ -21,11 +22,13 @@ USES = {
     "io": ["mpi"],
     "verify": ["engine"],
     "api": ["engine", "io", "verify"],
-    "app": ["api"],
+    "library": ["api"],
+    "app": ["library"],
+    "python": ["include"],
     "scalapack": ["api"],
 }
 # These stand outside the layers, and may include any of them.
-CLIENTS = ("tests", "benchmarks")
+CLIENTS = ("tests", "benchmarks", "examples")
 
 NVIDIA_HEADERS = (
     r"(cuda|cublas|cuComplex|curand|nccl|cooperative_groups|cub/|thrust/).*|(driver|library)_types\.h"
@@ -33,6 +36,7 @@ NVIDIA_HEADERS = (
 NVIDIA_USERS = ("kernels/", "src/backend/cuda/", "src/backend/nccl/", "benchmarks/", "tests/")
 HDF5_HEADERS = r"(.*/)?(hdf5\w*|H5\w*)\.h"
 CUDA_SWITCH = "src/api/backends.cpp"
+C_HEADERS = ("mpi.h", "stddef.h", "stdint.h")
 
 
 def reach(layer: str) -> set[str]:
@@ -40,7 +44,8 @@ def reach(layer: str) -> set[str]:
 
 
 def layer_of(path: str) -> str:
-    return PurePosixPath(path.removeprefix("src/")).parts[0]
+    folder = PurePosixPath(path.removeprefix("src/")).parts[0]
+    return "include" if folder == "gridgemm" else folder
 
 
 def include_fault(path: str, header: str) -> str | None:
@@ -53,7 +58,9 @@ def include_fault(path: str, header: str) -> str | None:
         return f"only {', '.join(NVIDIA_USERS)} may use NVIDIA's libraries"
     if layer in CLIENTS:
         return None
-    if header == "mpi.h" and "mpi" not in reach(layer):
+    if layer == "include" and "." in header and target != "include" and header not in C_HEADERS:
+        return "a public header may use only the standard library and MPI"
+    if header == "mpi.h" and "mpi" not in reach(layer) and layer not in ("include", "python"):
         return f"{layer} must not use MPI"
     if (target in USES or target in CLIENTS) and target not in reach(layer):
         return f"{layer} must not use {target}"
@@ -116,6 +123,8 @@ class Layering(unittest.TestCase):
             ("kernels/a.cu", "#include <mpi.h>", "kernels must not use MPI"),
             ("src/engine/a.cpp", "#ifdef GRIDGEMM_HAS_CUDA", "whether CUDA is built"),
             ("tests/a.cpp", "#elif 1 && \\\n  GRIDGEMM_HAS_CUDA", "whether CUDA is built"),
+            ("src/include/gridgemm/a.hpp", "#include <fmt/core.h>", "a public header"),
+            ("src/python/a.cpp", '#include "api/context.hpp"', "python must not use api"),
             ("src/extras/a.cpp", "", "no place"),
         ]:
             with self.subTest(path=path, text=text):

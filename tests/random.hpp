@@ -7,7 +7,7 @@
 
 #include "plan/plan.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Seeded choices. Ranks that use one seed make the same choices.
 class Random {
@@ -75,4 +75,4 @@ class Random {
   std::mt19937_64 engine_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,7 +7,7 @@
 
 // Exact operations on bits, which a GPU has instructions for.
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
@@ -89,4 +89,4 @@ struct Parts {
   }
 };
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

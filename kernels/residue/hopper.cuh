@@ -6,7 +6,7 @@
 
 // The instructions of compute capability 9.0a that the residue GEMM uses. Addresses are in shared memory.
 
-namespace gridgemm::kernels::hopper {
+namespace gridgemm::detail::kernels::hopper {
 
 __device__ inline u32 cluster_rank() {
   u32 rank = 0;
@@ -118,4 +118,4 @@ __device__ void await_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Unfinished) : "memory");
 }
 
-}  // namespace gridgemm::kernels::hopper
+}  // namespace gridgemm::detail::kernels::hopper

@@ -9,7 +9,7 @@
 // tile's y for both. In a block, two warpgroups multiply, and one more warp keeps a ring of stages filled for
 // them.
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 namespace {
 
 using namespace hopper;
@@ -214,4 +214,4 @@ void multiply_on_hopper(cudaStream_t stream, const CUtensorMap& x, const CUtenso
   multiply<<<unsigned(2 * clusters), 32 * (consumer_warps + 1), shared_bytes, stream>>>(x, y, work, moduli);
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

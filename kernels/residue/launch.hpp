@@ -8,7 +8,7 @@
 // The CUDA kernels behind ResidueKernels, whose methods give their contracts. Nothing is empty. The caller
 // checks cudaGetLastError.
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 void split(cudaStream_t stream, const SplitCall& call, const SplitTable& table);
 void round_to_bf16(cudaStream_t stream, const View& from, const Planes& to);
@@ -26,4 +26,4 @@ inline constexpr int hopper_box = 128;
 void multiply_on_hopper(cudaStream_t stream, const CUtensorMap& x, const CUtensorMap& y,
                         const PlaneProduct& call, const ModulusTable& moduli, int multiprocessors);
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 namespace {
 
 // Results that users have kept depend on these lists: never change them.
@@ -135,4 +135,4 @@ const Moduli& first_moduli(bool complex, int count) {
   return tables.at(complex ? 1 : 0).at(count - 1);
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -4,7 +4,7 @@
 
 #include "kernels/residue/bits.hpp"
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// Real data has a plane of residues for each modulus. Complex data uses moduli in which -1 has a square root
 /// s, and has two planes for each, re + s im and re - s im. Those multiply independently, so a complex
@@ -78,4 +78,4 @@ struct Moduli {
 /// `count` is from 1 to most_moduli(complex).
 const Moduli& first_moduli(bool complex, int count);
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

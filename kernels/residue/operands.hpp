@@ -8,7 +8,7 @@
 
 // What the residue kernels work on. A line is a row of op(A) or a column of op(B).
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 template <int Value>
 using Constant = std::integral_constant<int, Value>;
@@ -110,4 +110,4 @@ struct RebuildCall {
   Terms terms;  ///< which sets of planes add up to the residues
 };
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -5,7 +5,7 @@
 
 // The kernels that work on one entry of C at a time.
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 namespace {
 
 constexpr int threads = 128;
@@ -90,4 +90,4 @@ void accumulate(cudaStream_t stream, const std::int32_t* products, Index ld, con
                                                               sums, modulus, first, tiling);
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

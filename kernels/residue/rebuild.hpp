@@ -14,7 +14,7 @@
 #define GRIDGEMM_ROLLED
 #endif
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 GRIDGEMM_SHARED u32 load_word(const std::byte* at, int word) {
   if (word == 1) return u32(*at);
@@ -224,4 +224,4 @@ void with_remainders(const RebuildCall& call, const RebuildTable& table, Work&& 
   });
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

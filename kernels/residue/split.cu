@@ -4,7 +4,7 @@
 #include "kernels/residue/split.hpp"
 #include "kernels/tiles.cuh"
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 namespace {
 
 constexpr int lanes = 32;
@@ -132,4 +132,4 @@ void round_to_bf16(cudaStream_t stream, const View& from, const Planes& to) {
   round_lines<<<tiling.blocks(), dim3(lanes, lines), 0, stream>>>(from, to, tiling);
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

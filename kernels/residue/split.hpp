@@ -7,7 +7,7 @@
 
 // From floating point to residues.
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// An element, scaled and rounded to integers of that many words; or a sum of such.
 template <class E, int Words>
@@ -85,4 +85,4 @@ GRIDGEMM_SHARED void mark_infinities(const PlaneProduct& call, int planes, Index
   }
 }
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

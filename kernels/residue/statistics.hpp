@@ -5,7 +5,7 @@
 // The two passes over an operand that fix its scales and feed the guard. Both are in integers, so their
 // results do not depend on the order in which elements are taken.
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 inline constexpr int holds_nan = 1;
 inline constexpr int holds_infinity = 2;
@@ -80,4 +80,4 @@ struct RowSizes {
   }
 };
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -8,7 +8,7 @@
 //
 // An operand's quarter q has the second half of its lines if q >= 2, and the second half of k if q is odd.
 
-namespace gridgemm::kernels {
+namespace gridgemm::detail::kernels {
 
 /// For each product, the sign with which each quarter goes into it.
 using Mixture = std::array<std::array<signed char, 4>, 7>;
@@ -28,4 +28,4 @@ struct Terms {
 inline constexpr std::array<std::array<Terms, 2>, 2> strassen_c{
     {{{{4, {4, 0, 3, 6}}, {2, {2, 4}}}}, {{{2, {1, 3}}, {4, {1, 0, 2, 5}}}}}};
 
-}  // namespace gridgemm::kernels
+}  // namespace gridgemm::detail::kernels

@@ -1,6 +1,6 @@
 gridgemm_layer(api
-  SOURCES backends.cpp benchmark.cpp calibration.cpp context.cpp file_jobs.cpp in_memory.cpp job.cpp multiplier.cpp
-    values.cpp
+  SOURCES backends.cpp benchmark.cpp calibration.cpp context.cpp file_jobs.cpp in_memory.cpp job.cpp lanes.cpp
+    multiplier.cpp values.cpp wrapping.cpp
   USES gridgemm_verify gridgemm_io)
 if(GRIDGEMM_HAS_CUDA)
   add_dependencies(gridgemm_api gridgemm_cuda)

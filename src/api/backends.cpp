@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 FoundCuda find_cuda() {
   const auto none = [](std::string why) { return FoundCuda{nullptr, {{}, std::move(why)}}; };
@@ -21,4 +21,4 @@ FoundCuda find_cuda() {
 #endif
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,7 +2,7 @@
 
 #include "backend/cuda_backend.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 struct FoundCuda {
   const CudaBackend* backend = nullptr;  ///< set if there are GPUs, and valid from then on
@@ -11,4 +11,4 @@ struct FoundCuda {
 
 FoundCuda find_cuda();
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

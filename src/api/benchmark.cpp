@@ -8,7 +8,7 @@
 #include "verify/check.hpp"
 #include "verify/generate.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 Timing summarize(std::vector<double> seconds) {
@@ -138,4 +138,4 @@ BenchmarkOutcome run_benchmark(Context& context, const Benchmark& benchmark) {
   return result;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "api/context.hpp"
-#include "api/outcome.hpp"
+#include "gridgemm/outcome.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// op_a(A) * op_b(B) on random column-major operands that stay in memory.
 struct Benchmark {
@@ -40,4 +40,4 @@ struct BenchmarkOutcome {
 /// ranks, and the context stays usable.
 BenchmarkOutcome run_benchmark(Context& context, const Benchmark& benchmark);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -4,7 +4,7 @@
 
 #include "api/job.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// Times work that all workers do at once, on their scratch.
@@ -164,4 +164,4 @@ Calibration calibrate(Context& context) {
   return result;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -3,7 +3,7 @@
 #include "api/context.hpp"
 #include "plan/machine.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// A machine as measured. What a run cannot show keeps a typical figure.
 struct Calibration {
@@ -16,4 +16,4 @@ struct Calibration {
 /// as they do in a product, and the slowest counts. `file` is not measured. Collective.
 Calibration calibrate(Context& context);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

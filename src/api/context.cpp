@@ -15,7 +15,7 @@
 #include "layout/placement.hpp"
 #include "mpi/node.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using Lines = std::vector<std::string>;
@@ -84,7 +84,7 @@ class Setup {
     if (on_gpus_ && least(&Gpu::memory_rate) > 0)
       machine.memory_bandwidth = 0.85e9 * least(&Gpu::memory_rate);
     if (on_gpus_ && description_.transport == "mpi") machine.inside = typical_cpu(1).inside;
-    machine = options_.rates.value_or(machine);
+
     const auto workers = std::ssize(numbers_);
     machine.workers_per_node = int(comm_.max(node_workers_));
     machine.workers_per_rank = int(comm_.max(workers));
@@ -253,6 +253,14 @@ Context::Context(MPI_Comm comm, const Options& options) : options_(options) {
 
 Context::~Context() = default;
 
+void Context::use_rates(Machine rates) {
+  rates.workers_per_node = machine_->workers_per_node;
+  rates.workers_per_rank = machine_->workers_per_rank;
+  rates.memory = machine_->memory;
+  rates.host_memory = machine_->host_memory;
+  *machine_ = rates;
+}
+
 const Communicator& Context::comm() const { return team_->comm(); }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

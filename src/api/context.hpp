@@ -6,26 +6,13 @@
 #include <utility>
 #include <vector>
 
+#include "gridgemm/gridgemm.hpp"
 #include "mpi/communicator.hpp"
 #include "plan/machine.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 class Team;
-
-enum class BackendKind { automatic, cuda, cpu };
-enum class TransportKind { automatic, nccl, mpi };
-
-/// All ranks give the same options, but for `devices`.
-struct Options {
-  BackendKind backend = BackendKind::automatic;
-  TransportKind transport = TransportKind::automatic;
-  std::vector<int> devices;          ///< this rank's workers; by default its share of the node's GPUs
-  std::optional<Index> memory;       ///< cap per worker, in bytes; by default what is free
-  std::optional<Index> host_memory;  ///< cap per rank
-  std::optional<Machine> rates;  ///< to plan by, in place of typical ones; its memory and counts are ignored
-  bool one_worker = false;       ///< each rank drives one GPU: the caller's current one, if it has one
-};
 
 struct WorkerInfo {
   int rank = 0;
@@ -63,6 +50,9 @@ class Context {
   [[nodiscard]] const Description& description() const { return description_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Machine& machine() const { return *machine_; }
+  /// Plans by these rates from now on, in place of typical ones. Their memory and counts are ignored.
+  void use_rates(Machine rates);
+
   /// For a library that only some fronts link to, such as HDF5.
   void add_version(const std::string& library, const std::string& version) {
     description_.versions.emplace_back(library, version);
@@ -77,4 +67,4 @@ class Context {
   std::unique_ptr<Team> team_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,8 +2,6 @@
 
 #include <fmt/chrono.h>
 
-#include <cfloat>
-
 #include "api/job.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -14,7 +12,7 @@
 #include "verify/check.hpp"
 #include "verify/generate.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// Reports work that is part `part` of `parts` in a phase.
@@ -55,10 +53,10 @@ struct Inputs {
   Handle<Index> caches;  ///< of chunks, in the host's ledger
 
   Inputs(Context& context, const FileProduct& product, bool with_result)
-      : a{open(context, product.a), product.op_a},
-        b{open(context, product.b), product.op_b},
-        c{product.c.empty() ? nullptr : open(context, product.c)},
-        result{with_result ? open(context, product.result) : nullptr},
+      : a{open_input(context, product.a), product.op_a},
+        b{open_input(context, product.b), product.op_b},
+        c{product.c.empty() ? nullptr : open_input(context, product.c)},
+        result{with_result ? open_input(context, product.result) : nullptr},
         shape{a.rows(), b.cols(), a.cols()} {
     const Communicator& comm = context.comm();
     comm.agree([&] {
@@ -72,12 +70,6 @@ struct Inputs {
     }
     context.team().release();
     caches = context.team().host_ledger().charge(cache_bytes);
-  }
-
-  /// Under a cap that leaves next to nothing, a cache would only move the smallest cap that works.
-  static std::shared_ptr<InputMatrix> open(Context& context, const std::string& name) {
-    const Index cache = std::min(context.comm().min(context.team().host_ledger().cap()) / 16, 128 * MiB);
-    return InputMatrix::open(context.comm(), name, cache < 64 * KiB ? 0 : cache);
   }
 
   void check_shapes() const {
@@ -106,14 +98,7 @@ struct Inputs {
       type = make_type(is_complex(type) || is_complex(stored), is_double(stored));
     }
     type = product.type.value_or(type);
-    if (complex_scalars && !is_complex(type))
-      throw bad_input("--type {} cannot hold a complex alpha or beta", name(type));
-    for (const double part :
-         {product.alpha.real(), product.alpha.imag(), product.beta.real(), product.beta.imag()}) {
-      const double size = std::abs(part);
-      const bool fits = is_double(type) ? size <= DBL_MAX : size == 0 || (size >= FLT_MIN && size <= FLT_MAX);
-      if (!fits) throw bad_input("{} in --alpha or --beta is outside the range of {}", part, name(type));
-    }
+    validate_scalars(product.alpha, product.beta, type);
   }
 };
 
@@ -124,13 +109,6 @@ Matrix bring_in(Team& team, const Matrix& stored, const Operand& operand, const 
   // A conjugated operand stays a view of the file's own values.
   read_matrix(team, operand.conjugate ? stored.conjugated() : stored, matrix, progress);
   return matrix;
-}
-
-OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attributes particular) {
-  particular.emplace_back("gridgemm_version", version());
-  particular.emplace_back("created", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
-  particular.emplace_back("backend", context.description().backend);
-  return particular;
 }
 
 OutputMatrix::Attributes product_attributes(const FileProduct& product, const Inputs& inputs,
@@ -173,6 +151,19 @@ void reserve_staging(Context& context, const Shape& shape, Type type) {
 }
 
 }  // namespace
+
+std::shared_ptr<InputMatrix> open_input(Context& context, const std::string& name) {
+  // Under a cap that leaves next to nothing, a cache would only move the smallest cap that works.
+  const Index cache = std::min(context.comm().min(context.team().host_ledger().cap()) / 16, 128 * MiB);
+  return InputMatrix::open(context.comm(), name, cache < 64 * KiB ? 0 : cache);
+}
+
+OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attributes particular) {
+  particular.emplace_back("gridgemm_version", version());
+  particular.emplace_back("created", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
+  particular.emplace_back("backend", context.description().backend);
+  return particular;
+}
 
 Outcome multiply_files(Context& context, const FileProduct& job, const Observer& observer) {
   Team& team = context.team();
@@ -267,4 +258,4 @@ void generate_file(Context& context, const RandomFile& file, const Observer& obs
   output->commit(provenance(context, {{"seed", std::to_string(file.seed)}}));
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,28 +5,17 @@
 #include <string>
 
 #include "api/context.hpp"
-#include "api/outcome.hpp"
+#include "io/matrix_file.hpp"
 
 // Whole jobs on matrices in files, each named FILE[:DATASET]. They are collective. Bad input is found before
 // any work, and thrown on all ranks.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
-/// result = alpha * op_a(a) * op_b(b) + beta * c.
-struct FileProduct {
-  std::string a;
-  std::string b;
-  std::string c;  ///< empty when there is none; beta must then be 0
-  std::string result;
-  Scalar alpha = 1;
-  Scalar beta = 0;
-  Op op_a = Op::n;
-  Op op_b = Op::n;
-  std::optional<Type> type;  ///< by default the common type of the inputs, made complex if alpha or beta is
-  Choices choices;
-  bool overwrite = false;
-  bool check = true;
-};
+std::shared_ptr<InputMatrix> open_input(Context& context, const std::string& name);
+
+/// Adds what every output records.
+OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attributes particular = {});
 
 /// When the check fails, the verdict says so and nothing is written.
 Outcome multiply_files(Context& context, const FileProduct& product, const Observer& observer = {});
@@ -47,4 +36,4 @@ struct RandomFile {
 
 void generate_file(Context& context, const RandomFile& file, const Observer& observer = {});
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

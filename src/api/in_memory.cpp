@@ -1,18 +1,17 @@
 #include "api/in_memory.hpp"
 
+#include <bit>
+
+#include "api/job.hpp"
+#include "api/wrapping.hpp"
 #include "core/error.hpp"
-#include "engine/host_array.hpp"
 #include "engine/redistribute.hpp"
 #include "engine/storage.hpp"
 #include "plan/borrowing.hpp"
 #include "verify/check.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
-
-int copy_threads(const Context& context, int rank) {
-  return std::min(context.description().workers.at(rank).threads, 12);
-}
 
 /// A temporary in the layout of `matrix`. No plan counts it, so it goes wherever there is room.
 Matrix allocate_like(Team& team, const Matrix& matrix) {
@@ -24,75 +23,88 @@ Matrix allocate_like(Team& team, const Matrix& matrix) {
   }
 }
 
+/// Whether `stored` is in a store that each worker can reach its part of, in that layout.
+bool streams_in(const Matrix& stored, const Distribution& layout) {
+  return stored.store() && (stored.store()->whole() || same_placement(stored.layout(), layout));
+}
+
+Operand as_given(const Matrix& matrix) {
+  Operand operand = matrix.operand();
+  operand.loose = matrix.store() && matrix.store()->whole();
+  return operand;
+}
+
+/// What the caller's matrices leave of a worker's cap. It is rounded down to four bits, so that a plan is
+/// still found again after small ones have come and gone.
+Index spare_memory(Context& context) {
+  const Index held = context.team().held_bytes();
+  const Index spare = std::max<Index>(context.machine().memory - held, 0);
+  const Index grain = held == 0 ? 1 : std::max<Index>(Index(std::bit_floor(std::uint64_t(spare))) / 8, 1);
+  return spare / grain * grain;
+}
+
 }  // namespace
 
-Matrix wrap_array(Context& context, const Distribution& layout, Type type, void* data, Index ld) {
-  const Communicator& comm = context.comm();
-  const Worker& worker = context.team().workers().front();
-  const Share share = layout.share(worker.number());
-  View array = View::dense(static_cast<std::byte*>(data), type, share.rows.count, share.cols.count,
-                           Order::column_major);
-  array.ld = ld;
-  if (worker.device().is_host()) return Matrix::wrap(worker, layout, array);
-
-  // A rank that owns nothing may pass any pointer, so it follows the others.
-  bool mine = false;
-  comm.agree([&] { mine = !array.empty() && worker.device().take_over(data); });
-  const bool on_devices = comm.max(Index{mine ? 1 : 0}) == 1;
-  comm.agree([&] {
-    if (on_devices && !array.empty() && !mine)
-      throw failure("a matrix is in host memory here, and on the GPU on other ranks");
-  });
-  if (on_devices) return Matrix::wrap(worker, layout, array);
-  return Matrix::in_store(make_host_array(layout, share, array, copy_threads(context, comm.rank())), layout);
+void require_ok(const Verdict& verdict, std::string_view consequence) {
+  if (!verdict.ok)
+    throw Error(Status::check_failed, fmt::format("the check failed{}: {}", consequence, verdict.fault),
+                true);
 }
 
-MemoryProducts::MemoryProducts(Context& context, const Choices& choices, bool check)
-    : context_(context), machine_(context.machine()), choices_(choices), check_(check) {
-  // The only stores here are arrays in host memory.
-  machine_.file = {std::min(3e9 * copy_threads(context, 0), 25e9) * machine_.workers_per_node, 100e-6};
-}
-
-void MemoryProducts::multiply(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c) {
+Completion MemoryProducts::start(const Product& given, Math math, bool check) {
   Team& team = context_.team();
-  Multiplier& multiplier =
-      multiplier_for({{c.rows(), c.cols(), a.cols()}, c.type(), a.operand(), b.operand(), c.operand()});
+  const Matrix& c = given.c;
+  const Problem problem{
+      {c.rows(), c.cols(), given.a.cols()}, c.type(), as_given(given.a), as_given(given.b), as_given(c)};
+  const Index memory = spare_memory(context_);
+  Multiplier& multiplier = multiplier_for({problem, math, check, memory});
   const Plan plan = multiplier.plan();
-  if (footprint(plan).device + team.scratch_bytes() - Geometry(plan).scratch_bytes() > machine_.memory)
-    team.release();
+  const Index excess = std::max<Index>(team.scratch_bytes() - Geometry(plan).scratch_bytes(), 0) +
+                       std::max<Index>(team.chunk() - plan.chunk, 0) * device_chunks;
+  if (footprint(plan).device + excess > memory) team.release();
   multiplier.prepare();
 
-  const auto placed = [&](const Matrix& given, Operand operand, bool with_values) {
-    if (operand.borrowed) return given;
-    Matrix matrix = Matrix::allocate(team, operand, given.type());
+  const auto placed = [&](const Matrix& source, const Operand& operand, bool with_values) {
+    if (operand.borrowed) return operand.loose ? source.laid_out(operand.layout) : source;
+    Matrix matrix = Matrix::allocate(team, operand, source.type());
     // A conjugated operand stays a view of the caller's own values.
-    if (with_values) copy(operand.conjugate ? given.conjugated() : given, matrix);
+    if (with_values) copy(operand.conjugate ? source.conjugated() : source, matrix);
     return matrix;
   };
-  Product product{alpha, placed(a, plan.a, alpha != 0.0), placed(b, plan.b, alpha != 0.0), beta,
-                  placed(c, plan.c, beta != 0.0)};
+  Product product{given.alpha, placed(given.a, plan.a, given.alpha != 0.0),
+                  placed(given.b, plan.b, given.alpha != 0.0), given.beta,
+                  placed(c, plan.c, given.beta != 0.0)};
   product.c = product.old_c;
   Matrix before = c;
-  if (check_ && beta != 0.0 && plan.c.borrowed) {
-    before = allocate_like(team, c);
-    copy(c, before);
+  if (check && given.beta != 0.0 && plan.c.borrowed) {
+    before = allocate_like(team, product.c);
+    copy(product.c, before);
   }
 
-  multiplier.run(product);
-  if (check_) {
-    product.old_c = before;
-    const Verdict verdict = check_product(team, product, multiplier.slack());
-    if (!verdict.ok) throw Error(Status::check_failed, "the check failed: " + verdict.fault, true);
-  }
-  if (!plan.c.borrowed) copy(product.c, c);
+  multiplier.start(product);
+  product.old_c = before;
+  return [this, &team, &multiplier, product, c, check, in_place = plan.c.borrowed] {
+    team.finish();
+    Outcome outcome = measure(team, multiplier);
+    if (check) require_ok(outcome.verdict.emplace(check_product(team, product, multiplier.slack())));
+    if (!in_place) copy(product.c, c);
+    return outcome;
+  };
+}
+
+void MemoryProducts::reserve_staging() {
+  if (context_.team().chunk() > 0) return;
+  context_.team().reserve(general_chunk({spare_memory(context_), context_.machine().host_memory}));
 }
 
 void MemoryProducts::copy(const Matrix& from, const Matrix& to) {
   Team& team = context_.team();
-  if (from.store() && !to.store() && same_placement(from.layout(), to.layout()))
-    return read_matrix(team, from, to);
+  reserve_staging();
+  if (!to.store() && streams_in(from, to.layout())) return read_matrix(team, from.laid_out(to.layout()), to);
+  const Matrix source = reachable(from, true);
+  if (streams_in(to, from.layout())) return write_matrix(team, source, to.laid_out(from.layout()));
   const Matrix target = reachable(to, false);
-  redistribute(team, reachable(from, true), target);
+  redistribute(team, source, target);
   if (to.store()) write_matrix(team, target, to);
 }
 
@@ -104,19 +116,24 @@ Matrix MemoryProducts::reachable(const Matrix& matrix, bool with_values) {
   return copy;
 }
 
-Multiplier& MemoryProducts::multiplier_for(const Problem& problem) {
+Multiplier& MemoryProducts::multiplier_for(const Key& key) {
   constexpr std::size_t kept = 32;
-  const auto known = std::ranges::find_if(recent_, [&](const auto& entry) { return entry.first == problem; });
+  const auto known = std::ranges::find_if(recent_, [&](const auto& entry) { return entry.first == key; });
   if (known != recent_.end()) {
     recent_.splice(recent_.begin(), recent_, known);
     return recent_.front().second;
   }
   Team& team = context_.team();
+  Machine machine = context_.machine();
+  machine.memory = key.memory;
+  // The only stores here are arrays in host memory.
+  machine.file = {std::min(3e9 * copy_threads(context_, 0), 25e9) * machine.workers_per_node, 100e-6};
+  const Choices choices{.math = key.math};
   Plan plan;
-  team.comm().agree([&] { plan = plan_around(problem, check_, team.size(), choices_, machine_); });
-  recent_.emplace_front(problem, Multiplier(team, machine_, plan, choices_));
+  team.comm().agree([&] { plan = plan_around(key.problem, key.check, team.size(), choices, machine); });
+  recent_.emplace_front(key, Multiplier(team, machine, plan, choices));
   if (recent_.size() > kept) recent_.pop_back();
   return recent_.front().second;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,34 +7,45 @@
 
 // Products of matrices that a caller holds, in any layouts.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
-/// A caller's column-major array, as the share of this rank's one worker. It may be in host memory or on that
-/// worker's GPU, alike on all ranks that own something. Collective.
-Matrix wrap_array(Context& context, const Distribution& layout, Type type, void* data, Index ld);
+/// Waits for a product that has been started, checks it, and puts it in place. Collective.
+using Completion = std::function<Outcome()>;
 
 /// Moves operands where it must, multiplies and checks. It keeps the plans of the last few products.
 class MemoryProducts {
  public:
   /// `context` must outlive this.
-  MemoryProducts(Context& context, const Choices& choices, bool check);
+  explicit MemoryProducts(Context& context) : context_(context) {}
 
-  /// c = alpha * a * b + beta * c. Collective. Bad input that is thrown on all ranks, such as too little
-  /// memory, leaves c as it was.
-  void multiply(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c);
+  /// Issues as much of the product as it can without waiting; `old_c` is ignored. The team is busy until the
+  /// result has been called. Collective. Bad input that is thrown on all ranks, such as too little memory,
+  /// leaves c as it was.
+  Completion start(const Product& given, Math math, bool check);
 
   /// to = from. Collective.
   void copy(const Matrix& from, const Matrix& to);
 
+  /// Staging for work that has no plan. Collective.
+  void reserve_staging();
+
  private:
-  Multiplier& multiplier_for(const Problem& problem);
+  struct Key {
+    Problem problem;
+    Math math;
+    bool check;
+    Index memory;
+    bool operator==(const Key&) const = default;
+  };
+
+  Multiplier& multiplier_for(const Key& key);
   Matrix reachable(const Matrix& matrix, bool with_values);
 
   Context& context_;
-  Machine machine_;
-  Choices choices_;
-  bool check_;
-  std::list<std::pair<Problem, Multiplier>> recent_;
+  std::list<std::pair<Key, Multiplier>> recent_;
 };
 
-}  // namespace gridgemm
+/// Throws Status::check_failed, on all ranks, unless the verdict is good.
+void require_ok(const Verdict& verdict, std::string_view consequence = "");
+
+}  // namespace gridgemm::detail

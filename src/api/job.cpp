@@ -2,7 +2,7 @@
 
 #include "core/clock.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 std::string why_native(const Plan& plan, const Choices& choices) {
@@ -20,7 +20,7 @@ Multiplier plan_job(Context& context, const Problem& problem, const Choices& cho
   team.host_ledger().reset_peak();
   for (Worker& worker : team.workers()) worker.ledger().reset_peak();
   Machine machine = context.machine();
-  machine.memory -= taken.device;
+  machine.memory -= taken.device + team.held_bytes();
   machine.host_memory -= ceil_div(taken.host, team.comm().min(std::ssize(team.workers())));
   return {team, machine, problem, choices};
 }
@@ -65,4 +65,4 @@ double time_together(const Communicator& comm, const std::function<void()>& work
   return comm.max(watch.seconds());
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

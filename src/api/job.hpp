@@ -5,7 +5,7 @@
 
 // What whole jobs have in common.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Plans a job that has the context to itself: frees what earlier jobs kept, and starts counting the peak.
 /// Something else has `taken` of the caps: `device` of each worker's, and `host` of each rank's.
@@ -21,4 +21,4 @@ Outcome measure(Team& team, const Multiplier& multiplier);
 /// How long the slowest rank took over `work`, from a common start. Collective.
 double time_together(const Communicator& comm, const std::function<void()>& work);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,7 +5,7 @@
 #include "engine/guard.hpp"
 #include "plan/search.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 namespace {
 
@@ -28,7 +28,12 @@ Multiplier::Multiplier(Team& team, const Machine& machine, const Plan& plan, con
       guarded_(plan.arithmetic.method == Method::residues),
       outcome_(describe_plan(plan, choices, machine)) {}
 
-void Multiplier::prepare() { gridgemm::prepare(team_, plan_, !guarded_); }
+void Multiplier::prepare() { gridgemm::detail::prepare(team_, plan_, !guarded_); }
+
+void Multiplier::start(const Product& product) {
+  if (guarded_) return run(product);
+  outcome_.bytes_received = detail::start(team_, plan_, product);
+}
 
 void Multiplier::run(Product product, const Progress& progress) {
   if (!guarded_) {
@@ -39,7 +44,7 @@ void Multiplier::run(Product product, const Progress& progress) {
   const Index k = product.alpha == 0.0 ? 0 : plan_.shape.k;
   const Guard guard(team_, product.a.sub(0, 0, plan_.shape.m, k), product.b.sub(0, 0, k, plan_.shape.n));
   const std::vector<Scaling> passes = settle(guard);
-  gridgemm::prepare(team_, plan_);
+  gridgemm::detail::prepare(team_, plan_);
   outcome_.passes = int(passes.size());
   outcome_.bytes_received = 0;
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
@@ -114,4 +119,4 @@ Slack slack_of(const Choices& choices, Type type, Index k) {
   return {.normwise = choices.moduli ? normwise_error(type, k, *choices.moduli) : 0};
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

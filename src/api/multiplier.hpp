@@ -3,12 +3,12 @@
 #include <utility>
 #include <vector>
 
-#include "api/outcome.hpp"
 #include "engine/executor.hpp"
+#include "gridgemm/outcome.hpp"
 #include "plan/planner.hpp"
 #include "verify/tolerance.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 class Guard;
 
@@ -30,6 +30,9 @@ class Multiplier {
 
   /// Collective.
   void run(Product product, const Progress& progress = {});
+
+  /// The same, but it may leave the waiting to Team::finish. A product of residues waits for its guard.
+  void start(const Product& product);
 
   /// The plan; and after a run, what ran and this rank's `bytes_received`.
   [[nodiscard]] const Outcome& outcome() const { return outcome_; }
@@ -54,4 +57,4 @@ class Multiplier {
 /// What the check must allow a result of that math, beyond the classical bound.
 Slack slack_of(const Choices& choices, Type type, Index k);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

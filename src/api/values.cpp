@@ -11,7 +11,7 @@
 
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr Index most_elements = Index{1} << 56;
@@ -238,4 +238,4 @@ std::vector<Shape> parse_sweep(std::string_view text) {
 
 std::string to_string(const Shape& shape) { return fmt::format("{}x{}x{}", shape.m, shape.n, shape.k); }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -11,7 +11,7 @@
 // Option values as people type them. Letter case and spaces around a number do not matter. Anything else is
 // bad input, whose message quotes the text and leaves it to the caller to name the option.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// "12" or "1e4", from `least` to `most`.
 Index parse_integer(std::string_view text, Index least, Index most);
@@ -57,4 +57,4 @@ std::vector<Shape> parse_sweep(std::string_view text);
 /// It reads back through parse_shape.
 std::string to_string(const Shape& shape);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -1,7 +1,7 @@
 gridgemm_layer(app
   SOURCES command_line.cpp config.cpp forecast.cpp machine_file.cpp options.cpp progress.cpp report.cpp
     settings.cpp summary.cpp text_file.cpp
-  USES gridgemm_api
+  USES gridgemm_library
   HIDES CLI11::CLI11 tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
 
 add_executable(gridgemm commands.cpp main.cpp)

@@ -10,7 +10,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr const char* overview = R"(A matrix is a dataset in an HDF5 file, named FILE[:DATASET].
@@ -114,4 +114,4 @@ CommandLine parse_command_line(const std::vector<std::string>& arguments) {
   return line;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,7 +5,7 @@
 
 #include "app/settings.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// A command line, split into options whose values are not yet interpreted.
 struct CommandLine {
@@ -19,4 +19,4 @@ struct CommandLine {
 /// `arguments` starts with the program's name. Needs no MPI.
 CommandLine parse_command_line(const std::vector<std::string>& arguments);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

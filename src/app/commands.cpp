@@ -12,8 +12,9 @@
 #include "app/text_file.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "library/session.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// A command's way out to the screen and the report. All ranks call it alike, and only rank 0 writes.
@@ -59,29 +60,24 @@ class Output {
   bool reported_ = false;
 };
 
-/// Reports a job on files, and ends it if its check failed.
-void conclude(const Outcome& outcome, std::string_view consequence, Output& output) {
-  output.report({.outcome = outcome});
-  if (!outcome.verdict || outcome.verdict->ok) return;
-  throw Error(Status::check_failed,
-              fmt::format("the check failed{}: {}", consequence, outcome.verdict->fault), true);
-}
-
-void multiply(Context& context, const Settings& settings, Output& output) {
+void multiply(const gridgemm::Context& context, const Settings& settings, Output& output) {
   Observer observer = output.observer();
   observer.planned = [&](const Outcome& plan) {
     output.say(summarize_product(settings.product, plan) + summarize_plan(plan));
   };
-  const Outcome outcome = multiply_files(context, settings.product, observer);
-  output.say(summarize_run(outcome, output.seconds()) + summarize_check(outcome.verdict));
-  if (!outcome.verdict || outcome.verdict->ok) output.say(summary_line("wrote", settings.product.result));
-  conclude(outcome, ", so nothing was written", output);
+  observer.finished = [&](const Outcome& outcome) {
+    output.say(summarize_run(outcome, output.seconds()) + summarize_check(outcome.verdict));
+    if (!outcome.verdict || outcome.verdict->ok) output.say(summary_line("wrote", settings.product.result));
+    output.report({.outcome = outcome});
+  };
+  gridgemm::gemm(context, settings.product, observer);
 }
 
-void verify(Context& context, const Settings& settings, Output& output) {
-  const Outcome outcome = verify_files(context, settings.product, output.observer());
+void verify(const gridgemm::Context& context, const Settings& settings, Output& output) {
+  const Outcome outcome = gridgemm::verify(context, settings.product, output.observer());
   output.say(summarize_product(settings.product, outcome) + summarize_check(outcome.verdict));
-  conclude(outcome, "", output);
+  output.report({.outcome = outcome});
+  require_ok(outcome.verdict.value());
 }
 
 void generate(Context& context, const Settings& settings, Output& output) {
@@ -171,14 +167,15 @@ void run_plan(const Settings& settings) {
   if (!settings.report.empty()) write_text("--report", settings.report, format_report(settings, forecast));
 }
 
-void run_command(Context& context, const Settings& settings, const Stopwatch& process) {
+void run_command(const gridgemm::Context& library, const Settings& settings, const Stopwatch& process) {
+  Context& context = Inside::of(library).context();
   Output output(context, settings, process);
   output.say(summarize_machine(context.description()));
   switch (settings.command) {
     case Command::multiply:
-      return multiply(context, settings, output);
+      return multiply(library, settings, output);
     case Command::verify:
-      return verify(context, settings, output);
+      return verify(library, settings, output);
     case Command::generate:
       return generate(context, settings, output);
     case Command::bench:
@@ -192,4 +189,4 @@ void run_command(Context& context, const Settings& settings, const Stopwatch& pr
   }
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

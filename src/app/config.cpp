@@ -8,7 +8,7 @@
 #include "app/options.hpp"
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 std::string spelled_with_dashes(std::string_view key) {
@@ -101,4 +101,4 @@ std::vector<Assignment> parse_config(const std::string& text, const std::filesys
   return assignments;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

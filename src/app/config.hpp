@@ -6,7 +6,7 @@
 
 #include "app/settings.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// One value of a TOML text. Its names are spelled with dashes, also where the text has underscores.
 struct Entry {
@@ -23,4 +23,4 @@ std::vector<Entry> parse_entries(const std::string& text, const std::string& fil
 std::vector<Assignment> parse_config(const std::string& text, const std::filesystem::path& path,
                                      Command command);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -10,7 +10,7 @@
 #include "plan/capacity.hpp"
 #include "plan/score.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr std::size_t most_plans = 5;
@@ -92,4 +92,4 @@ Forecast make_forecast(const Settings& settings, const MachineFile& file) {
   return forecast;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,7 +6,7 @@
 #include "app/machine_file.hpp"
 #include "app/settings.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// What `gridgemm plan` predicts of a multiply.
 struct Forecast {
@@ -27,4 +27,4 @@ struct Forecast {
 /// Needs neither MPI nor a device. Throws bad input where multiply would.
 Forecast make_forecast(const Settings& settings, const MachineFile& file);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

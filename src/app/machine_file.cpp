@@ -9,7 +9,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// It rises only when a figure changes its meaning. A new figure has a typical value, so older files stay
@@ -174,4 +174,4 @@ std::string format_machine_file(const MachineFile& file, const std::string& titl
   return text;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,7 +5,7 @@
 
 #include "api/calibration.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Where a figure comes from. Each is a table of the file.
 enum class Source { measured, data_sheet, assumed };
@@ -28,4 +28,4 @@ MachineFile parse_machine_file(const std::string& text, const std::string& path)
 /// Every figure, with a comment on its meaning. `title` is one line.
 std::string format_machine_file(const MachineFile& file, const std::string& title);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -11,9 +11,10 @@
 #include "core/error.hpp"
 #include "engine/team.hpp"
 #include "io/matrix_file.hpp"
+#include "library/session.hpp"
 #include "mpi/node.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 void print_error(const std::string& message) {
@@ -56,8 +57,7 @@ Settings load_settings(const Communicator& world, const CommandLine& line) {
   });
   const std::string machine = shared_text(world, "--machine", settings.machine);
   world.agree([&] {
-    if (!settings.machine.empty())
-      settings.options.rates = parse_machine_file(machine, settings.machine).machine;
+    if (!settings.machine.empty()) settings.rates = parse_machine_file(machine, settings.machine).machine;
   });
   return settings;
 }
@@ -65,13 +65,15 @@ Settings load_settings(const Communicator& world, const CommandLine& line) {
 int run(const std::vector<std::string>& arguments, const CommandLine& line, const Stopwatch& process) {
   // These outlive the handlers, so that an abort comes before their teardown, which involves the other ranks.
   std::optional<Communicator> world;
-  std::optional<Context> context;
+  std::optional<gridgemm::Context> context;
   try {
     world = Communicator::duplicate(MPI_COMM_WORLD);
     Settings settings = load_settings(*world, line);
     settings.arguments = arguments;
-    context.emplace(world->get(), settings.options).add_version("hdf5", hdf5_version());
-    const auto aborting = context->team().on_lone_error([](const std::exception& error) {
+    Context& inside = Inside::of(context.emplace(world->get(), settings.options)).context();
+    inside.add_version("hdf5", hdf5_version());
+    if (settings.rates) inside.use_rates(*settings.rates);
+    const auto aborting = inside.team().on_lone_error([](const std::exception& error) {
       const auto* ours = dynamic_cast<const Error*>(&error);
       abort_job(ours != nullptr ? ours->status() : Status::failure, error.what());
     });
@@ -121,11 +123,11 @@ int run_program(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail
 
 int main(int argc, char** argv) {
   try {
-    return gridgemm::run_program(argc, argv);
+    return gridgemm::detail::run_program(argc, argv);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "gridgemm: %s\n", error.what());
     return int(gridgemm::Status::failure);

@@ -6,7 +6,7 @@
 
 #include "api/values.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using enum Command;
@@ -171,4 +171,4 @@ std::vector<const OptionSpec*> options_of(Command command) {
   return chosen;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

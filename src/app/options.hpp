@@ -9,7 +9,7 @@
 
 // The commands and their options, each declared once. Flags, help and config keys all come from here.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 struct CommandSpec {
   Command command;
@@ -52,4 +52,4 @@ const CommandSpec& spec_of(Command command);
 /// In the order of the help, and of the positional arguments.
 std::vector<const OptionSpec*> options_of(Command command);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <utility>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr double bar_period = 0.1;
@@ -65,4 +65,4 @@ std::string ProgressDisplay::update(Phase phase, double fraction, double now) {
 
 std::string ProgressDisplay::clear() { return std::exchange(drawn_, false) ? erase_line : ""; }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -3,9 +3,9 @@
 #include <map>
 #include <string>
 
-#include "api/outcome.hpp"
+#include "gridgemm/outcome.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Whether standard output ends on a terminal.
 bool output_is_terminal();
@@ -33,4 +33,4 @@ class ProgressDisplay {
   std::map<Phase, Sample> starts_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

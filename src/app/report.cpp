@@ -9,7 +9,7 @@
 #include "app/text_file.hpp"
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -182,4 +182,4 @@ void check_report_path(const Settings& settings) {
   check_writable("--report", settings.report);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

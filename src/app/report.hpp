@@ -5,7 +5,7 @@
 
 #include "app/forecast.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// What one report, or one line of bench's, tells beyond the settings and the machine.
 struct Record {
@@ -25,4 +25,4 @@ std::string format_report(const Settings& settings, const Forecast& forecast);
 /// Throws bad input if the report cannot be written or would replace one of the job's files. Changes nothing.
 void check_report_path(const Settings& settings);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

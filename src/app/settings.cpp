@@ -4,8 +4,9 @@
 
 #include "app/options.hpp"
 #include "core/error.hpp"
+#include "core/scalar.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 void assign(Settings& settings, const Assignment& assignment) {
@@ -79,4 +80,4 @@ Settings make_settings(Command command, const std::vector<Assignment>& config,
   return settings;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

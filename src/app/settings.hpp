@@ -9,7 +9,7 @@
 #include "api/benchmark.hpp"
 #include "api/file_jobs.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 enum class Command { multiply, verify, generate, bench, plan, calibrate, info };
 
@@ -33,7 +33,8 @@ struct Settings {
   bool quiet = false;
 
   Options options;
-  FileProduct product;  ///< also holds what generate and bench share with multiply, such as the type
+  std::optional<Machine> rates;  ///< from that file
+  FileProduct product;           ///< also holds what generate and bench share with multiply, such as the type
   std::vector<Shape> shapes;
   int workers = 1;  ///< to plan for
   std::uint64_t seed = 0;
@@ -47,4 +48,4 @@ struct Settings {
 Settings make_settings(Command command, const std::vector<Assignment>& config,
                        const std::vector<Assignment>& flags);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,7 +7,7 @@
 #include "api/values.hpp"
 #include "core/text.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr std::string_view bench_columns =
@@ -200,4 +200,4 @@ std::string bench_row(const Shape& shape, std::string_view why_not_run) {
   return fmt::format("{:>20} not run: {}\n", to_string(shape), why_not_run);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,7 +6,7 @@
 
 // What the program tells a person. Each text is whole lines.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// The rate of a product that took `seconds`; 0 when it took none.
 double tflops(const Shape& shape, Type type, double seconds);
@@ -37,4 +37,4 @@ std::string bench_heading(const Benchmark& benchmark);
 std::string bench_row(const BenchmarkOutcome& result);
 std::string bench_row(const Shape& shape, std::string_view why_not_run);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

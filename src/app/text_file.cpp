@@ -11,7 +11,7 @@
 #include "core/error.hpp"
 #include "core/index.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// 0 if the file can be written, and otherwise the reason as an errno.
@@ -49,4 +49,4 @@ void write_text(std::string_view option, const std::string& path, const std::str
   if (!file) throw failure("{}: cannot write {}: {}", option, path, std::strerror(errno));
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

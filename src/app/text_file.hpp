@@ -5,7 +5,7 @@
 
 // The small text files that options name. Messages start with `option`, such as "--report".
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Throws bad input.
 std::string read_text(std::string_view option, const std::string& path);
@@ -16,4 +16,4 @@ void check_writable(std::string_view option, const std::string& path);
 void write_text(std::string_view option, const std::string& path, const std::string& text,
                 bool append = false);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -11,7 +11,7 @@
 // Merely loading NVIDIA's libraries takes 200 MiB and a noticeable time, which a run on the CPU should not
 // pay.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 struct Gpu {
   std::string model;
@@ -40,4 +40,4 @@ struct CudaBackend {
                                                const std::vector<Device*>& devices);
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 Op blas_op(const View& view) {
@@ -22,15 +22,16 @@ void Device::copy(Queue queue, const View& from, const View& to, Scalar beta) {
   do_copy(queue, turn ? from.transposed() : from, turn ? to.transposed() : to, wide(beta));
 }
 
+void Device::scale(Queue queue, const View& to, Scalar beta) {
+  View zeros = to;
+  zeros.data = nullptr;
+  if (beta != 1.0) copy(queue, zeros, to, beta);
+}
+
 void Device::gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c,
                   Precision precision) {
   if (c.empty()) return;
-  if (a.cols.count == 0 || alpha == 0.0) {
-    View zeros = c;
-    zeros.data = nullptr;
-    if (beta != 1.0) copy(Queue::compute, zeros, c, beta);
-    return;
-  }
+  if (a.cols.count == 0 || alpha == 0.0) return scale(Queue::compute, c, beta);
   const bool turn = c.order == Order::row_major;
   const View left = turn ? b.transposed() : a;
   const View right = turn ? a.transposed() : b;
@@ -60,4 +61,4 @@ void Device::fill_random(Queue queue, const View& to, const Runs& rows, const Ru
   do_fill_random(queue, turn ? to.transposed() : to, turn ? cols : rows, turn ? rows : cols, turn, draw);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

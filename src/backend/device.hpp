@@ -9,8 +9,9 @@
 #include "core/scalar.hpp"
 #include "kernels/draw.hpp"
 #include "kernels/row_scan.hpp"
+#include "kernels/screen.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// A point in a queue's work. Until it is first recorded, it has been reached.
 class Event {
@@ -26,6 +27,9 @@ class Event {
   /// Whether it was reached within that time.
   virtual bool wait_for(double seconds) = 0;
 };
+
+/// Kinds of memory, nearest first. To the CPU all memory is the device's.
+enum class Memory { device, pinned, pageable };
 
 /// How a local GEMM is computed.
 enum class Precision {
@@ -66,10 +70,16 @@ class Device {
   /// What is free now, for this worker and its neighbours together.
   [[nodiscard]] virtual Index free_memory() const = 0;
 
-  /// Whether a caller's pointer is to this device's memory. If so, it waits for the caller's work on the
-  /// device,
-  /// which our queues know nothing of. Throws for another device's memory.
-  virtual bool take_over(const void* pointer) = 0;
+  /// Another set of queues on the same device, whose work may run at the same time as this one's.
+  [[nodiscard]] virtual std::unique_ptr<Device> twin() const = 0;
+
+  /// Where a caller's pointer leads. Another device's memory is bad input.
+  [[nodiscard]] virtual Memory locate(const void* pointer) const = 0;
+
+  /// A caller's work on a GPU is unknown to our queues. The first makes them wait for what a cudaStream_t
+  /// holds now. The second blocks the host until all work on the GPU is done.
+  virtual void follow(void* stream) = 0;
+  virtual void wait_until_idle() = 0;
 
   /// Aligned to 256 bytes. Releasing memory waits for the device's queues. Too little memory is bad input, as
   /// under a cap.
@@ -84,6 +94,9 @@ class Device {
   /// order.
   void copy(Queue queue, const View& from, const View& to, Scalar beta = 0);
 
+  /// to = beta * to. As in BLAS, beta = 0 overwrites NaN.
+  void scale(Queue queue, const View& to, Scalar beta);
+
   /// c = alpha * a * b + beta * c on the compute queue. The views are
   /// plain, and a conjugated one has the other order than c. As in BLAS, beta = 0 overwrites NaN.
   void gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c,
@@ -94,6 +107,9 @@ class Device {
 
   /// Sets one result per row of a plain view that is not empty.
   virtual void scan_rows(Queue queue, const View& matrix, const kernels::RowScan& scan) = 0;
+
+  /// On the compute queue.
+  virtual void screen(const kernels::Screen& screen) = 0;
 
   /// On the compute queue of a GPU: rows of f32 become lines of bf16, and zeros fill those.
   virtual void round_to_bf16(const View& from, const kernels::Planes& to) = 0;
@@ -112,4 +128,4 @@ class Device {
 
 inline kernels::Wide wide(Scalar value) { return {value.real(), value.imag()}; }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -3,7 +3,7 @@
 #include "core/queue.hpp"
 #include "kernels/residue/operands.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// A device's part in multiplying through 8-bit residues. kernels/residue/operands.hpp says what each call
 /// does. Every device gives the same bits. Nothing is empty, and what is written in C's shape is
@@ -21,4 +21,4 @@ class ResidueKernels {
   virtual void rebuild(const kernels::RebuildCall& call, const kernels::Moduli& moduli) = 0;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

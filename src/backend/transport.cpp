@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 int Roster::rank_of(int worker) const {
   return int(std::upper_bound(starts.begin(), starts.end(), worker) - starts.begin()) - 1;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

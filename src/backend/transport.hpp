@@ -7,7 +7,7 @@
 #include "core/segment.hpp"
 #include "layout/grid.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Which rank hosts which workers. A rank's workers have consecutive numbers.
 struct Roster {
@@ -66,4 +66,4 @@ class Transport {
   virtual void abort() noexcept = 0;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

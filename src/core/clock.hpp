@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 class Stopwatch {
  public:
@@ -15,4 +15,4 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,31 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <stdexcept>
 #include <string>
 #include <utility>
 
-namespace gridgemm {
+#include "gridgemm/types.hpp"
 
-/// Why a call failed. The values are the program's exit statuses.
-enum class Status { failure = 1, bad_input = 2, check_failed = 3 };
-
-/// The one exception that the library throws.
-class Error : public std::runtime_error {
- public:
-  Error(Status status, const std::string& message, bool on_all_ranks = false)
-      : std::runtime_error(message), status_(status), on_all_ranks_(on_all_ranks) {}
-
-  [[nodiscard]] Status status() const { return status_; }
-
-  /// Whether every rank throws this same error (see Communicator::agree), so that all can go on or leave
-  /// cleanly. After any other error the other ranks may be waiting for this one, and the job must be aborted.
-  [[nodiscard]] bool on_all_ranks() const { return on_all_ranks_; }
-
- private:
-  Status status_;
-  bool on_all_ranks_;
-};
+namespace gridgemm::detail {
 
 template <class... Args>
 Error failure(fmt::format_string<Args...> text, Args&&... args) {
@@ -46,4 +27,4 @@ To narrow(From value) {
   return static_cast<To>(value);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -3,7 +3,7 @@
 #include <functional>
 #include <utility>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Owns one resource of a C library, such as a stream, a communicator or an HDF5 identifier.
 /// `release` must not throw, and must not wait for another rank.
@@ -42,4 +42,4 @@ class Handle {
   std::function<void(T)> release_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// A worker's queues. Each runs its work in order, and only events order one queue after another.
 enum class Queue {
@@ -14,4 +14,4 @@ enum class Queue {
 
 inline constexpr std::array all_queues{Queue::compute, Queue::load, Queue::comm, Queue::store};
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

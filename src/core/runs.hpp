@@ -4,7 +4,7 @@
 
 #include "core/index.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// An increasing sequence of `count` indices from `start`: `first` consecutive ones, then runs of `run`, with
 /// `gap` indices skipped before each. The rows that a worker owns have this form, and so have the tiles that
@@ -71,4 +71,4 @@ struct Runs {
   bool operator==(const Runs&) const = default;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 std::string_view name(Type type) { return std::array{"f32", "f64", "c64", "c128"}.at(std::size_t(type)); }
 std::string_view name(Op op) { return std::array{"n", "t", "c"}.at(std::size_t(op)); }
@@ -14,4 +14,4 @@ std::string to_string(Scalar value) {
   return fmt::format("{}{:+}i", value.real(), value.imag());
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,13 +6,7 @@
 
 #include "core/type.hpp"
 
-namespace gridgemm {
-
-/// alpha and beta, whatever the matrices' type.
-using Scalar = std::complex<double>;
-
-/// What is applied to an operand: nothing, the transpose, or the conjugate transpose.
-enum class Op { n, t, c };
+namespace gridgemm::detail {
 
 std::string_view name(Type type);
 std::string_view name(Op op);
@@ -20,4 +14,4 @@ std::string_view name(Op op);
 /// "2", or "1+2i"; it reads back exactly.
 std::string to_string(Scalar value);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,7 +2,7 @@
 
 #include "core/index.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Some bytes of a buffer, and the place on a line of workers that they are broadcast from or reduced to.
 struct Segment {
@@ -12,4 +12,4 @@ struct Segment {
   bool operator==(const Segment&) const = default;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -4,7 +4,7 @@
 
 #include "core/view.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Whether all ranks make a call together, each with its own selection (perhaps empty), or one makes it
 /// alone.
@@ -25,6 +25,9 @@ class Store {
 
   [[nodiscard]] virtual Header header() const = 0;
 
+  /// Whether every worker can reach all of it, so that it can be given any layout.
+  [[nodiscard]] virtual bool whole() const { return true; }
+
   /// These move the selected elements from or to a dense host array in the header's type and order, 1 GiB at
   /// most. A collective call that fails on one rank still takes part, and throws on that rank alone.
   virtual void read(const Runs& rows, const Runs& cols, std::byte* dense, Access access) = 0;
@@ -34,4 +37,4 @@ class Store {
   virtual void flush() {}
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,9 +5,9 @@
 #include <array>
 #include <cmath>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
-std::string_view version() { return GRIDGEMM_VERSION; }
+const char* version() { return GRIDGEMM_VERSION; }
 
 std::string format_bytes(Index bytes) {
   constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -18,4 +18,4 @@ std::string format_bytes(Index bytes) {
   return fmt::format("{:g} {}", std::ceil(value * steps) / steps, units.at(unit));
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,12 +5,12 @@
 
 #include "core/index.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// gridgemm's own version, such as "0.1.0".
-std::string_view version();
+const char* version();
 
 /// Such as "1.5 GiB". It rounds up, so that a size quoted as needed is enough when it is typed back.
 std::string format_bytes(Index bytes);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,10 +2,7 @@
 
 #include "core/index.hpp"
 
-namespace gridgemm {
-
-/// The element types. c64 is a pair of f32, and c128 a pair of f64.
-enum class Type { f32, f64, c64, c128 };
+namespace gridgemm::detail {
 
 constexpr bool is_complex(Type type) { return type == Type::c64 || type == Type::c128; }
 constexpr bool is_double(Type type) { return type == Type::f64 || type == Type::c128; }
@@ -29,4 +26,4 @@ constexpr double flops(const Shape& shape, Type type) {
   return (is_complex(type) ? 8.0 : 2.0) * double(shape.m) * double(shape.n) * double(shape.k);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

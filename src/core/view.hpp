@@ -5,10 +5,7 @@
 #include "core/runs.hpp"
 #include "core/type.hpp"
 
-namespace gridgemm {
-
-/// Which elements lie next to each other: a column's, as in Fortran, or a row's, as in C and HDF5.
-enum class Order { column_major, row_major };
+namespace gridgemm::detail {
 
 constexpr Order flipped(Order order) {
   return order == Order::column_major ? Order::row_major : Order::column_major;
@@ -96,4 +93,4 @@ struct View {
   }
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

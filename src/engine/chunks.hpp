@@ -5,7 +5,7 @@
 #include "core/view.hpp"
 #include "layout/distribution.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Cuts a rectangle into pieces of at most `elements`, along the lines in which it is stored.
 class Chunks {
@@ -37,4 +37,4 @@ class Chunks {
   Index piece_lines_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

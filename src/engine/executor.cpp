@@ -3,7 +3,7 @@
 #include "engine/local_product.hpp"
 #include "plan/schedule.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// With alpha = 0, as in BLAS, A and B are not read.
@@ -119,12 +119,18 @@ void prepare(Team& team, const Plan& plan, bool with_scratch) {
   for (const Fiber& fiber : {plan.grid.along_n, plan.grid.along_m, plan.grid.along_k}) team.connect(fiber);
 }
 
-Index execute(Team& team, const Plan& plan, const Product& product, const Progress& progress) {
+Index start(Team& team, const Plan& plan, const Product& product, const Progress& progress) {
   const Plan used = product.alpha == 0.0 ? without_k(plan) : plan;
   Index received = 0;
-  team.run([&] { received = Executor(team, used, product).issue(progress); });
+  team.start([&] { received = Executor(team, used, product).issue(progress); });
+  return received;
+}
+
+Index execute(Team& team, const Plan& plan, const Product& product, const Progress& progress) {
+  const Index received = start(team, plan, product, progress);
+  team.finish();
   if (progress) progress(1);
   return received;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -3,7 +3,7 @@
 #include "engine/product.hpp"
 #include "engine/team.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Allocates and connects what the plan needs, so that execute() does neither. Collective.
 void prepare(Team& team, const Plan& plan, bool with_scratch = true);
@@ -12,4 +12,7 @@ void prepare(Team& team, const Plan& plan, bool with_scratch = true);
 /// one of them received. Collective; an error is this rank's alone.
 Index execute(Team& team, const Plan& plan, const Product& product, const Progress& progress = {});
 
-}  // namespace gridgemm
+/// The same, but it leaves the waiting to Team::finish. The matrices must live until then.
+Index start(Team& team, const Plan& plan, const Product& product, const Progress& progress = {});
+
+}  // namespace gridgemm::detail

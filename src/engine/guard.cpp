@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using kernels::log_steps;
@@ -106,4 +106,4 @@ double normwise_error(Type type, Index k, int moduli) {
   return each * (2 + each);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

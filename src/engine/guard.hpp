@@ -5,7 +5,7 @@
 
 #include "engine/survey.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// How one pass turns A and B into integers.
 struct Scaling {
@@ -59,4 +59,4 @@ class Guard {
 /// With that many moduli an entry errs by at most this times the norms of its row of A and its column of B.
 double normwise_error(Type type, Index k, int moduli);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

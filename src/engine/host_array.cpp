@@ -4,16 +4,18 @@
 #include <vector>
 
 #include "backend/cpu/loops.hpp"
+#include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
-class HostArray final : public Store {
+class HostArrays final : public Store {
  public:
-  HostArray(const Header& header, const Share& share, const View& array, int threads)
-      : header_(header), share_(share), array_(array), threads_(threads) {}
+  HostArrays(const Header& header, std::vector<OwnedArray> arrays, bool whole, int threads)
+      : header_(header), arrays_(std::move(arrays)), whole_(whole), threads_(threads) {}
 
   [[nodiscard]] Header header() const override { return header_; }
+  [[nodiscard]] bool whole() const override { return whole_; }
 
   void read(const Runs& rows, const Runs& cols, std::byte* dense, Access /*unused*/) override {
     copy(ours(rows, cols), theirs(rows, cols, dense));
@@ -25,11 +27,19 @@ class HostArray final : public Store {
 
  private:
   [[nodiscard]] View ours(const Runs& rows, const Runs& cols) const {
-    return array_.select(share_.rows.positions_of(rows), share_.cols.positions_of(cols));
+    const auto meet = [](const Runs& owned, const Runs& some) {
+      return some.count > 0 && owned.within(some.start, some.start + 1).count > 0;
+    };
+    for (const auto& [share, array] : arrays_) {
+      if (meet(share.rows, rows) && meet(share.cols, cols))
+        return array.select(share.rows.positions_of(rows), share.cols.positions_of(cols));
+    }
+    if (rows.count * cols.count > 0) throw failure("internal error: a rank asked for another's elements");
+    return {};
   }
 
   [[nodiscard]] View theirs(const Runs& rows, const Runs& cols, std::byte* dense) const {
-    return View::dense(dense, array_.type, rows.count, cols.count, array_.order);
+    return View::dense(dense, header_.type, rows.count, cols.count, header_.order);
   }
 
   /// One core copies at a fifth of the bus's rate.
@@ -49,18 +59,16 @@ class HostArray final : public Store {
   }
 
   Header header_;
-  Share share_;
-  View array_;
+  std::vector<OwnedArray> arrays_;
+  bool whole_;
   int threads_;
 };
 
 }  // namespace
 
-std::shared_ptr<Store> make_host_array(const Distribution& layout, const Share& share, const View& array,
-                                       int threads) {
-  const Store::Header header{layout.rows.extent, layout.cols.extent, array.type, array.order,
-                             size_of(array.type)};
-  return std::make_shared<HostArray>(header, share, array, threads);
+std::shared_ptr<Store> make_host_arrays(const Store::Header& header, std::vector<OwnedArray> arrays,
+                                        bool whole, int threads) {
+  return std::make_shared<HostArrays>(header, std::move(arrays), whole, threads);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

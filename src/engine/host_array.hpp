@@ -1,15 +1,22 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "core/store.hpp"
 #include "layout/distribution.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
-/// A rank's share of a matrix in ordinary host memory, which a GPU cannot reach at speed. As a store it
-/// streams through the pinned ring, and `threads` copy each chunk. Only `share` may be read or written.
-std::shared_ptr<Store> make_host_array(const Distribution& layout, const Share& share, const View& array,
-                                       int threads);
+/// A worker's share of a matrix, and the array that holds it.
+struct OwnedArray {
+  Share share;
+  View array;
+};
 
-}  // namespace gridgemm
+/// A rank's shares of a matrix in ordinary host memory, which a GPU cannot reach at speed. As a store they
+/// stream through the pinned ring, and `threads` copy each chunk. A read or write stays within one share.
+std::shared_ptr<Store> make_host_arrays(const Store::Header& header, std::vector<OwnedArray> arrays,
+                                        bool whole, int threads);
+
+}  // namespace gridgemm::detail

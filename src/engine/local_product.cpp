@@ -3,7 +3,7 @@
 #include "engine/residue_product.hpp"
 #include "engine/staging.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 std::unique_ptr<LocalProduct> LocalProduct::make(Team& team, Worker& worker, const Plan& plan,
                                                  const Product& product) {
@@ -58,4 +58,4 @@ kernels::Planes LocalProduct::planes(const Block& block) const {
           (by_rows ? block.cols : block.rows).count * block.step, ld, block.plane};
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

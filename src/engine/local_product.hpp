@@ -4,7 +4,7 @@
 #include "engine/team.hpp"
 #include "plan/task.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// One worker's arithmetic: what the tasks that compute do under the plan's Method. This one calls the
 /// vendor's GEMM on the panels as they are.
@@ -40,4 +40,4 @@ class LocalProduct {
   const Product& product_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,13 +2,10 @@
 
 #include "engine/team.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 Matrix Matrix::allocate(Team& team, const Operand& operand, Type type) {
-  Matrix matrix;
-  matrix.operand_ = operand;
-  matrix.type_ = type;
-  matrix.first_worker_ = team.workers().front().number();
+  Matrix matrix = wrap(operand, type, team.workers().front().number(), {});
   const auto buffers = std::make_shared<std::vector<Buffer>>();
   matrix.memory_ = buffers;
   team.comm().agree([&] {
@@ -23,12 +20,12 @@ Matrix Matrix::allocate(Team& team, const Operand& operand, Type type) {
   return matrix;
 }
 
-Matrix Matrix::wrap(const Worker& worker, const Distribution& layout, const View& share) {
+Matrix Matrix::wrap(const Operand& operand, Type type, int first_worker, std::vector<View> shares) {
   Matrix matrix;
-  matrix.operand_ = {layout, Residence::device, share.order};
-  matrix.type_ = share.type;
-  matrix.first_worker_ = worker.number();
-  matrix.shares_ = {share};
+  matrix.operand_ = operand;
+  matrix.type_ = type;
+  matrix.first_worker_ = first_worker;
+  matrix.shares_ = std::move(shares);
   return matrix;
 }
 
@@ -82,6 +79,19 @@ View Matrix::view(const Worker& worker, const Runs& some_rows, const Runs& some_
   return result;
 }
 
+View Matrix::first_share() const {
+  View result = shares_.front();
+  result.conjugate = operand_.conjugate;
+  return result;
+}
+
+Matrix Matrix::laid_out(const Distribution& other) const {
+  Matrix result = *this;
+  result.operand_.layout = other;
+  result.shares_.clear();
+  return result;
+}
+
 Matrix Matrix::through(std::shared_ptr<Store> other) const {
   Matrix result = *this;
   result.store_ = std::move(other);
@@ -104,4 +114,4 @@ Share Matrix::in_store_terms(const Runs& some_rows, const Runs& some_cols) const
   return part;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

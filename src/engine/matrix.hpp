@@ -7,7 +7,7 @@
 #include "core/store.hpp"
 #include "plan/plan.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 class Team;
 class Worker;
@@ -21,8 +21,8 @@ class Matrix {
   /// On the devices or in pinned host memory, as `operand` says, with undefined values. Collective.
   static Matrix allocate(Team& team, const Operand& operand, Type type);
 
-  /// The caller's array on the device of this rank's one worker. It must outlive the result.
-  static Matrix wrap(const Worker& worker, const Distribution& layout, const View& share);
+  /// The caller's arrays, one for each of this rank's workers. They must outlive the result.
+  static Matrix wrap(const Operand& operand, Type type, int first_worker, std::vector<View> shares);
 
   /// The store's matrix. The layout says which worker reads or writes which part.
   static Matrix in_store(std::shared_ptr<Store> store, const Distribution& layout);
@@ -43,9 +43,15 @@ class Matrix {
   /// Of a matrix in memory: these global rows and columns, which the worker must own.
   [[nodiscard]] View view(const Worker& worker, const Runs& some_rows, const Runs& some_cols) const;
 
+  /// The arrays of this rank's workers, not conjugated; none for a file. And the first of them, as it is
+  /// read.
+  [[nodiscard]] const std::vector<View>& shares() const { return shares_; }
+  [[nodiscard]] View first_share() const;
+
   // Of a matrix in a store. `dense` is in order(), and is not conjugated.
   [[nodiscard]] const std::shared_ptr<Store>& store() const { return store_; }
   [[nodiscard]] Matrix through(std::shared_ptr<Store> other) const;
+  [[nodiscard]] Matrix laid_out(const Distribution& other) const;
   void read(const Runs& some_rows, const Runs& some_cols, std::byte* dense) const;
   void write(const Runs& some_rows, const Runs& some_cols, const std::byte* dense) const;
 
@@ -65,4 +71,4 @@ class Matrix {
   bool turned_ = false;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

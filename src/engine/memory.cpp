@@ -3,16 +3,15 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 Handle<Index> Ledger::charge(Index bytes) {
   if (bytes > cap_ - used_) {
     throw bad_input("out of memory: this needs {} in all, and the cap ({}) is {}",
                     format_bytes(used_ + bytes), option_, format_bytes(cap_));
   }
-  used_ += bytes;
-  peak_ = std::max(peak_, used_);
+  peak_ = std::max(peak_, used_ += bytes);
   return {bytes, [self = shared_from_this()](Index released) { self->used_ -= released; }};
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
 #include "core/handle.hpp"
 #include "core/index.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Counts what we hold of one kind of memory, and enforces its cap.
 class Ledger : public std::enable_shared_from_this<Ledger> {
@@ -25,7 +26,7 @@ class Ledger : public std::enable_shared_from_this<Ledger> {
  private:
   Index cap_;
   std::string option_;
-  Index used_ = 0;
+  std::atomic<Index> used_ = 0;  ///< a matrix may be destroyed on any thread
   Index peak_ = 0;
 };
 
@@ -38,4 +39,4 @@ struct Buffer {
   [[nodiscard]] Index bytes() const { return charge.get(); }
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

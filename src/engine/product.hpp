@@ -2,7 +2,7 @@
 
 #include "engine/matrix.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 struct Scaling;
 
@@ -17,4 +17,4 @@ struct Product {
   const Scaling* scaling = nullptr;  ///< for a plan that multiplies residues
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

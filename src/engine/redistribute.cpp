@@ -7,7 +7,7 @@
 // piece at a time. Both ends work out the pieces from the two layouts, so only elements travel. All the work
 // is on the comm queue, whose order is all that it needs.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// What a worker's share of one matrix has in common with a peer's share of the other, which is column-major.
@@ -113,4 +113,4 @@ void redistribute(Team& team, const Matrix& from, const Matrix& to, Scalar beta)
   });
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

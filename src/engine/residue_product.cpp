@@ -3,7 +3,7 @@
 #include "engine/guard.hpp"
 #include "engine/staging.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using kernels::Lines;
@@ -137,4 +137,4 @@ std::unique_ptr<LocalProduct> make_residue_product(Team& team, Worker& worker, c
   return std::make_unique<ResidueProduct>(team, worker, plan, product);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

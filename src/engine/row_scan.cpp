@@ -2,7 +2,7 @@
 
 #include "engine/staging.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 template <class Result>
 void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result::Input> inputs,
@@ -59,4 +59,4 @@ template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowRange:
 template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowSizes::Input>,
                         std::span<kernels::RowSizes>);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

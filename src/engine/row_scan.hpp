@@ -5,7 +5,7 @@
 #include "engine/matrix.hpp"
 #include "engine/team.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// The most rows or columns that scan_rows() takes: an input and a result come to 64 bytes at most.
 inline Index longest_vector(const Team& team) { return team.chunk() / 64; }
@@ -25,4 +25,4 @@ template <class Result>
 void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result::Input> inputs,
                std::span<Result> totals);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

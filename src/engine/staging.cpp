@@ -1,6 +1,6 @@
 #include "engine/staging.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 View dense(std::byte* data, const Matrix& matrix, const Share& part) {
@@ -105,4 +105,4 @@ void for_each_chunk(Team& team, const Matrix& matrix, const Progress& progress,
   }
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -8,7 +8,7 @@
 // Team::run. What comes from or goes to a file passes through the worker's ring, a chunk at a time, so that
 // the host reads or writes one chunk while the device copies another.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Pieces of `part` that fit in a chunk on their way from or to `matrix`.
 Chunks chunks_of(const Team& team, const Matrix& matrix, const Share& part);
@@ -33,4 +33,4 @@ inline void store(Team& team, Worker& worker, const View& from, const Matrix& to
 void for_each_chunk(Team& team, const Matrix& matrix, const Progress& progress,
                     const std::function<void(Worker&, const Share&)>& visit);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

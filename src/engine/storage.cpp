@@ -4,7 +4,7 @@
 
 #include "engine/staging.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// Turns a rank's transfers into collective ones. Ranks have different numbers of chunks, and one may fail
@@ -82,4 +82,4 @@ void write_chunks(Team& team, const Matrix& to, const Progress& progress,
   transfer(team, to, true, progress, produce);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

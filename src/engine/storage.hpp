@@ -6,7 +6,7 @@
 // Whole matrices between memory and a store, in collective transfers of a chunk each. The two matrices have
 // one layout, so each rank touches only its share. These are collective, need staging, and agree on errors.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 void read_matrix(Team& team, const Matrix& from, const Matrix& to, const Progress& progress = {});
 void write_matrix(Team& team, const Matrix& from, const Matrix& to, const Progress& progress = {});
@@ -16,4 +16,4 @@ void write_matrix(Team& team, const Matrix& from, const Matrix& to, const Progre
 void write_chunks(Team& team, const Matrix& to, const Progress& progress,
                   const std::function<void(Worker&, const Matrix&, const Share&)>& produce);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,7 +2,7 @@
 
 #include "engine/row_scan.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using namespace kernels;
@@ -96,4 +96,4 @@ Survey survey_rows(Team& team, const Matrix& matrix, double tolerance) {
   return survey;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

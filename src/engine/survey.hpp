@@ -6,7 +6,7 @@
 #include "engine/team.hpp"
 #include "kernels/residue/operands.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// log2(x) in kernels::log_steps per bit, rounded up. It uses only operations that all processors round
 /// alike.
@@ -33,4 +33,4 @@ struct Survey {
 /// staging.
 Survey survey_rows(Team& team, const Matrix& matrix, double tolerance);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -1,6 +1,6 @@
 #include "engine/team.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 Team::Team(Communicator comm, Members members, const MakeTransport& make_transport)
     : comm_(std::move(comm)),
@@ -84,16 +84,33 @@ Handle<int> Team::on_lone_error(ErrorHandler handler) {
   return {0, [this, entry = error_handlers_.begin()](int /*unused*/) { error_handlers_.erase(entry); }};
 }
 
-void Team::run(const std::function<void()>& issue) {
-  try {
+Index Team::held_bytes() const {
+  Index most = 0;
+  for (const Worker& worker : workers_) most = std::max(most, worker.ledger().used());
+  return comm_.max(most - scratch_bytes_ - device_chunks * chunk_);
+}
+
+void Team::start(const std::function<void()>& issue) {
+  guarded([&] {
     issue();
     for (Worker& worker : workers_) {
       for (const Queue queue : all_queues) worker.marker(queue).record(queue);
     }
+  });
+}
+
+void Team::finish() {
+  guarded([&] {
     for (Worker& worker : workers_) {
       for (Index i = 0; i < ring_chunks; ++i) take_slot(worker);
       for (const Queue queue : all_queues) await(worker.marker(queue));
     }
+  });
+}
+
+void Team::guarded(const std::function<void()>& work) {
+  try {
+    work();
   } catch (const std::exception& error) {
     for (const ErrorHandler& handler : error_handlers_) handler(error);
     transport_->abort();
@@ -104,4 +121,4 @@ void Team::run(const std::function<void()>& issue) {
   }
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,7 +6,7 @@
 #include "engine/worker.hpp"
 #include "mpi/communicator.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Hears what fraction of some work is done. It may be empty.
 using Progress = std::function<void(double)>;
@@ -47,6 +47,9 @@ class Team {
   /// Sets up a fiber's lines and uses each once, since NCCL connects on first use. Needs staging.
   void connect(const Fiber& fiber);
 
+  /// The most that matrices and the like take of a worker's cap, besides that. Collective.
+  [[nodiscard]] Index held_bytes() const;
+
   /// Blocks the host until the event is reached, or the transport fails.
   void await(Event& event) const;
 
@@ -55,7 +58,14 @@ class Team {
 
   /// Issues work, and waits until all of this rank's queues are empty. If that throws, the transport is
   /// aborted: otherwise a collective that can never finish would hold up the unwinding.
-  void run(const std::function<void()>& issue);
+  void run(const std::function<void()>& issue) {
+    start(issue);
+    finish();
+  }
+
+  /// Its two halves. Between them the team takes no other work.
+  void start(const std::function<void()>& issue);
+  void finish();
 
   /// While the result lives, run() tells `handler` of an error first, the latest handler before the others.
   /// Even aborting NCCL can wait for other ranks, so a program that will end the job anyway should do it
@@ -64,6 +74,8 @@ class Team {
   [[nodiscard]] Handle<int> on_lone_error(ErrorHandler handler);
 
  private:
+  void guarded(const std::function<void()>& work);
+
   Communicator comm_;
   Roster roster_;
   std::shared_ptr<Ledger> host_ledger_;
@@ -76,4 +88,4 @@ class Team {
   Index scratch_bytes_ = 0;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

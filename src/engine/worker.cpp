@@ -1,6 +1,6 @@
 #include "engine/worker.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 Worker::Worker(int number, std::unique_ptr<Device> device, Index memory_cap,
                std::shared_ptr<Ledger> host_ledger)
@@ -46,4 +46,4 @@ Event& Worker::event(int number) {
   return *events_[number];
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,7 +6,7 @@
 #include "engine/memory.hpp"
 #include "plan/plan.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// One of this rank's workers: its device, and the buffers and events that it keeps from product to product.
 class Worker {
@@ -62,4 +62,4 @@ class Worker {
   std::array<std::unique_ptr<Event>, all_queues.size()> markers_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

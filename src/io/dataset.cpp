@@ -4,7 +4,7 @@
 #include <exception>
 #include <limits>
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 namespace {
 
 // The stretch, in bytes, from which a rank does better alone. Across nodes it is a usual stripe, which two
@@ -214,4 +214,4 @@ void Dataset::transfer_through_bands(const Runs& rows, const Runs& cols, Byte* d
   }
 }
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

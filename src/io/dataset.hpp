@@ -5,7 +5,7 @@
 #include "io/parallel_file.hpp"
 #include "io/selection.hpp"
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 /// Moves selections of one open dataset, in the file's own type.
 ///
@@ -68,4 +68,4 @@ class Dataset {
   Index collective_transfers_ = 0;
 };
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 namespace {
 
 hid_t native_real(Type type) { return is_double(type) ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT; }
@@ -128,4 +128,4 @@ Id stored_type(Type type) {
   return pair;
 }
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -5,7 +5,7 @@
 #include "core/type.hpp"
 #include "io/hdf5.hpp"
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 /// A dataset's element: one number, or a real and an imaginary part.
 struct Element {
@@ -24,4 +24,4 @@ void convert(const Element& from, Type to, std::byte* values, Index count);
 /// How we store `type`: in this machine's byte order, and complex as h5py's compound.
 Id stored_type(Type type);
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "mpi/communicator.hpp"
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 /// Runs `work` on rank 0 on behalf of all. Every rank throws its error, which therefore blames no rank.
 inline void on_first_rank(const Communicator& comm, const std::function<void()>& work) {
@@ -20,4 +20,4 @@ inline void on_first_rank(const Communicator& comm, const std::function<void()>&
   if (status != 0) throw Error(Status(status), comm.broadcast(message), true);
 }
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -5,7 +5,7 @@
 #include "io/matrix_file.hpp"
 #include "io/naming.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 std::string hdf5_version() {
   unsigned major = 0;
@@ -168,4 +168,4 @@ std::vector<std::string> list_links(hid_t file, bool hard_only) {
 }
 
 }  // namespace io
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -13,7 +13,7 @@
 
 // HDF5's identifiers and errors, in this project's terms. Nothing here is collective.
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 namespace fs = std::filesystem;
 
@@ -74,4 +74,4 @@ Entry find_entry(hid_t file, const std::string& path);
 /// The absolute path of each link in the file, in order of name.
 std::vector<std::string> list_links(hid_t file, bool hard_only);
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -5,7 +5,7 @@
 #include "io/naming.hpp"
 #include "io/scratch.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace io {
 namespace {
 
@@ -34,7 +34,8 @@ class Input final : public InputMatrix {
     comm.agree([&] {
       if (comm.rank() != 0) open_alone();
     });
-    const std::string found = fmt::format("{}x{} {}", matrix_.rows, matrix_.cols, gridgemm::name(type_));
+    const std::string found =
+        fmt::format("{}x{} {}", matrix_.rows, matrix_.cols, gridgemm::detail::name(type_));
     const std::string expected = comm.broadcast(found);
     comm.agree([&] {
       if (found != expected) throw bad_input("{}: is {} here, but {} on rank 0", name(), found, expected);
@@ -66,7 +67,7 @@ class Input final : public InputMatrix {
   void read_as(Type type) override {
     if (is_complex(matrix_.element.natural) && !is_complex(type)) {
       const auto text = fmt::format("{}: is complex, and reading it as {} would drop its imaginary part",
-                                    name(), gridgemm::name(type));
+                                    name(), gridgemm::detail::name(type));
       throw Error(Status::bad_input, text, true);
     }
     type_ = type;
@@ -123,4 +124,4 @@ std::shared_ptr<InputMatrix> InputMatrix::open(const Communicator& comm, const s
   throw Error(Status::bad_input, name + ": another program keeps changing the file", true);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,7 +5,7 @@
 
 #include "io/naming.hpp"
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 namespace {
 
 Id open_dataset(hid_t file, const std::string& path) {
@@ -161,4 +161,4 @@ Description inspect(hid_t file, const std::string& dataset) {
   return matrix;
 }
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -5,7 +5,7 @@
 // Decides whether a dataset is a matrix that we read rightly. Each function is called on one rank alone, on a
 // file opened serially, so that nothing doubtful ever reaches a collective call. A refusal is bad input.
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 /// No matrix has more elements than this, so that a few copies of it still have a size that fits an Index.
 inline constexpr Index max_elements = Index{1} << 56;
@@ -29,4 +29,4 @@ std::string only_matrix(hid_t file);
 
 Description inspect(hid_t file, const std::string& dataset);
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -15,7 +15,7 @@
 // Destructors are not collective: what only all ranks together can close stays open until the same ranks next
 // open or create a matrix, or until MPI_Finalize.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 std::string hdf5_version();
 
@@ -65,4 +65,4 @@ class OutputMatrix : public MatrixFile {
   virtual void commit(const Attributes& provenance) = 0;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 namespace {
 
 namespace fs = std::filesystem;
@@ -63,4 +63,4 @@ std::vector<std::string> path_steps(const std::string& dataset) {
   return steps;
 }
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 struct MatrixName {
   std::string file;     ///< as it was typed
@@ -19,4 +19,4 @@ MatrixName split_name(const std::string& name);
 /// "/a" and "/a/b" for "/a/b".
 std::vector<std::string> path_steps(const std::string& dataset);
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -7,7 +7,7 @@
 #include "io/placing.hpp"
 #include "io/scratch.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace io {
 namespace {
 
@@ -179,4 +179,4 @@ std::shared_ptr<OutputMatrix> OutputMatrix::create(const Communicator& comm, con
   return std::make_shared<io::Output>(comm, name, rows, cols, type, overwrite);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

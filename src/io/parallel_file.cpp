@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 namespace {
 
 using Files = std::vector<std::shared_ptr<ParallelFile>>;
@@ -95,4 +95,4 @@ void ParallelFile::close() {
   if (file_ >= 0) check(H5Fclose(std::exchange(file_, H5I_INVALID_HID)), "H5Fclose");
 }
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

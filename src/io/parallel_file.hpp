@@ -5,7 +5,7 @@
 #include "io/hdf5.hpp"
 #include "mpi/communicator.hpp"
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 /// A file that several ranks have open through MPI-IO.
 ///
@@ -33,4 +33,4 @@ class ParallelFile {
   Handle<MPI_Group> ranks_;
 };
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -11,7 +11,7 @@
 #include "io/naming.hpp"
 #include "io/scratch.hpp"
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 namespace {
 
 void check_destination(hid_t file, const Target& target) {
@@ -156,4 +156,4 @@ void place(const fs::path& result, const Target& target) {
   check_posix(rename(successor.c_str(), target.file.c_str()), "replace the file");
 }
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

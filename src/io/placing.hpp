@@ -5,7 +5,7 @@
 // Puts a finished dataset into its target file. The target is never written: it is only ever replaced, by a
 // rename, so a kill leaves either the old file or the new one. One rank calls all of this.
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 struct Target {
   fs::path file;  ///< from resolve_target()
@@ -32,4 +32,4 @@ Index space_to_place(const Target& target, Placing placing, Index bytes);
 /// there.
 void place(const fs::path& result, const Target& target);
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

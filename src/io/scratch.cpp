@@ -11,7 +11,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 namespace {
 
 constexpr std::string_view unique_part = "XXXXXX";
@@ -155,4 +155,4 @@ fs::path Scratch::keep(const fs::path& file) {
   return abandoned_ ? file : kept;
 }
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

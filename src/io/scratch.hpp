@@ -9,7 +9,7 @@
 
 // What replacing a file safely needs from the file system. Nothing here knows of HDF5 or MPI.
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 namespace fs = std::filesystem;
 
@@ -58,4 +58,4 @@ class Scratch {
   bool abandoned_ = false;
 };
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 namespace {
 
 using Pair = std::array<hsize_t, 2>;
@@ -61,4 +61,4 @@ Selection select(hid_t dataset, const Runs& rows, const Runs& cols) {
   return spaces;
 }
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

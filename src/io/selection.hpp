@@ -3,7 +3,7 @@
 #include "core/runs.hpp"
 #include "io/hdf5.hpp"
 
-namespace gridgemm::io {
+namespace gridgemm::detail::io {
 
 /// Matching dataspaces for some of a dataset's elements and for a dense row-major array of them.
 struct Selection {
@@ -17,4 +17,4 @@ Id matrix_space(Index rows, Index cols);
 /// selects nothing in both spaces, which is how a rank with no share joins a collective call.
 Selection select(hid_t dataset, const Runs& rows, const Runs& cols);
 
-}  // namespace gridgemm::io
+}  // namespace gridgemm::detail::io

@@ -1,6 +1,6 @@
 #include "layout/axis.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 Axis Axis::cyclic(Index extent, Index tile, int procs) {
   tile = std::max<Index>(procs == 1 ? extent : std::min(tile, extent), 1);
@@ -21,4 +21,4 @@ Axis Axis::sub(Index start, Index count) const {
   return {count, tile, first + tile_of(start) * tile - start, procs, owner(start)};
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,7 +2,7 @@
 
 #include "core/runs.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// One dimension of a matrix, cut into tiles that are dealt to `procs` owners in turn.
 struct Axis {
@@ -30,4 +30,4 @@ struct Axis {
   bool operator==(const Axis&) const = default;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -1,6 +1,6 @@
 #include "layout/distribution.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// The owner that worker number `offset` would be along one axis.
@@ -19,4 +19,4 @@ Share Distribution::share(int worker_number) const {
   return {rows.owned(row_proc), cols.owned(col_proc)};
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -3,7 +3,7 @@
 #include "layout/axis.hpp"
 #include "layout/grid.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// What an axis's owner adds to a worker's number. Owners count through `inner` fastest, then through a
 /// second dimension of the grid, if the axis is dealt over two.
@@ -62,4 +62,4 @@ struct Distribution {
   bool operator==(const Distribution&) const = default;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,7 +2,7 @@
 
 #include <compare>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// A family of lines through the grid of workers, such as its rows. Each line has `size` members, whose
 /// numbers are `stride` apart. Workers from `workers` on are idle, and on no line.
@@ -32,4 +32,4 @@ struct Grid {
   bool operator==(const Grid&) const = default;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

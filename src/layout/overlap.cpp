@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 Overlap::Overlap(const Runs& mine, const Runs& theirs) : mine_(mine), theirs_(theirs) {
   for (Index run = 0; (run = next_run()) > 0; position_ += run) count_ += run;
@@ -31,4 +31,4 @@ Index Overlap::next_run() {
   return 0;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

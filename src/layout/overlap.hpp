@@ -2,7 +2,7 @@
 
 #include "core/runs.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// The indices that are in both of two sequences, as positions in the first. They need not form Runs, so they
 /// are handed out a stretch at a time, and never all held.
@@ -26,4 +26,4 @@ class Overlap {
   Index passed_ = 0;    ///< common indices before that
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

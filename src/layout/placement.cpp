@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 std::vector<std::vector<int>> share_out_gpus(const std::vector<std::vector<std::string>>& visible) {
   // Ranks that see the same GPUs form a group. Groups with fewer GPUs to choose from go first.
@@ -37,4 +37,4 @@ std::vector<std::vector<int>> share_out_gpus(const std::vector<std::vector<std::
   return result;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -9,7 +9,7 @@
 #include "core/error.hpp"
 #include "mpi/node.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 void check_mpi(int status, const char* call) {
   if (status == MPI_SUCCESS) return;
@@ -139,4 +139,4 @@ void Communicator::all_reduce(void* values, Index count, int element_bytes,
             "MPI_Allreduce");
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -10,7 +10,7 @@
 #include "core/handle.hpp"
 #include "core/index.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Throws unless `status` is MPI_SUCCESS.
 void check_mpi(int status, const char* call);
@@ -65,4 +65,4 @@ class Communicator {
   int size_ = 1;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

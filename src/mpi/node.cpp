@@ -9,7 +9,7 @@
 
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -107,4 +107,4 @@ Index free_host_memory(const fs::path& root) {
   return free;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

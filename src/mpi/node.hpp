@@ -5,7 +5,7 @@
 
 #include "mpi/communicator.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 std::string host_name();
 
@@ -24,4 +24,4 @@ int core_share(const Communicator& node);
 /// under each enclosing cgroup's limit. `root` is where /proc and /sys are found.
 Index free_host_memory(const std::filesystem::path& root = "/");
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

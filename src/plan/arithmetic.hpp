@@ -2,7 +2,7 @@
 
 #include "core/type.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// How panels are multiplied.
 enum class Method { native, tf32, bf16, residues };
@@ -31,4 +31,4 @@ struct Arithmetic {
   bool operator==(const Arithmetic&) const = default;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

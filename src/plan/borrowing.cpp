@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "plan/search.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 bool same_axis(const Axis& x, const Spread& x_spread, const Axis& y, const Spread& y_spread) {
@@ -54,8 +54,8 @@ double borrow(Plan& plan, const Problem& problem, Residence furthest, Residence 
   double seconds = 0;
   for (const auto& [operand, given] :
        {std::pair{&plan.a, &problem.a}, {&plan.b, &problem.b}, {&plan.c, &problem.c}}) {
-    const bool placed = same_placement(operand->layout, given->layout);
-    const auto bytes = double(given->layout.largest_share() * size_of(plan.type));
+    const bool placed = given->loose || same_placement(operand->layout, given->layout);
+    const auto bytes = double((given->loose ? operand : given)->layout.largest_share() * size_of(plan.type));
     operand->borrowed = placed && given->residence <= furthest;
     operand->residence = operand->borrowed ? given->residence : for_copies;
     if (!placed) seconds += redistributing_seconds(bytes, workers, machine);
@@ -87,8 +87,7 @@ Plan plan_around(const Problem& problem, bool checked, int workers, const Choice
     for (const auto& [furthest, for_copies] : {std::pair{device, device}, {file, device}, {file, host}}) {
       Plan plan = free;
       plan.distribute(grid, tile);
-      // The same for all products, so that the pinned ring is made once.
-      plan.chunk = staging_chunk({machine.memory, machine.host_memory}, {1 << 20, 1 << 20, 1}, plan.type, 1);
+      plan.chunk = general_chunk({machine.memory, machine.host_memory});
       const double around = borrow(plan, problem, furthest, for_copies, checked ? 1 : 0, workers, machine);
       auto found = retune(plan, choices, machine);
       if (found) found->score += around;
@@ -100,4 +99,4 @@ Plan plan_around(const Problem& problem, bool checked, int workers, const Choice
   return best->plan;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

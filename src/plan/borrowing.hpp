@@ -2,7 +2,7 @@
 
 #include "plan/planner.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Whether each element has the same worker, and the same place there, in both.
 bool same_placement(const Distribution& x, const Distribution& y);
@@ -13,4 +13,4 @@ bool same_placement(const Distribution& x, const Distribution& y);
 Plan plan_around(const Problem& problem, bool checked, int workers, const Choices& choices,
                  const Machine& machine);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 // A worker touches the least when its part of the product is as close to a cube as the extents allow.
 double least_words(const Shape& shape, int workers) {
@@ -20,4 +20,4 @@ double least_words(const Shape& shape, int workers) {
   return workers == 1 ? 0 : touched - (large * middle + large * small + middle * small) / p;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

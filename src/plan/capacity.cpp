@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 std::optional<int> fewest_nodes(Problem problem, Residence residence, const Machine& machine) {
   problem.from_files = false;
@@ -24,4 +24,4 @@ std::optional<int> fewest_nodes(Problem problem, Residence residence, const Mach
   return std::nullopt;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

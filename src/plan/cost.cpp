@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// Converting both panels, and multiplying them on the tensor cores.
@@ -182,4 +182,4 @@ Index most_bytes_received(const Plan& plan) {
   return most;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

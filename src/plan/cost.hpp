@@ -3,7 +3,7 @@
 #include "plan/machine.hpp"
 #include "plan/plan.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Predicted seconds for the busiest worker.
 struct Cost {
@@ -30,4 +30,4 @@ double streaming_seconds(Residence residence, double bytes, const Plan& plan, co
 Index bytes_received(const Plan& plan, int worker);
 Index most_bytes_received(const Plan& plan);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,7 +7,7 @@
 #include "plan/cost.hpp"
 #include "plan/score.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 struct Estimate {
@@ -119,4 +119,4 @@ std::vector<Grid> promising_grids(const Shape& shape, Type type, int workers, co
   return grids;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,7 +6,7 @@
 #include "plan/machine.hpp"
 #include "plan/plan.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// The few grids of at most `workers` that are worth planning in detail, by a rough estimate of their time.
 /// Each is numbered so that its heaviest traffic stays inside nodes. Memory plays no part, but the list holds
@@ -14,4 +14,4 @@ namespace gridgemm {
 std::vector<Grid> promising_grids(const Shape& shape, Type type, int workers, const Choices& choices,
                                   const Machine& machine);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

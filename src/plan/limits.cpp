@@ -1,12 +1,13 @@
 #include "plan/limits.hpp"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "core/error.hpp"
 #include "core/scalar.hpp"
 #include "plan/arithmetic.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 void validate(const Shape& shape, Type type) {
   // Byte counts and the schedule's length then stay far inside 64 bits.
@@ -42,6 +43,16 @@ void validate(const Choices& choices, int workers) {
   }
 }
 
+void validate_scalars(Scalar alpha, Scalar beta, Type type) {
+  if ((alpha.imag() != 0 || beta.imag() != 0) && !is_complex(type))
+    throw bad_input("--type {} cannot hold a complex alpha or beta", name(type));
+  for (const double part : {alpha.real(), alpha.imag(), beta.real(), beta.imag()}) {
+    const double size = std::abs(part);
+    const bool fits = is_double(type) ? size <= DBL_MAX : size == 0 || (size >= FLT_MIN && size <= FLT_MAX);
+    if (!fits) throw bad_input("{} in --alpha or --beta is outside the range of {}", part, name(type));
+  }
+}
+
 void validate_math(const Choices& choices, const Shape& shape, Type type) {
   const bool residues = choices.math == Math::fast || choices.math == Math::reproducible;
   if (!residues && choices.math != Math::native && type != Type::f32) {
@@ -56,4 +67,4 @@ void validate_math(const Choices& choices, const Shape& shape, Type type) {
   }
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -1,6 +1,6 @@
 #include "plan/machine.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 Machine typical_gpu(int multiprocessors, int capability, int double_slowdown) {
   // Per multiprocessor. Cards whose FP64 is fast also have it on their tensor cores, and twice the 8-bit
@@ -40,4 +40,4 @@ Machine typical_cpu(int threads) {
           .file = {2e9, 100e-6}};
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

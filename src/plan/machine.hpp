@@ -5,7 +5,7 @@
 
 #include "core/type.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 struct Link {
   double bandwidth = 0;  ///< bytes per second, one way
@@ -46,4 +46,4 @@ struct Machine {
 Machine typical_gpu(int multiprocessors = 132, int capability = 90, int double_slowdown = 2);
 Machine typical_cpu(int threads);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -3,7 +3,7 @@
 #include <bit>
 #include <numeric>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 Index aligned(Index bytes) { return round_up(bytes, 256); }
@@ -154,4 +154,4 @@ Footprint footprint(const Plan& plan, const Geometry& geometry) {
   return bytes;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -8,7 +8,7 @@
 #include "plan/arithmetic.hpp"
 #include "plan/choices.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Where an operand's shares are while the product runs. From the host or a file they stream through.
 enum class Residence { device, host, file };
@@ -22,6 +22,7 @@ struct Operand {
   Order order = Order::column_major;
   bool conjugate = false;
   bool borrowed = false;  ///< its shares are the caller's, and count against no cap
+  bool loose = false;     ///< it is in a store that suits any layout
   bool operator==(const Operand&) const = default;
 };
 
@@ -151,7 +152,12 @@ struct Footprint {
 /// A chunk that takes a small part of the `spare` memory, and is no larger than the product can use.
 Index staging_chunk(const Footprint& spare, const Shape& shape, Type type, int workers);
 
+/// One for products of any size, so that the pinned ring is made once.
+inline Index general_chunk(const Footprint& spare) {
+  return staging_chunk(spare, {1 << 20, 1 << 20, 1}, Type::f64, 1);
+}
+
 Footprint footprint(const Plan& plan, const Geometry& geometry);
 inline Footprint footprint(const Plan& plan) { return footprint(plan, Geometry(plan)); }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,7 +7,7 @@
 #include "plan/search.hpp"
 #include "plan/sizes.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// Every way to place the operands in which none is further from the device than a larger one.
@@ -130,4 +130,4 @@ std::vector<Candidate> rank_plans(const Problem& problem, int workers, const Cho
   return candidates;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,7 +5,7 @@
 
 #include "plan/cost.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// A product to plan. The planner chooses the operands' layouts.
 struct Problem {
@@ -41,4 +41,4 @@ inline Plan choose_plan(const Problem& problem, int workers, const Choices& choi
   return rank_plans(problem, workers, choices, machine).front().plan;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -13,7 +13,7 @@
 //   2. A slice is finished only once it is summed, and a sum is restarted only once it is drained.
 //   3. A collective starts only once its buffer is packed.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr int gathered = 0;
@@ -307,4 +307,4 @@ Block Schedule::sum(Index block_number) const {
                 geometry_.products() * plan_.arithmetic.planes(plan_.type));
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

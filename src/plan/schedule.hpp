@@ -5,7 +5,7 @@
 #include "plan/plan.hpp"
 #include "plan/task.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// One worker's tasks, in the order in which the host issues them. It makes each round on demand, so its size
 /// depends on neither the matrices nor the grid.
@@ -50,4 +50,4 @@ class Schedule {
   Runs cols_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -4,7 +4,7 @@
 
 #include "plan/bound.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 double fewest_owned(const Axis& axis) { return double(axis.owned(axis.procs - 1).count); }
@@ -79,4 +79,4 @@ double Scorer::score(const Geometry& g, const Cost& cost) const {
   return seconds * bulk * leaning_ * traffic_surcharge(words, least_words_, one_node_) + file_seconds_;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

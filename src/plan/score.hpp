@@ -4,7 +4,7 @@
 
 // What the planner minimises: predicted seconds, and a price on what the prediction leaves out.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// The factor on a plan's time for exchanging `words` per worker, where `least` is the lower bound. A network
 /// is shared with other jobs, and its rate is the least certain of a machine's figures.
@@ -40,4 +40,4 @@ class Scorer {
   double leaning_ = 1;                ///< a factor on the product's time
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,7 +6,7 @@
 #include "plan/score.hpp"
 #include "plan/sizes.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr double unfit = std::numeric_limits<double>::infinity();
@@ -138,4 +138,4 @@ std::optional<Candidate> retune(Plan plan, const Choices& choices, const Machine
   return best.score == unfit ? std::nullopt : std::optional(best);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -3,7 +3,7 @@
 #include <bit>
 #include <numeric>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr Index smallest_block = 64;
@@ -90,4 +90,4 @@ bool wastes_scratch(const Geometry& geometry) {
          geometry.a_bytes + geometry.b_bytes > 64 * MiB;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

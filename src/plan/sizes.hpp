@@ -6,7 +6,7 @@
 
 // The tiles, blocks and panels that the planner tries.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 using Residences = std::array<Residence, 3>;  ///< of A, B and C
 
@@ -26,4 +26,4 @@ std::vector<Index> panel_options(const Plan& plan, const Machine& machine);
 /// Whether the panels are packed wider than makes a GEMM any faster, at a cost in memory that matters.
 bool wastes_scratch(const Geometry& geometry);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -8,7 +8,7 @@
 #include "core/view.hpp"
 #include "layout/distribution.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 enum class Home { a, b, c, scratch };
 
@@ -91,4 +91,4 @@ struct Task {
   std::variant<Pack, Broadcast, Convert, Multiply, Gather, Reduce, Finish> work;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

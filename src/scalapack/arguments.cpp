@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-namespace gridgemm::scalapack {
+namespace gridgemm::detail::scalapack {
 namespace {
 
 constexpr std::string_view op_letters = "nNtTcC";
@@ -108,4 +108,4 @@ int first_error(const Call& call, const ProcessGrid& grid) {
   return faults.code();
 }
 
-}  // namespace gridgemm::scalapack
+}  // namespace gridgemm::detail::scalapack

@@ -5,7 +5,7 @@
 
 // The arguments of p?gemm, as PBLAS defines them. Nothing here calls BLACS.
 
-namespace gridgemm::scalapack {
+namespace gridgemm::detail::scalapack {
 
 /// A BLACS grid, and this rank's place on it. All are -1 on a rank outside it.
 struct ProcessGrid {
@@ -65,4 +65,4 @@ Op op_of(char letter);
 /// descriptor. 0 if there is none. A bad leading dimension may show on one rank alone.
 int first_error(const Call& call, const ProcessGrid& grid);
 
-}  // namespace gridgemm::scalapack
+}  // namespace gridgemm::detail::scalapack

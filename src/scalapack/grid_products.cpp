@@ -1,8 +1,9 @@
 #include "scalapack/grid_products.hpp"
 
+#include "api/wrapping.hpp"
 #include "core/error.hpp"
 
-namespace gridgemm::scalapack {
+namespace gridgemm::detail::scalapack {
 
 GridProducts& GridProducts::of(MPI_Comm comm, const Settings& settings) {
   static const int key = [] {
@@ -34,7 +35,8 @@ void GridProducts::multiply(const Call& call, const ProcessGrid& grid) {
     // An empty submatrix may lie outside its matrix, and its pointer need not be one.
     const bool empty = rows == 0 || cols == 0;
     if (empty) layout = layout.sub(0, 0, rows, cols);
-    const Matrix whole = wrap_array(context_, layout, call.type, x.data, x.descriptor.ld);
+    const Matrix whole =
+        wrap_arrays(context_, layout, call.type, Order::column_major, {{x.data, x.descriptor.ld}});
     return (empty ? whole : whole.sub(x.row - 1, x.col - 1, rows, cols)).with(op);
   };
   const auto [m, n, k] = call.shape;
@@ -42,7 +44,8 @@ void GridProducts::multiply(const Call& call, const ProcessGrid& grid) {
   const Matrix a = matrix(call.a, op_of(call.op_a), m, depth);
   const Matrix b = matrix(call.b, op_of(call.op_b), depth, n);
   const Matrix c = matrix(call.c, Op::n, m, n);
-  products_.multiply(call.alpha, a, b, call.beta, c);
+  if (!a.store() || !b.store() || !c.store()) context_.team().workers().front().device().wait_until_idle();
+  products_.start({call.alpha, a, b, call.beta, {}, c}, math_, check_)();
 
   const Descriptor& result = call.c.descriptor;
   for (int row = 0; row < (result.source_row == Descriptor::replicated ? grid.rows : 1); ++row) {
@@ -57,4 +60,4 @@ void GridProducts::multiply(const Call& call, const ProcessGrid& grid) {
   }
 }
 
-}  // namespace gridgemm::scalapack
+}  // namespace gridgemm::detail::scalapack

@@ -4,7 +4,7 @@
 #include "scalapack/arguments.hpp"
 #include "scalapack/settings.hpp"
 
-namespace gridgemm::scalapack {
+namespace gridgemm::detail::scalapack {
 
 /// The products on one process grid, which share a context and plans.
 class GridProducts {
@@ -22,10 +22,12 @@ class GridProducts {
 
  private:
   GridProducts(MPI_Comm comm, const Settings& settings)
-      : context_(comm, settings.options), products_(context_, settings.choices, settings.check) {}
+      : context_(comm, settings.options), math_(settings.choices.math), check_(settings.check) {}
 
   Context context_;
-  MemoryProducts products_;
+  MemoryProducts products_{context_};
+  Math math_;
+  bool check_;
 };
 
-}  // namespace gridgemm::scalapack
+}  // namespace gridgemm::detail::scalapack

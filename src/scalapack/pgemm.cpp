@@ -17,7 +17,7 @@ MPI_Comm Cblacs2sys_handle(int handle);
 [[gnu::weak]] void PB_Cabort(int context, const char* routine, int info);  // PBLAS's tester has its own
 }
 
-namespace gridgemm::scalapack {
+namespace gridgemm::detail::scalapack {
 namespace {
 
 [[noreturn]] void abort_job(const std::string& message) {
@@ -133,4 +133,4 @@ GRIDGEMM_PRECISION(pdgemm, "PDGEMM", double, Type::f64)
 GRIDGEMM_PRECISION(pcgemm, "PCGEMM", std::complex<float>, Type::c64)
 GRIDGEMM_PRECISION(pzgemm, "PZGEMM", std::complex<double>, Type::c128)
 
-}  // namespace gridgemm::scalapack
+}  // namespace gridgemm::detail::scalapack

@@ -5,7 +5,7 @@
 #include "api/values.hpp"
 #include "core/error.hpp"
 
-namespace gridgemm::scalapack {
+namespace gridgemm::detail::scalapack {
 namespace {
 
 void set_item(Settings& s, const std::string& item) {
@@ -65,4 +65,4 @@ Settings parse_settings(std::string_view text) {
   return settings;
 }
 
-}  // namespace gridgemm::scalapack
+}  // namespace gridgemm::detail::scalapack

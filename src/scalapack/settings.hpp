@@ -6,7 +6,7 @@
 #include "core/index.hpp"
 #include "plan/choices.hpp"
 
-namespace gridgemm::scalapack {
+namespace gridgemm::detail::scalapack {
 
 /// What GRIDGEMM_OPTIONS says. It must be the same on all ranks.
 struct Settings {
@@ -24,4 +24,4 @@ struct Settings {
 /// From KEY=VALUE items, separated by commas. Throws bad input.
 Settings parse_settings(std::string_view text);
 
-}  // namespace gridgemm::scalapack
+}  // namespace gridgemm::detail::scalapack

@@ -1,12 +1,12 @@
 #include "verify/check.hpp"
 
 #include <algorithm>
-#include <random>
 
 #include "core/error.hpp"
 #include "engine/row_scan.hpp"
+#include "verify/screen.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using kernels::RowSum;
@@ -15,9 +15,6 @@ using kernels::Weight;
 constexpr Weight one{{1, 0}, 1};
 
 Scalar value(const RowSum& sum) { return {sum.value.re, sum.value.im}; }
-
-/// At least the 2-norm of the row's terms, and unlike a sum of squares it cannot overflow.
-double norm_bound(const RowSum& sum) { return std::sqrt(sum.size) * std::sqrt(sum.largest); }
 
 void merge(std::span<RowSum> totals, std::span<const RowSum> more) {
   for (std::size_t i = 0; i < totals.size(); ++i) totals[i].merge(more[i]);
@@ -101,26 +98,20 @@ class BlockCheck {
     double nan_in_old = 0;  ///< and others, that hold one in the old C
   };
 
-  /// Random signs and sizes, scaled so that a small column of C weighs as much as a large one.
   Probe make_probe(bool without_old_nan) {
     const auto columns = totals(n_);
     for_each_stretch(longest_vector(team_), [&](Index from, Index count) {
       add_pass(p_.b.sub(from, 0, count, n_).transposed(), ones(count), columns, from == 0);
     });
     const auto old = without_old_nan ? column_pass(p_.old_c) : std::span<const RowSum>();
-    std::minstd_rand random(block_.cols.start + 1);  // the same on all ranks
     Probe probe{scratch_vector<Weight>(team_, 3, n_)};
     for (Index j = 0; j < n_; ++j) {
-      const auto bits = random();
-      double size = 0.5 + double(bits >> 1) * 0x1p-31;
-      if (p_.beta == 0.0 && columns[j].largest > 0)
-        size /= std::clamp(columns[j].largest, 0x1p-1000, 0x1p1000);
+      probe.x[j] = kernels::probe_weight(block_.cols[j], p_.beta == 0.0 ? columns[j].largest : 0);
       if (columns[j].irregular > 0 || (without_old_nan && old[j].irregular > 0)) {
         (columns[j].irregular > 0 ? probe.nan_in_b : probe.nan_in_old) += 1;
-        size = 0;
+        probe.x[j] = {};
       }
-      probe.x[j] = {{size * (1 - 2 * double(bits % 2)), 0}, size};
-      probe.total += size;
+      probe.total += probe.x[j].size;
     }
     return probe;
   }
@@ -133,7 +124,7 @@ class BlockCheck {
     for_each_stretch(longest_vector(team_), [&](Index from, Index count) {
       const auto bx = scratch_vector<Weight>(team_, 1, count);
       std::ranges::transform(pass(p_.b.sub(from, 0, count, n_), probe.x), bx.begin(), [](const RowSum& sum) {
-        return Weight{sum.value, norm_bound(sum)};
+        return Weight{sum.value, sum.norm_bound()};
       });
       add_pass(p_.a.sub(0, from, m_, count), bx, abx, from == 0);
     });
@@ -151,8 +142,8 @@ class BlockCheck {
     for (Index i = 0; i < m_; ++i) {
       if (abx[i].irregular > 0 && cx[i].irregular == double(n_)) continue;
       const RowSum old_x = old_sums.empty() ? RowSum{} : old_sums[i];
-      const double size =
-          magnitude(p_.alpha) * abx[i].size + (old_sums.empty() ? 0 : magnitude(p_.beta) * norm_bound(old_x));
+      const double size = magnitude(p_.alpha) * abx[i].size +
+                          (old_sums.empty() ? 0 : magnitude(p_.beta) * old_x.norm_bound());
       const double error =
           magnitude(value(cx[i]) - p_.alpha * value(abx[i]) - p_.beta * value(old_x)) - underflow;
       const bool nan_accounted = abx[i].irregular == 0 &&
@@ -240,7 +231,8 @@ class BlockCheck {
       } else {
         const double error = magnitude(value(c[j]) - expected) - underflow;
         const double partial = magnitude(p_.alpha) * (stretch_sums[j] + largest_stretch[j]) + old_size;
-        const double norms = whole_columns.empty() ? 0 : norm_bound(whole_row) * norm_bound(whole_columns[j]);
+        const double norms =
+            whole_columns.empty() ? 0 : whole_row.norm_bound() * whole_columns[j].norm_bound();
         const double slack =
             magnitude(p_.alpha) * (slack_.relative * ab[j].size + 2 * slack_.normwise * norms);
         if (error > tolerance_.allowed(size, partial) + slack)
@@ -264,9 +256,33 @@ class BlockCheck {
   Index k_;
 };
 
+/// Of a product that lies on the device of a team's only worker.
+std::optional<Verdict> screen_in_place(Team& team, const Product& p) {
+  const Matrix& old_c = p.beta == 0.0 ? p.c : p.old_c;
+  const bool in_place =
+      std::max({p.a.residence(), p.b.residence(), old_c.residence(), p.c.residence()}) == Residence::device;
+  if (team.size() > 1 || !in_place || p.c.rows() * p.c.cols() == 0 ||
+      !std::in_range<std::uint32_t>(p.c.rows()) ||
+      kernels::screen_bytes(p.c.cols(), p.a.cols()) > device_chunks * team.chunk()) {
+    return std::nullopt;
+  }
+  Worker& worker = team.workers().front();
+  auto* residual = reinterpret_cast<double*>(team.take_slot(worker).data);
+  team.run([&] {
+    start_screen(worker.device(), p.alpha, p.a.first_share(), p.b.first_share(), p.beta, old_c.first_share(),
+                 p.c.first_share(), worker.stage(Queue::load), residual);
+  });
+  return screened(*residual, p.c.type(), p.a.cols());
+}
+
 }  // namespace
 
 Verdict check_product(Team& team, const Product& product, const Slack& slack, const Progress& progress) {
+  if (const auto cleared =
+          slack.relative + slack.normwise > 0 ? std::nullopt : screen_in_place(team, product)) {
+    if (progress) progress(1);
+    return *cleared;
+  }
   const Tolerance tolerance(product.c.type(), product.a.cols());
   Verdict verdict{.tolerance = tolerance.classical() + slack.relative + slack.normwise};
 
@@ -286,4 +302,4 @@ Verdict check_product(Team& team, const Product& product, const Slack& slack, co
   return verdict;
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,10 +2,10 @@
 
 #include "engine/product.hpp"
 #include "engine/team.hpp"
+#include "gridgemm/outcome.hpp"
 #include "verify/tolerance.hpp"
-#include "verify/verdict.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Checks in O(n^2), and in double precision, that product.c is the product. `old_c` still holds C's old
 /// values. The operands may have any layouts and residences. Collective; needs staging.
@@ -17,4 +17,4 @@ namespace gridgemm {
 Verdict check_product(Team& team, const Product& product, const Slack& slack = {},
                       const Progress& progress = {});
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

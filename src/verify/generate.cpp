@@ -3,7 +3,7 @@
 #include "engine/staging.hpp"
 #include "engine/storage.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 void fill_random(Team& team, const Matrix& matrix, kernels::Draw draw, const Progress& progress) {
   write_chunks(team, matrix, progress, [&](Worker& worker, const Matrix& to, const Share& part) {
@@ -14,4 +14,4 @@ void fill_random(Team& team, const Matrix& matrix, kernels::Draw draw, const Pro
   });
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

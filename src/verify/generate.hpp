@@ -3,10 +3,10 @@
 #include "engine/matrix.hpp"
 #include "engine/team.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Fills a matrix, wherever it resides, with values that depend only on the draw, the type and their
 /// position. Collective; needs staging.
 void fill_random(Team& team, const Matrix& matrix, kernels::Draw draw, const Progress& progress = {});
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

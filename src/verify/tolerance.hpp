@@ -6,7 +6,7 @@
 
 #include "core/scalar.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 inline double magnitude(Scalar z) { return std::abs(z.real()) + std::abs(z.imag()); }
 
@@ -54,4 +54,4 @@ class Tolerance {
   double largest_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,7 +6,7 @@
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
 
-namespace gridgemm::scalapack {
+namespace gridgemm::detail::scalapack {
 namespace {
 
 /// The global indices that a process holds along one dimension, dealt out one at a time.
@@ -144,4 +144,4 @@ TEST(EngineDescriptors, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
 }
 
 }  // namespace
-}  // namespace gridgemm::scalapack
+}  // namespace gridgemm::detail::scalapack

@@ -12,7 +12,7 @@
 #include "core/error.hpp"
 #include "io/matrix_file.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Gives each test a folder that all ranks share. Test files are written with HDF5 itself, not with our code.
 class FileTest : public testing::Test {
@@ -152,4 +152,4 @@ class FileTest : public testing::Test {
   }
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,7 +5,7 @@
 
 #include "io_fixture.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -195,4 +195,4 @@ TEST_F(Input, TheHostsErrorHandlerIsNeitherCalledNorChanged) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

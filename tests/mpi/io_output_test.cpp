@@ -6,7 +6,7 @@
 
 #include "io_fixture.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -203,4 +203,4 @@ TEST_F(Output, ReclaimsWhatAKilledJobLeftButNotALiveJobsFiles) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

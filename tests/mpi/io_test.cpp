@@ -4,7 +4,7 @@
 
 #include "io_fixture.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr Index rows = 67;
@@ -195,4 +195,4 @@ TEST_F(Transfer, AbandonedFilesDoNotPileUp) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

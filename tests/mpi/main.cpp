@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "tests/mpi/support.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 std::string setting(const char* name) {
@@ -58,13 +58,13 @@ Options test_options() {
 
 Context& test_context() { return *shared_context; }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail
 
 int main(int argc, char** argv) {
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   testing::InitGoogleTest(&argc, argv);
-  const int status = gridgemm::run_tests();
+  const int status = gridgemm::detail::run_tests();
   MPI_Finalize();
   return status;
 }

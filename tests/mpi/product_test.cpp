@@ -6,7 +6,7 @@
 #include "tests/random.hpp"
 #include "verify/generate.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using namespace std::complex_literals;
@@ -155,4 +155,4 @@ TEST(EngineRandom, ValuesDependOnlyOnSeedAndPosition) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,7 +5,7 @@
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// Any block-cyclic layout on some of the workers, with any first tile and source.
@@ -59,4 +59,4 @@ TEST(EngineRedistribute, MovesAnySubmatrixBetweenAnyLayoutsWithinTheStaging) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,7 +7,7 @@
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
@@ -238,4 +238,4 @@ TEST(EngineResidues, LowerPrecisionsLoseWhatTheyShould) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

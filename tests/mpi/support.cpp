@@ -8,7 +8,7 @@
 #include "engine/storage.hpp"
 #include "verify/check.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// Each rank has its own copy, and remembers what it wrote.
@@ -180,4 +180,4 @@ Plan plan_on_all_workers(const Shape& shape, Type type) {
                      test_context().machine());
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "api/context.hpp"
-#include "api/outcome.hpp"
 #include "engine/executor.hpp"
+#include "gridgemm/outcome.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 Options test_options();
 Context& test_context();
@@ -59,4 +59,4 @@ struct Trial {
 /// What the planner chooses for all the test's workers, with the operands on the devices.
 Plan plan_on_all_workers(const Shape& shape, Type type);
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

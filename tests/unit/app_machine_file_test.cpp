@@ -4,7 +4,7 @@
 #include "app/machine_file.hpp"
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 const std::string head = "format = 1\nbackend = \"cuda\"\n";
@@ -62,4 +62,4 @@ TEST(AppMachineFile, FaultsNameTheLine) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,7 +2,7 @@
 
 #include "app/progress.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 TEST(AppProgress, LogGetsALinePerPhaseAndThenOneEveryTenSeconds) {
@@ -27,4 +27,4 @@ TEST(AppProgress, BarRedrawsItsLineAndIsErasedOnce) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,7 +7,7 @@
 #include "app/report.hpp"
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -46,4 +46,4 @@ TEST(AppReport, PathMustBeWritableAndNoneOfTheJobsFiles) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,7 +7,7 @@
 #include "app/options.hpp"
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 CommandLine split(const std::string& typed) {
@@ -109,4 +109,4 @@ TEST(AppSettings, ConfigFaultsNameTheFileAndLine) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

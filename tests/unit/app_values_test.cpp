@@ -4,7 +4,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 template <class Parse>
@@ -76,4 +76,4 @@ TEST(AppValues, Sweeps) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -8,7 +8,7 @@
 #include "plan/schedule.hpp"
 #include "tests/random.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 std::vector<Task> all_tasks(const Plan& plan, int worker) {
@@ -184,4 +184,4 @@ TEST(Hazards, EachTermIsMultipliedOnce) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

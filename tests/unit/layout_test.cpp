@@ -3,7 +3,7 @@
 #include "layout/placement.hpp"
 #include "tests/random.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using Indices = std::vector<Index>;
@@ -132,4 +132,4 @@ TEST(Placement, TellsGpusApartByUuid) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -46,4 +46,4 @@ TEST_F(FreeHostMemory, ObeysVersion1Cgroups) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -12,7 +12,7 @@
 #include "plan/schedule.hpp"
 #include "tests/random.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 constexpr Index plenty = Index{1} << 58;
@@ -240,4 +240,4 @@ TEST(Capacity, OneNodeFewerDoesNotHoldTheProduct) {
 }
 
 }  // namespace
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -1,6 +1,6 @@
 #include "backend/cpu/compute_thread.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 ComputeThread::ComputeThread() : thread_([this] { run(); }) {}
 
@@ -49,4 +49,4 @@ void ComputeThread::run() {
   }
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -8,7 +8,7 @@
 
 #include "core/index.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Runs jobs in order on a thread of its own. Jobs must not throw.
 class ComputeThread {
@@ -39,4 +39,4 @@ class ComputeThread {
   std::thread thread_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -13,7 +13,7 @@
 #include "core/text.hpp"
 #include "mpi/node.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 CBLAS_TRANSPOSE cblas_op(Op op) {
@@ -72,7 +72,12 @@ class CpuDevice final : public Device {
   [[nodiscard]] bool is_host() const override { return true; }
   [[nodiscard]] Index free_memory() const override { return free_host_memory(); }
 
-  bool take_over(const void* /*pointer*/) override { return true; }
+  [[nodiscard]] std::unique_ptr<Device> twin() const override {
+    return std::make_unique<CpuDevice>(thread_, threads_);
+  }
+  [[nodiscard]] Memory locate(const void* /*pointer*/) const override { return Memory::device; }
+  void follow(void* /*stream*/) override {}
+  void wait_until_idle() override {}
 
   // Mapped rather than taken from malloc, which may keep what is freed and so break a memory cap.
   Handle<std::byte*> allocate(Index bytes) override {
@@ -95,6 +100,10 @@ class CpuDevice final : public Device {
 
   void scan_rows(Queue queue, const View& matrix, const kernels::RowScan& scan) override {
     run(queue, [=] { loops::scan_rows(matrix, scan); });
+  }
+
+  void screen(const kernels::Screen& screen) override {
+    run(Queue::compute, [=] { loops::screen(screen); });
   }
 
   void round_to_bf16(const View& /*from*/, const kernels::Planes& /*to*/) override {
@@ -160,4 +169,4 @@ std::string cpu_model() {
   return "CPU";
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

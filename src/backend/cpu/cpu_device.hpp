@@ -4,7 +4,7 @@
 
 #include "backend/device.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// A rank's CPU workers. They share one compute thread, on which OpenBLAS uses `threads` cores, so more
 /// workers never mean more busy threads. Their other queues run on the calling thread, which is what overlaps
@@ -17,4 +17,4 @@ int blas_threads();
 std::string blas_version();
 std::string cpu_model();
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -7,7 +7,7 @@
 #include "kernels/residue/rebuild.hpp"
 #include "kernels/residue/split.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using namespace kernels;
@@ -122,4 +122,4 @@ void CpuResidues::rebuild(const RebuildCall& call, const Moduli& moduli) {
   });
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

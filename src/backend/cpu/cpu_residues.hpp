@@ -4,7 +4,7 @@
 
 #include "backend/residue_kernels.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// Multiplies residues in SGEMM, which is exact for short sums. It gives a GPU's bits, far below DGEMM's
 /// speed.
@@ -22,4 +22,4 @@ class CpuResidues final : public ResidueKernels {
   std::function<void(std::function<void()>)> submit_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

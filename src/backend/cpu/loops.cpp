@@ -2,10 +2,11 @@
 
 #include <array>
 #include <cstring>
+#include <vector>
 
 #include "kernels/random.hpp"
 
-namespace gridgemm::loops {
+namespace gridgemm::detail::loops {
 namespace {
 
 using kernels::elements;
@@ -71,27 +72,52 @@ void copy_transposing(const View& from, const View& to, const kernels::Wide& bet
   }
 }
 
-template <class Result>
-void scan_each_row(const View& matrix, const kernels::ScanFor<Result>& scan) {
-  std::fill_n(scan.results, matrix.rows.count, Result{});
+template <class E, class Result, class Input>
+void scan_each_row(const View& matrix, Result* results, Input input) {
+  std::fill_n(results, matrix.rows.count, Result{});
   const bool by_columns = matrix.order == Order::column_major;
   const Index row_stride = by_columns ? 1 : matrix.ld;
   const Index col_stride = by_columns ? matrix.ld : 1;
   const Index width = by_columns ? 8 : matrix.cols.count;  // so that a sum stays in registers for a while
-  kernels::with_element(matrix.type, [&]<class E>(E) {
-    const E* origin = reinterpret_cast<const E*>(matrix.origin());
-    for (Index from = 0; from < matrix.cols.count; from += width) {
-      const Index to = std::min(from + width, matrix.cols.count);
-      for (Index i = 0; i < matrix.rows.count; ++i) {
-        Result sum;
-        for (Index j = from; j < to; ++j) {
-          sum.add(origin[i * row_stride + j * col_stride].conjugated_if(matrix.conjugate), scan.input(i, j));
-        }
-        scan.results[i].merge(sum);
-      }
+  const E* origin = reinterpret_cast<const E*>(matrix.origin());
+  for (Index from = 0; from < matrix.cols.count; from += width) {
+    const Index to = std::min(from + width, matrix.cols.count);
+    for (Index i = 0; i < matrix.rows.count; ++i) {
+      Result sum;
+      for (Index j = from; j < to; ++j)
+        sum.add(origin[i * row_stride + j * col_stride].conjugated_if(matrix.conjugate), input(i, j));
+      results[i].merge(sum);
     }
-  });
+  }
 }
+
+/// One thread, for kernels::ScreenPasses.
+template <class E>
+class LoneCrew {
+ public:
+  explicit LoneCrew(Index most_lines) : height_(std::min<Index>(most_lines, 2048)), sums_(3 * height_) {}
+
+  void bands(Index lines, const auto& work) const {
+    for (Index first = 0; first < lines; first += height_) work(Runs::range(0, lines).slice(first, height_));
+  }
+
+  const kernels::RowSum* sum(int slot, const View& view, const Runs& band, const auto& weights) {
+    kernels::RowSum* sums = &sums_[slot * height_];
+    scan_each_row<E>(view.select(band, Runs::range(0, view.cols.count)), sums,
+                     [&](Index /*row*/, Index col) { return weights(col); });
+    return sums;
+  }
+
+  static void each(const Runs& band, const auto& work) {
+    for (int at = 0; at < band.count; ++at) work(band[at], at);
+  }
+
+  static void raise(kernels::u64& target, kernels::u64 value) { target = std::max(target, value); }
+
+ private:
+  Index height_;
+  std::vector<kernels::RowSum> sums_;
+};
 
 }  // namespace
 
@@ -115,7 +141,20 @@ void fill_random(const View& to, const Runs& rows, const Runs& cols, bool transp
 }
 
 void scan_rows(const View& matrix, const kernels::RowScan& scan) {
-  std::visit([&](const auto& typed) { scan_each_row(matrix, typed); }, scan);
+  const auto run = [&](const auto& typed) {
+    kernels::with_element(matrix.type, [&]<class E>(E) {
+      scan_each_row<E>(matrix, typed.results, [&](Index i, Index j) { return typed.input(i, j); });
+    });
+  };
+  std::visit(run, scan);
 }
 
-}  // namespace gridgemm::loops
+void screen(const kernels::Screen& screen) {
+  kernels::with_element(screen.c.type, [&]<class E>(E) {
+    LoneCrew<E> crew(std::max({screen.c.rows.count, screen.c.cols.count, screen.a.cols.count}));
+    kernels::ScreenPasses<E, LoneCrew<E>> passes(screen, crew);
+    for (int pass = 0; pass < passes.count; ++pass) passes.run(pass);
+  });
+}
+
+}  // namespace gridgemm::detail::loops

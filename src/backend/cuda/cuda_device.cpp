@@ -9,7 +9,7 @@
 #include "kernels/launch.hpp"
 #include "kernels/residue/launch.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 void check_allocation(cudaError_t status, Index bytes, const std::string& where) {
@@ -18,14 +18,16 @@ void check_allocation(cudaError_t status, Index bytes, const std::string& where)
   throw bad_input("out of memory: cannot allocate {} on {}", format_bytes(bytes), where);
 }
 
+Handle<cudaEvent_t> new_event(int gpu) {
+  const UseGpu use(gpu);
+  cudaEvent_t event = nullptr;
+  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
+  return owned_on(gpu, event, cudaEventDestroy);
+}
+
 class CudaEvent final : public Event {
  public:
-  explicit CudaEvent(const CudaDevice& device) : device_(device) {
-    const UseGpu use(device.gpu());
-    cudaEvent_t event = nullptr;
-    check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
-    event_ = owned_on(device.gpu(), event, cudaEventDestroy);
-  }
+  explicit CudaEvent(const CudaDevice& device) : device_(device), event_(new_event(device.gpu())) {}
 
   void record(Queue queue) override {
     const UseGpu use(device_.gpu());
@@ -56,7 +58,7 @@ class CudaEvent final : public Event {
 
 }  // namespace
 
-CudaDevice::CudaDevice(int gpu) : gpu_(gpu) {
+CudaDevice::CudaDevice(int gpu) : gpu_(gpu), followed_(new_event(gpu)) {
   const UseGpu use(gpu);
   int least = 0;
   int greatest = 0;
@@ -81,16 +83,30 @@ Index CudaDevice::free_memory() const {
   return Index(free);
 }
 
-bool CudaDevice::take_over(const void* pointer) {
+Memory CudaDevice::locate(const void* pointer) const {
   const UseGpu use(gpu_);
   cudaPointerAttributes where{};
   check_cuda(cudaPointerGetAttributes(&where, pointer), "cudaPointerGetAttributes");
-  if (where.type != cudaMemoryTypeDevice && where.type != cudaMemoryTypeManaged) return false;
-  if (where.type == cudaMemoryTypeDevice && where.device != gpu_) {
-    throw failure("a matrix is on GPU {}, and this rank's worker on GPU {}", where.device, gpu_);
-  }
+  if (where.type == cudaMemoryTypeDevice && where.device != gpu_)
+    throw bad_input("a matrix is on GPU {}, and its worker on GPU {}", where.device, gpu_);
+  if (where.type == cudaMemoryTypeDevice || where.type == cudaMemoryTypeManaged) return Memory::device;
+  return where.type == cudaMemoryTypeHost && where.devicePointer == pointer ? Memory::pinned
+                                                                            : Memory::pageable;
+}
+
+void CudaDevice::follow(void* callers) {
+  const UseGpu use(gpu_);
+  auto* const theirs = static_cast<cudaStream_t>(callers);
+  const cudaError_t status = cudaStreamQuery(theirs);
+  if (status != cudaErrorNotReady) return check_cuda(status, "work on the caller's stream");
+  check_cuda(cudaEventRecord(followed_.get(), theirs), "cudaEventRecord on the caller's stream");
+  for (const Queue queue : all_queues)
+    check_cuda(cudaStreamWaitEvent(stream(queue), followed_.get()), "cudaStreamWaitEvent");
+}
+
+void CudaDevice::wait_until_idle() {
+  const UseGpu use(gpu_);
   check_cuda(cudaDeviceSynchronize(), "the caller's work");
-  return true;
 }
 
 Handle<std::byte*> CudaDevice::allocate(Index bytes) {
@@ -118,6 +134,12 @@ void CudaDevice::scan_rows(Queue queue, const View& matrix, const kernels::RowSc
   const UseGpu use(gpu_);
   kernels::scan_rows(stream(queue), matrix, scan);
   check_cuda(cudaGetLastError(), "scanning rows");
+}
+
+void CudaDevice::screen(const kernels::Screen& screen) {
+  const UseGpu use(gpu_);
+  kernels::screen(stream(Queue::compute), screen);
+  check_cuda(cudaGetLastError(), "the check's kernel");
 }
 
 void CudaDevice::round_to_bf16(const View& from, const kernels::Planes& to) {
@@ -160,4 +182,4 @@ void CudaDevice::do_fill_random(Queue queue, const View& to, const Runs& rows, c
 
 std::unique_ptr<Device> make_cuda_device(int gpu) { return std::make_unique<CudaDevice>(gpu); }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

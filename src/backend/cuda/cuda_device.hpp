@@ -4,7 +4,7 @@
 #include "backend/cuda/gemm.hpp"
 #include "backend/device.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// A worker on a GPU. Each queue is a stream.
 class CudaDevice final : public Device {
@@ -16,12 +16,16 @@ class CudaDevice final : public Device {
 
   [[nodiscard]] bool is_host() const override { return false; }
   [[nodiscard]] Index free_memory() const override;
-  bool take_over(const void* pointer) override;
+  [[nodiscard]] std::unique_ptr<Device> twin() const override { return std::make_unique<CudaDevice>(gpu_); }
+  [[nodiscard]] Memory locate(const void* pointer) const override;
+  void follow(void* callers) override;
+  void wait_until_idle() override;
   Handle<std::byte*> allocate(Index bytes) override;
   Handle<std::byte*> allocate_pinned(Index bytes) override;
   std::unique_ptr<Event> make_event() override;
   void copy_bytes(Queue queue, const std::byte* from, std::byte* to, Index bytes) override;
   void scan_rows(Queue queue, const View& matrix, const kernels::RowScan& scan) override;
+  void screen(const kernels::Screen& screen) override;
   void round_to_bf16(const View& from, const kernels::Planes& to) override;
   ResidueKernels& residues() override { return *residues_; }
 
@@ -33,8 +37,9 @@ class CudaDevice final : public Device {
 
   int gpu_;
   std::array<Handle<cudaStream_t>, all_queues.size()> streams_;
+  Handle<cudaEvent_t> followed_;
   std::optional<CudaGemm> gemm_;
   std::optional<CudaResidues> residues_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

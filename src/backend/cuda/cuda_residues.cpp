@@ -4,7 +4,7 @@
 #include "core/clock.hpp"
 #include "kernels/residue/launch.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 using kernels::Planes;
@@ -135,4 +135,4 @@ void CudaResidues::rebuild(const kernels::RebuildCall& call, const kernels::Modu
   check_cuda(cudaGetLastError(), "rebuilding from residues");
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

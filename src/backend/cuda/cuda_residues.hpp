@@ -5,7 +5,7 @@
 #include "backend/cuda/matmul.hpp"
 #include "backend/residue_kernels.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// On compute capability 9.0 one kernel multiplies and reduces. Elsewhere, or with
 /// GRIDGEMM_PORTABLE_KERNELS=1, cuBLASLt multiplies blocks into the workspace and another kernel reduces
@@ -34,4 +34,4 @@ class CudaResidues final : public ResidueKernels {
   std::map<std::array<Index, 5>, cublasLtMatmulAlgo_t> fastest_;  ///< by shape, ld and workspace
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

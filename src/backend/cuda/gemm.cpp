@@ -2,7 +2,7 @@
 
 #include "backend/cuda/matmul.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 CudaGemm::CudaGemm(int gpu, cudaStream_t stream)
     : stream_(stream), multiprocessors_(attribute(gpu, cudaDevAttrMultiProcessorCount)) {
@@ -112,4 +112,4 @@ void CudaGemm::call_cublas(const BlasCall& call) {
   }
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -9,7 +9,7 @@
 #include "backend/cuda/status.hpp"
 #include "backend/device.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// One stream's GEMMs. Its GPU must be current when it is made and used.
 class CudaGemm {
@@ -32,4 +32,4 @@ class CudaGemm {
   std::map<std::pair<Op, Op>, std::optional<cublasLtMatmulAlgo_t>> large_kernels_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

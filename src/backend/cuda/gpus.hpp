@@ -4,11 +4,11 @@
 
 // What stands behind the members of CudaBackend.
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 std::unique_ptr<Device> make_cuda_device(int gpu);
 std::unique_ptr<Transport> make_nccl_transport(const Communicator& comm, const Roster& roster,
                                                const std::vector<Device*>& devices);
 std::string nccl_version();
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -2,7 +2,7 @@
 
 #include "backend/cuda/status.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 Handle<cublasLtMatrixLayout_t> layout(cudaDataType_t type, Op op, Index rows, Index cols, Index ld) {
@@ -65,4 +65,4 @@ void Matmul::run(cublasLtHandle_t lt, cudaStream_t stream, const cublasLtMatmulA
                "cublasLtMatmul");
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

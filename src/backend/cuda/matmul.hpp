@@ -7,7 +7,7 @@
 
 #include "backend/device.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 cublasOperation_t cublas_op(Op op);
 
@@ -39,4 +39,4 @@ class Matmul {
   Handle<cublasLtMatrixLayout_t> c_;
 };
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "kernels/launch.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// As nvidia-smi prints it.
@@ -64,4 +64,4 @@ std::vector<std::pair<std::string, std::string>> cuda_versions() {
 extern "C" [[gnu::visibility("default")]] const CudaBackend gridgemm_cuda_backend{
     visible_gpus, cuda_versions, make_cuda_device, make_nccl_transport};
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 void check_cuda(cudaError_t status, const char* call) {
   if (status == cudaSuccess) return;
@@ -60,4 +60,4 @@ UseGpu::~UseGpu() {
   if (before_ != gpu_) cudaSetDevice(before_);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "core/handle.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 
 /// These throw unless the call succeeded.
 void check_cuda(cudaError_t status, const char* call);
@@ -50,4 +50,4 @@ Handle<T> owned_on(int gpu, T value, Release release) {
       }};
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

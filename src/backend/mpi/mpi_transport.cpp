@@ -5,7 +5,7 @@
 
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 /// MPI allocates as much again for a reduction, outside our caps, so a message is never large.
@@ -191,4 +191,4 @@ std::unique_ptr<Transport> make_mpi_transport(const Communicator& comm, const Ro
   return std::make_unique<MpiTransport>(comm, roster);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

@@ -6,7 +6,7 @@
 #include "backend/cuda/gpus.hpp"
 #include "core/error.hpp"
 
-namespace gridgemm {
+namespace gridgemm::detail {
 namespace {
 
 void check_nccl(ncclResult_t status, const char* call) {
@@ -180,4 +180,4 @@ std::unique_ptr<Transport> make_nccl_transport(const Communicator& comm, const R
   return std::make_unique<NcclTransport>(comm, roster, devices);
 }
 
-}  // namespace gridgemm
+}  // namespace gridgemm::detail

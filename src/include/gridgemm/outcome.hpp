@@ -4,11 +4,19 @@
 #include <optional>
 #include <string>
 
-#include "core/scalar.hpp"
-#include "plan/choices.hpp"
-#include "verify/verdict.hpp"
+#include "gridgemm/types.hpp"
 
 namespace gridgemm {
+
+/// What the residual check found.
+struct Verdict {
+  bool ok = true;
+  double residual = 0;   ///< the largest error seen, relative to |alpha||A||B| + |beta||C|; may be infinite
+  double tolerance = 0;  ///< the classical bound on that ratio
+  std::string fault;     ///< when not ok: the entry at fault, its value, and what it should be
+  Index unchecked_rows =
+      0;  ///< in which overflow, or NaN scattered over the old C, kept some entries from the check
+};
 
 /// What a product ran as, and what came of it. The same on all ranks.
 struct Outcome {
@@ -57,12 +65,14 @@ struct Outcome {
 
 enum class Phase { read, multiply, verify, write };
 
-/// Hears how a job is going, on the calling thread. Either member may be empty.
+/// Hears how a job is going, on the calling thread. Any member may be empty.
 struct Observer {
   /// Called once before the work. Measured fields are still zero.
   std::function<void(const Outcome&)> planned;
   /// Called often, with this rank's fraction of the phase. It must not communicate.
   std::function<void(Phase, double)> progress;
+  /// Called once after the work, also when the check has failed and an error is about to be thrown.
+  std::function<void(const Outcome&)> finished;
 };
 
 }  // namespace gridgemm

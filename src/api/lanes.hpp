@@ -1,0 +1,44 @@
+#pragma once
+
+#include "api/in_memory.hpp"
+
+namespace gridgemm::detail {
+
+/// Runs small products side by side, on the first worker of a rank that is alone in its context. Such a
+/// product is one GEMM, which needs no plan and would leave most of a GPU idle. Each lane has queues of its
+/// own, and screens its result there, so the host only launches and waits.
+class Lanes {
+ public:
+  static constexpr std::size_t count = 8;
+
+  /// `context` and `products` must outlive this.
+  Lanes(Context& context, MemoryProducts& products) : context_(context), products_(products) {}
+
+  [[nodiscard]] bool suit(const Product& product, Math math) const;
+
+  /// Starts a product that suits, after the caller's stream if there is one. Fewer than `count` are under
+  /// way. The result is empty if the check has no room.
+  Completion start(const Product& product, bool check, std::optional<void*> stream);
+
+  /// Frees the memory of the lanes, which are idle.
+  void release();
+
+ private:
+  struct Lane {
+    std::unique_ptr<Device> device;
+    std::unique_ptr<Event> done;
+    Buffer residual;
+    Buffer scratch;  ///< the screen's workspace, and then the old C
+    bool busy = false;
+  };
+
+  Lane& idle_lane();
+  bool make_room(Lane& lane, Index bytes);
+  Verdict judge(const Lane& lane, Product product, const View& old_c);
+
+  Context& context_;
+  MemoryProducts& products_;
+  std::array<Lane, count> lanes_;
+};
+
+}  // namespace gridgemm::detail

@@ -1,0 +1,199 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gridgemm/outcome.hpp"
+#include "gridgemm/types.hpp"
+
+// gridgemm's C++ interface; docs/library.md is its manual. A call that is marked collective is made by all of
+// a context's ranks, in one order and with the same arguments, but for pointers and what goes with them. One
+// thread at a time may use a context and its matrices. Later versions add fields only at the ends of structs.
+
+namespace gridgemm {
+
+namespace detail {
+class Session;
+class Matrix;
+struct Pending;
+struct Inside;
+}  // namespace detail
+
+/// Such as "0.1.0".
+const char* version();
+
+enum class BackendKind { automatic, cuda, cpu };
+enum class TransportKind { automatic, nccl, mpi };
+
+/// All ranks give the same options, but for `devices`.
+struct Options {
+  BackendKind backend = BackendKind::automatic;
+  TransportKind transport = TransportKind::automatic;
+  std::vector<int> devices;          ///< this rank's workers; by default its share of the node's GPUs
+  std::optional<Index> memory;       ///< cap per worker, in bytes; by default what is free
+  std::optional<Index> host_memory;  ///< cap per rank
+  bool one_worker = false;           ///< each rank drives one GPU: the caller's current one, if it has one
+};
+
+/// The workers of a communicator, with their streams, buffers, connections and recent plans. A worker is one
+/// GPU, or a rank's CPU threads; they are numbered rank by rank. Copies share all this, which lives until the
+/// last copy, matrix and request is gone. That may be after MPI_Finalize.
+class Context {
+ public:
+  /// Collective. The communicator is duplicated.
+  explicit Context(MPI_Comm comm, const Options& options = {});
+
+  [[nodiscard]] BackendKind backend() const;       ///< never `automatic`
+  [[nodiscard]] int workers() const;               ///< on all ranks together
+  [[nodiscard]] std::vector<int> devices() const;  ///< of this rank's workers; 0 on the CPU
+
+  /// Completes all requests, and frees the buffers that are kept between products. Collective.
+  void release() const;
+
+ private:
+  friend detail::Inside;
+  std::shared_ptr<detail::Session> session_;
+};
+
+/// A two-dimensional block-cyclic distribution over the first grid_rows x grid_cols workers, as in ScaLAPACK.
+struct Layout {
+  int grid_rows = 0;  ///< 0 for both: all workers, in the squarest grid. 0 for one: as many as fit.
+  int grid_cols = 0;
+  Index tile_rows = 128;
+  Index tile_cols = 128;
+  int source_row = 0;  ///< the place on the grid that has the first tile
+  int source_col = 0;
+  Order grid_order = Order::row_major;  ///< in which the workers fill the grid
+  Order order = Order::column_major;    ///< of each worker's array
+};
+
+/// One worker's tiles, as one array in host memory or on that worker's GPU.
+struct Array {
+  void* data = nullptr;
+  Index ld = 0;  ///< elements from one column to the next, or one row to the next; 0 for no gaps
+};
+
+/// What one worker holds of a matrix. Element (i, j) of the array is (rows[i], cols[j]) of the matrix.
+struct Part {
+  Array array;
+  Order order = Order::column_major;
+  bool on_gpu = false;
+  bool conjugated = false;  ///< the matrix is a view whose elements are the conjugates of the array's
+  std::vector<Index> rows;
+  std::vector<Index> cols;
+};
+
+/// A distributed matrix, or a view of one. Copies and views share the elements, and keep them alive.
+class Matrix {
+ public:
+  /// Zeros, on the workers' devices. Collective.
+  Matrix(const Context& context, Index rows, Index cols, Type type, const Layout& layout = {});
+
+  /// The caller's own arrays, one for each of this rank's workers; one that owns nothing needs none. They
+  /// must outlive the matrix, and be all in host memory or all on the GPUs. Collective.
+  static Matrix wrap(const Context& context, Index rows, Index cols, Type type, const Layout& layout,
+                     const std::vector<Array>& arrays);
+
+  [[nodiscard]] Context context() const { return context_; }
+  [[nodiscard]] Index rows() const;
+  [[nodiscard]] Index cols() const;
+  [[nodiscard]] Type type() const;
+
+  /// Views. They copy nothing, and are not collective.
+  [[nodiscard]] Matrix sub(Index row, Index col, Index rows, Index cols) const;
+  [[nodiscard]] Matrix with(Op op) const;
+
+  /// One for each of this rank's workers. Not collective.
+  [[nodiscard]] std::vector<Part> parts() const;
+
+ private:
+  friend detail::Inside;
+  Matrix(Context context, detail::Matrix matrix);
+
+  Context context_;
+  std::shared_ptr<const detail::Matrix> matrix_;
+};
+
+struct GemmOptions {
+  Math math = Math::native;
+  bool check = true;  ///< a result that fails the residual check throws Status::check_failed
+
+  /// A cudaStream_t for each of this rank's workers. The product starts after what they hold now. With none,
+  /// gemm() starts after all earlier work on the GPUs, and gemm_async() after their default streams.
+  std::vector<void*> streams;
+};
+
+/// c = alpha * a * b + beta * c, for matrices of one type and context in any layouts. `c` must not overlap
+/// the others. It returns when the result is there and checked. Bad input leaves `c` as it was. Collective.
+Outcome gemm(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
+             const GemmOptions& options = {});
+
+/// A product that has been started.
+class Request {
+ public:
+  /// Completes it, check included. It may be called again, and gives the same answer. Collective.
+  Outcome wait() const;  // NOLINT(modernize-use-nodiscard)
+
+ private:
+  friend detail::Inside;
+  Request(Context context, std::shared_ptr<detail::Pending> pending);
+
+  Context context_;
+  std::shared_ptr<detail::Pending> pending_;
+};
+
+/// Starts gemm(). Until the request is complete, the caller must not touch `c` or change `a` and `b`. Other
+/// calls of this library may: they first complete what is in their way, and throw if that fails. Collective.
+[[nodiscard]] Request gemm_async(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
+                                 const GemmOptions& options = {});
+
+/// Checks in O(n^2) that `c` is alpha * a * b + beta * old_c, within the error that `math` allows. `old_c` is
+/// not read when beta is 0. Collective.
+[[nodiscard]] Verdict verify(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
+                             const Matrix& c, Math math = Math::native);
+
+/// to = from, for matrices of one shape and type in any two layouts and memories. Collective.
+void redistribute(const Matrix& from, const Matrix& to);
+
+// A matrix in an HDF5 file is named FILE[:DATASET]; see docs/files.md. These calls are collective.
+
+struct ReadOptions {
+  std::optional<Type> type;  ///< by default the file's own, and f64 for integers
+  Layout layout;
+};
+
+struct WriteOptions {
+  bool overwrite = false;  ///< replace the dataset; the file's other datasets always stay
+};
+
+[[nodiscard]] Matrix read(const Context& context, const std::string& name, const ReadOptions& options = {});
+void write(const Matrix& matrix, const std::string& name, const WriteOptions& options = {});
+
+/// result = alpha * op_a(a) * op_b(b) + beta * c, on matrices in files, which need not fit in memory.
+struct FileProduct {
+  std::string a;
+  std::string b;
+  std::string c;  ///< empty when there is none; beta must then be 0
+  std::string result;
+  Scalar alpha = 1;
+  Scalar beta = 0;
+  Op op_a = Op::n;
+  Op op_b = Op::n;
+  std::optional<Type> type;  ///< by default the common type of the inputs, made complex if alpha or beta is
+  Choices choices;
+  bool overwrite = false;
+  bool check = true;
+};
+
+/// The program's `multiply`. A result that fails the check is not written, and throws Status::check_failed.
+Outcome gemm(const Context& context, const FileProduct& product, const Observer& observer = {});
+
+/// The program's `verify`. Of the outcome, only shape, type, seconds and verdict are filled in.
+[[nodiscard]] Outcome verify(const Context& context, const FileProduct& product,
+                             const Observer& observer = {});
+
+}  // namespace gridgemm

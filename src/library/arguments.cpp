@@ -1,0 +1,109 @@
+#include "library/arguments.hpp"
+
+#include <cmath>
+
+#include "engine/aliasing.hpp"
+#include "plan/limits.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+std::string describe(const Axis& axis) {
+  return fmt::format("{} from {} in tiles of {} over {}", axis.first, axis.source, axis.tile, axis.procs);
+}
+
+GridShape grid_of(const Layout& layout, int workers) {
+  int rows = layout.grid_rows;
+  int cols = layout.grid_cols;
+  if (rows == 0 && cols == 0) {
+    for (rows = int(std::sqrt(workers)); workers % rows != 0;) --rows;
+  }
+  if (rows == 0) rows = workers / cols;
+  if (cols == 0 && rows != 0) cols = workers / rows;
+  if (rows < 1 || cols < 1 || Index{rows} * cols > workers) {
+    throw bad_input("a layout's grid is {}x{}, and the context has {} workers", layout.grid_rows,
+                    layout.grid_cols, workers);
+  }
+  return {rows, cols};
+}
+
+}  // namespace
+
+std::string describe(const Layout& layout) {
+  return fmt::format("grid {}x{}, tiles {}x{}, source ({}, {}), orders {} and {}", layout.grid_rows,
+                     layout.grid_cols, layout.tile_rows, layout.tile_cols, layout.source_row,
+                     layout.source_col, int(layout.grid_order), int(layout.order));
+}
+
+std::string describe(const gridgemm::Matrix& matrix) {
+  const Operand& operand = Inside::of(matrix).operand();
+  return fmt::format("{}x{} {} [rows {}; columns {}; order {}{}]", matrix.rows(), matrix.cols(),
+                     name(matrix.type()), describe(operand.layout.rows), describe(operand.layout.cols),
+                     int(operand.order), operand.conjugate ? "; conjugated" : "");
+}
+
+Distribution distribution_of(const Layout& layout, Index rows, Index cols, Type type, int workers) {
+  if (rows < 0 || cols < 0) throw bad_input("a matrix cannot be {}x{}", rows, cols);
+  validate({rows, cols, 0}, type);
+  if (layout.tile_rows < 1 || layout.tile_cols < 1)
+    throw bad_input("a layout's tiles cannot be {}x{}", layout.tile_rows, layout.tile_cols);
+  const GridShape grid = grid_of(layout, workers);
+  if (layout.source_row < 0 || layout.source_row >= grid.rows || layout.source_col < 0 ||
+      layout.source_col >= grid.cols) {
+    throw bad_input("a layout's source, ({}, {}), is not on its {} grid", layout.source_row,
+                    layout.source_col, to_string(grid));
+  }
+  Axis down = Axis::cyclic(rows, layout.tile_rows, grid.rows);
+  Axis across = Axis::cyclic(cols, layout.tile_cols, grid.cols);
+  down.source = layout.source_row;
+  across.source = layout.source_col;
+  return layout.grid_order == Order::row_major ? Distribution::row_by_row(down, across)
+                                               : Distribution::row_by_row(across, down).transposed();
+}
+
+void require_alike(const char* name, const gridgemm::Matrix& matrix, const gridgemm::Matrix& like) {
+  if (&Inside::session_of(matrix) != &Inside::session_of(like))
+    throw bad_input("{} belongs to another context than the result does", name);
+  if (matrix.type() != like.type()) {
+    throw bad_input("{} is in {}, and the result in {}; they must have one type", name,
+                    detail::name(matrix.type()), detail::name(like.type()));
+  }
+}
+
+void require_shape(const char* name, const gridgemm::Matrix& matrix, Index rows, Index cols) {
+  if (matrix.rows() != rows || matrix.cols() != cols) {
+    throw bad_input("the shapes do not fit: {} is {}x{}, and should be {}x{}", name, matrix.rows(),
+                    matrix.cols(), rows, cols);
+  }
+}
+
+void require_writable(const char* name, const gridgemm::Matrix& target, const gridgemm::Matrix& source) {
+  if (Inside::of(target).operand().conjugate) throw bad_input("the result cannot be a conjugated view");
+  if (overlap(Inside::of(target), Inside::of(source)))
+    throw bad_input("the result overlaps {} in memory", name);
+}
+
+Product agreed_product(Scalar alpha, const gridgemm::Matrix& a, const gridgemm::Matrix& b, Scalar beta,
+                       const gridgemm::Matrix& c, Math math, const char* call,
+                       const std::function<void()>& validate_more) {
+  const auto arguments = [&] {
+    return fmt::format("{}({}, {}, {}, {}, {}, {})", call, to_string(alpha), describe(a), describe(b),
+                       to_string(beta), describe(c), name(math));
+  };
+  Inside::session_of(c).agree(arguments, [&] {
+    require_alike("a", a, c);
+    require_alike("b", b, c);
+    if (a.cols() != b.rows()) {
+      throw bad_input(
+          "the shapes do not fit: a is {}x{}, and b is {}x{}; a needs as many columns as b has rows",
+          a.rows(), a.cols(), b.rows(), b.cols());
+    }
+    require_shape("c", c, a.rows(), b.cols());
+    validate_scalars(alpha, beta, c.type());
+    validate_math({.math = math}, {c.rows(), c.cols(), a.cols()}, c.type());
+    validate_more();
+  });
+  return {alpha, Inside::of(a), Inside::of(b), beta, {}, Inside::of(c)};
+}
+
+}  // namespace gridgemm::detail

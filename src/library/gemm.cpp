@@ -1,0 +1,75 @@
+#include "library/arguments.hpp"
+#include "verify/check.hpp"
+
+namespace gridgemm {
+
+using detail::Inside;
+
+namespace {
+
+Request start(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
+              const GemmOptions& options, bool after_default_streams) {
+  detail::Session& session = Inside::session_of(c);
+  return session.call([&] {
+    const std::size_t workers = session.context().team().workers().size();
+    const char* call = options.check ? "gemm" : "unchecked gemm";
+    const detail::Product product = detail::agreed_product(alpha, a, b, beta, c, options.math, call, [&] {
+      detail::require_writable("a", c, a);
+      detail::require_writable("b", c, b);
+      if (!options.streams.empty() && options.streams.size() != workers)
+        throw detail::bad_input("there are {} streams for a rank with {} workers", options.streams.size(),
+                                workers);
+    });
+    if (c.rows() == 0 || c.cols() == 0) {
+      Outcome outcome{.shape = {c.rows(), c.cols(), a.cols()}, .type = c.type()};
+      if (options.check) outcome.verdict.emplace();
+      return Inside::request(c.context(),
+                             std::make_shared<detail::Pending>(detail::Pending{.outcome = outcome}));
+    }
+    const bool defaults = after_default_streams && options.streams.empty();
+    return Inside::request(c.context(),
+                           session.start(product, options.math, options.check,
+                                         defaults ? std::vector<void*>(workers) : options.streams));
+  });
+}
+
+}  // namespace
+
+Request::Request(Context context, std::shared_ptr<detail::Pending> pending)
+    : context_(std::move(context)), pending_(std::move(pending)) {}
+
+Outcome Request::wait() const {
+  detail::Session& session = Inside::of(context_);
+  if (pending_->completion) session.call([&] { session.complete(*pending_); });
+  if (pending_->error) std::rethrow_exception(pending_->error);
+  return pending_->outcome;
+}
+
+Request gemm_async(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
+                   const GemmOptions& options) {
+  return start(alpha, a, b, beta, c, options, true);
+}
+
+Outcome gemm(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
+             const GemmOptions& options) {
+  return start(alpha, a, b, beta, c, options, false).wait();
+}
+
+Verdict verify(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
+               const Matrix& c, Math math) {
+  detail::Session& session = Inside::session_of(c);
+  return session.call([&] {
+    detail::Product product = detail::agreed_product(alpha, a, b, beta, c, math, "verify", [&] {
+      if (beta == 0.0) return;
+      detail::require_alike("old_c", old_c, c);
+      detail::require_shape("old_c", old_c, c.rows(), c.cols());
+    });
+    if (beta != 0.0) product.old_c = Inside::of(old_c);
+    session.settle();
+    session.with_room([&] { session.products().reserve_staging(); });
+    return check_product(session.context().team(), product,
+                         detail::slack_of({.math = math}, c.type(), a.cols()));
+  });
+}
+
+}  // namespace gridgemm

@@ -1,0 +1,129 @@
+#include "library/session.hpp"
+
+#include "engine/aliasing.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+void require_mpi() {
+  int initialized = 0;
+  int finalized = 0;
+  MPI_Initialized(&initialized);
+  MPI_Finalized(&finalized);
+  if (initialized == 0 || finalized != 0)
+    throw Error(Status::bad_input, "gridgemm works only between MPI_Init and MPI_Finalize", true);
+}
+
+MPI_Comm usable(MPI_Comm comm, const Options& options) {
+  require_mpi();
+  int inter = 0;
+  if (comm != MPI_COMM_NULL) check_mpi(MPI_Comm_test_inter(comm, &inter), "MPI_Comm_test_inter");
+  if (comm == MPI_COMM_NULL || inter != 0)
+    throw Error(Status::bad_input, "a context needs an ordinary communicator that this rank is in", true);
+  if (std::min(options.memory.value_or(1), options.host_memory.value_or(1)) < 1)
+    throw Error(Status::bad_input, "a memory cap must be positive", true);
+  return comm;
+}
+
+bool conflict(const Product& x, const Product& y) {
+  return overlap(x.c, y.c) || overlap(x.c, y.a) || overlap(x.c, y.b) || overlap(y.c, x.a) ||
+         overlap(y.c, x.b);
+}
+
+}  // namespace
+
+Session::Session(MPI_Comm comm, const Options& options) : context_(usable(comm, options), options) {}
+
+void Session::require_usable() const {
+  require_mpi();
+  if (broken_) throw failure("this context cannot be used after an earlier error: {}", *broken_);
+}
+
+void Session::agree(const std::function<std::string()>& describe,
+                    const std::function<void()>& validate) const {
+  const Communicator& comm = context_.comm();
+  if (comm.size() == 1) return validate();
+  const std::string mine = describe();
+  const std::string first = comm.broadcast(mine);
+  comm.agree([&] {
+    if (mine != first) throw bad_input("the call is {} here, but {} on rank 0", mine, first);
+    validate();
+  });
+}
+
+std::shared_ptr<Pending> Session::start(const Product& product, Math math, bool check,
+                                        const std::vector<void*>& streams) {
+  auto pending = std::make_shared<Pending>(Pending{product});
+  if (lanes_.suit(product, math)) pending->completion = start_on_lane(product, check, streams);
+  pending->on_lane = bool(pending->completion);
+  if (!pending->on_lane) {
+    complete_where([](const Pending& /*any*/) { return true; });
+    for (std::size_t i = 0; Worker & worker : context_.team().workers()) {
+      streams.empty() ? worker.device().wait_until_idle() : worker.device().follow(streams.at(i++));
+    }
+    with_room([&] { pending->completion = products_.start(product, math, check); });
+  }
+  return pending_.emplace_back(pending);
+}
+
+Completion Session::start_on_lane(const Product& product, bool check, const std::vector<void*>& streams) {
+  complete_where([&](const Pending& other) {
+    return !other.on_lane || pending_.size() == Lanes::count || conflict(other.product, product);
+  });
+  if (!streams.empty()) return lanes_.start(product, check, streams.front());
+  context_.team().workers().front().device().wait_until_idle();
+  return lanes_.start(product, check, std::nullopt);
+}
+
+void Session::complete(Pending& pending) {
+  const auto entry = std::ranges::find(pending_, &pending, &std::shared_ptr<Pending>::get);
+  const std::shared_ptr<Pending> alive = *entry;
+  pending_.erase(entry);
+  pending.product = {};
+  try {
+    pending.outcome = std::exchange(pending.completion, nullptr)();
+  } catch (...) {
+    pending.error = std::current_exception();
+    throw;
+  }
+}
+
+void Session::complete_where(const std::function<bool(const Pending&)>& in_the_way) {
+  for (std::size_t i = 0; i < pending_.size();) {
+    if (in_the_way(*pending_[i])) {
+      complete(*pending_[i]);
+    } else {
+      ++i;
+    }
+  }
+}
+
+void Session::settle() {
+  complete_where([](const Pending& /*any*/) { return true; });
+  for (Worker& worker : context_.team().workers()) worker.device().wait_until_idle();
+}
+
+void Session::release() {
+  settle();
+  lanes_.release();
+  context_.team().release();
+}
+
+Matrix Session::allocate(const Operand& operand, Type type) {
+  complete_where([](const Pending& other) { return !other.on_lane; });
+  Matrix matrix;
+  with_room([&] { matrix = Matrix::allocate(context_.team(), operand, type); });
+  return matrix;
+}
+
+void Session::with_room(const std::function<void()>& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (!error.on_all_ranks() || error.status() != Status::bad_input) throw;
+  }
+  release();
+  work();
+}
+
+}  // namespace gridgemm::detail
