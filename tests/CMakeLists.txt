@@ -7,7 +7,7 @@ target_link_libraries(unit_tests PRIVATE gridgemm_app gridgemm_api GTest::gtest_
 
 file(GLOB mpi_sources CONFIGURE_DEPENDS mpi/*.cpp)
 add_executable(mpi_tests ${mpi_sources})
-target_link_libraries(mpi_tests PRIVATE gridgemm_descriptors gridgemm_library GTest::gtest HDF5::HDF5)
+target_link_libraries(mpi_tests PRIVATE gridgemm_descriptors gridgemm_library GTest::gmock HDF5::HDF5)
 
 # Many ranks on few cores, also as root, and nothing on the network.
 set(test_environment

@@ -1,0 +1,314 @@
+// The public C++ API, on all ranks together and on each rank alone.
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <list>
+
+#include "gridgemm/gridgemm.hpp"
+#include "tests/mpi/support.hpp"
+#include "tests/random.hpp"
+
+namespace gridgemm {
+namespace {
+
+using detail::Dense;
+using detail::Random;
+using testing::HasSubstr;
+
+/// Calls visit(element, value) for each element of the parts, which are in host memory.
+void for_each_element(const std::vector<Part>& parts, Type type, Dense& values, const auto& visit) {
+  for (const Part& part : parts) {
+    detail::kernels::with_element(type, [&]<class E>(E) {
+      for (Index i = 0; i < std::ssize(part.rows); ++i) {
+        for (Index j = 0; j < std::ssize(part.cols); ++j) {
+          const Index at = part.order == Order::column_major ? i + j * part.array.ld : i * part.array.ld + j;
+          visit(static_cast<E*>(part.array.data)[at], values(part.rows[i], part.cols[j]));
+        }
+      }
+    });
+  }
+}
+
+class EngineLibrary : public testing::TestWithParam<bool> {
+ protected:
+  Layout any_layout() {
+    if (random.between(0, 3) == 0) return {};
+    const auto rows = int(random.between(1, context.workers()));
+    const auto cols = int(random.between(1, context.workers() / rows));
+    return {rows,
+            cols,
+            random.between(1, 9),
+            random.between(1, 9),
+            int(random.between(0, rows - 1)),
+            int(random.between(0, cols - 1)),
+            random.order(),
+            random.order()};
+  }
+
+  Dense integers(Index rows, Index cols) {
+    return {rows, cols, [&](Index, Index) {
+              return detail::rounded({double(random.between(-4, 4)), double(random.between(-4, 4))}, type);
+            }};
+  }
+
+  /// In ordinary host arrays, with gaps between their lines.
+  Matrix on_host(Dense values, const Layout& layout) {
+    std::vector<Array> arrays;
+    for (const Part& part : Matrix(context, values.rows, values.cols, type, layout).parts()) {
+      const Index ld = std::ssize(part.order == Order::column_major ? part.rows : part.cols) + 3;
+      arrays.push_back({memory.emplace_back(ld * (part.rows.size() + part.cols.size())).data(), ld});
+    }
+    Matrix matrix = Matrix::wrap(context, values.rows, values.cols, type, layout, arrays);
+    for_each_element(matrix.parts(), type, values, []<class E>(E& element, Scalar value) {
+      element = E::of(typename E::Real(value.real()), typename E::Real(value.imag()));
+    });
+    return matrix;
+  }
+
+  Matrix owned(const Dense& values, const Layout& layout = {}) {
+    Matrix matrix(context, values.rows, values.cols, type, layout);
+    redistribute(on_host(values, any_layout()), matrix);
+    return matrix;
+  }
+
+  /// Owned, in host arrays, or wrapped around an owned matrix's arrays.
+  Matrix anywhere(const Dense& values) {
+    const Layout layout = any_layout();
+    if (random.between(0, 2) == 0) return on_host(values, layout);
+    const Matrix matrix = kept.emplace_back(owned(values, layout));
+    std::vector<Array> arrays;
+    for (const Part& part : matrix.parts()) arrays.push_back(part.array);
+    return random.coin() ? matrix : Matrix::wrap(context, values.rows, values.cols, type, layout, arrays);
+  }
+
+  Dense values_of(const Matrix& matrix) {
+    Dense values(matrix.rows(), matrix.cols(), [](Index, Index) { return 0.0; });
+    const Matrix copy = on_host(values, any_layout());
+    redistribute(matrix, copy);
+    for_each_element(copy.parts(), type, values, [](const auto& element, Scalar& value) {
+      value = {element.re(), element.im()};
+    });
+    MPI_Allreduce(MPI_IN_PLACE, values.values.data(), 2 * int(values.values.size()), MPI_DOUBLE, MPI_SUM,
+                  comm);
+    return values;
+  }
+
+  /// A view with these values, somewhere in a larger matrix.
+  Matrix any_view(const Dense& values) {
+    const Op op = random.pick({Op::n, Op::t, Op::c});
+    const Index row = random.between(0, 5);
+    const Index col = random.between(0, 5);
+    const auto [rows, cols] =
+        op == Op::n ? std::pair(values.rows, values.cols) : std::pair(values.cols, values.rows);
+    Dense whole = integers(rows + row + 2, cols + col + 2);
+    for (Index i = 0; i < rows; ++i) {
+      for (Index j = 0; j < cols; ++j)
+        whole(row + i, col + j) = op == Op::n   ? values(i, j)
+                                  : op == Op::t ? values(j, i)
+                                                : std::conj(values(j, i));
+    }
+    return anywhere(whole).sub(row, col, rows, cols).with(op);
+  }
+
+  static std::string refusal(const std::function<void()>& call, Status status = Status::bad_input) {
+    try {
+      call();
+    } catch (const Error& error) {
+      EXPECT_EQ(error.status(), status) << error.what();
+      EXPECT_TRUE(error.on_all_ranks()) << error.what();
+      return error.what();
+    }
+    return "no error";
+  }
+
+  static Dense times(const Dense& a, const Dense& b) { return reference(1, a, b, 0, a); }
+
+  MPI_Comm comm = GetParam() ? MPI_COMM_SELF : MPI_COMM_WORLD;
+  Context context{comm, detail::test_options()};
+  Random random{51};
+  Type type = Type::f64;
+  std::list<std::vector<Scalar>> memory;
+  std::vector<Matrix> kept;
+};
+
+INSTANTIATE_TEST_SUITE_P(EngineRanks, EngineLibrary, testing::Bool(),
+                         [](const auto& test) { return test.param ? "Alone" : "Together"; });
+
+TEST_P(EngineLibrary, MultipliesViewsInAnyLayoutsAndMemories) {
+  for (int trial = 0; trial < (GetParam() ? 40 : 16); ++trial) {
+    SCOPED_TRACE(trial);
+    type = random.type();
+    const auto [m, n, k] = Shape{random.extent(30), random.extent(30), random.extent(30)};
+    const Dense a = integers(m, k);
+    const Dense b = integers(k, n);
+    Dense c = integers(m + 3, n + 2);
+    const Dense factors = integers(1, 2);
+    const Matrix left = any_view(a);
+    const Matrix right = any_view(b);
+    const Matrix whole = anywhere(c);
+    const Matrix result = whole.sub(2, 1, m, n);
+    const GemmOptions options{.math = trial % 5 == 0 ? Math::reproducible : Math::native,
+                              .check = trial % 4 != 3};
+    const Outcome outcome =
+        random.coin() ? gemm(factors(0, 0), left, right, factors(0, 1), result, options)
+                      : gemm_async(factors(0, 0), left, right, factors(0, 1), result, options).wait();
+    EXPECT_EQ(outcome.verdict.has_value(), options.check);
+    const Dense product = times(a, b);
+    for (Index i = 0; i < m; ++i) {
+      for (Index j = 0; j < n; ++j)
+        c(i + 2, j + 1) = factors(0, 0) * product(i, j) + factors(0, 1) * c(i + 2, j + 1);
+    }
+    ASSERT_EQ(values_of(whole), c);
+  }
+}
+
+TEST_P(EngineLibrary, RequestsThatDependOnEachOtherRunInOrder) {
+  constexpr Index n = 12;
+  std::vector<Dense> values;
+  std::vector<Matrix> matrices;
+  for (int i = 0; i < 30; ++i) matrices.push_back(owned(values.emplace_back(integers(n, n))));
+  std::vector<Request> requests;
+  const auto add = [&](int a, int b, int c) {
+    requests.push_back(gemm_async(1, matrices[a], matrices[b], -1, matrices[c]));
+    values[c] = reference(1, values[a], values[b], -1, values[c]);
+  };
+  for (int c = 10; c < 30; ++c) add(c % 10, (c + 1) % 10, c);  // more than can run at once
+  add(29, 28, 27);                                             // reads a result
+  add(2, 3, 29);                                               // overwrites an operand
+  add(4, 5, 29);                                               // adds to a result
+  EXPECT_TRUE(requests.back().wait().verdict->ok);
+  for (int i = 26; i < 30; ++i) EXPECT_EQ(values_of(matrices[i]), values[i]) << i;
+  for (const Request& request : requests) EXPECT_TRUE(request.wait().verdict->ok);
+  EXPECT_EQ(values_of(matrices[10]), values[10]);
+}
+
+TEST_P(EngineLibrary, AResultThatIsWrongFailsItsRequestEachTime) {
+  if (context.backend() == BackendKind::cuda || context.workers() > 1)
+    GTEST_SKIP() << "only one CPU worker lets a test spoil a product between its GEMM and its check";
+  // The NaN makes the screen leave the verdict to wait().
+  Dense values = integers(20, 20);
+  values(0, 0) = std::numeric_limits<double>::quiet_NaN();
+  const Matrix b = owned(integers(20, 20));
+  const Matrix c(context, 20, 20, type);
+  const Matrix other(context, 20, 20, type);
+  const Request request = gemm_async(1, owned(values), b, 0, c);
+  gemm(1, b, b, 0, other);  // which runs after it
+  static_cast<double*>(c.parts()[0].array.data)[7] += 1;
+  for (int time = 0; time < 2; ++time)
+    EXPECT_THAT(refusal([&] { request.wait(); }, Status::check_failed), HasSubstr("entry (7, 0)"));
+  EXPECT_TRUE(gemm(1, b, b, 0, c).verdict->ok);
+}
+
+TEST_P(EngineLibrary, VerifiesAndPassesNanOn) {
+  Dense a = integers(20, 30);
+  const Dense b = integers(30, 10);
+  Dense c = times(a, b);
+  EXPECT_TRUE(verify(1, anywhere(a), anywhere(b), 0, anywhere(c), anywhere(c)).ok);
+  const Matrix old = anywhere(c);
+  c(4, 5) += 1e-6;
+  EXPECT_THAT(verify(2, anywhere(a), anywhere(b), -1, old, anywhere(c)).fault, HasSubstr("entry (4, 5)"));
+
+  a(3, 3) = std::numeric_limits<double>::quiet_NaN();
+  const Matrix sum = owned(times(integers(20, 1), integers(1, 10)));
+  EXPECT_TRUE(gemm(1, owned(a), owned(b), 1, sum).verdict->ok);
+  EXPECT_TRUE(std::isnan(values_of(sum)(3, 0).real()));
+}
+
+TEST_P(EngineLibrary, UpdatesOnePartOfAMatrixFromOthers) {
+  Dense values = integers(20, 20);
+  const Matrix whole = owned(values, {.tile_rows = 3, .tile_cols = 3});
+  const Matrix left = whole.sub(5, 0, 15, 5);
+  const Matrix top = whole.sub(0, 5, 5, 15);
+  EXPECT_THAT(refusal([&] { gemm(-1, left, top, 1, whole.sub(5, 4, 15, 15)); }), HasSubstr("overlaps a"));
+  EXPECT_THAT(refusal([&] { gemm(-1, left, top, 1, whole.sub(4, 5, 15, 15)); }), HasSubstr("overlaps b"));
+  EXPECT_THAT(refusal([&] { redistribute(whole.with(Op::t), whole); }), HasSubstr("overlaps"));
+  gemm(-1, left, top, 1, whole.sub(5, 5, 15, 15));
+  for (Index at = 0; at < Index{15} * 15; ++at) {
+    for (Index l = 0; l < 5; ++l)
+      values(5 + at / 15, 5 + at % 15) -= values(5 + at / 15, l) * values(l, 5 + at % 15);
+  }
+  EXPECT_EQ(values_of(whole), values);
+}
+
+TEST_P(EngineLibrary, RefusesBadArgumentsAndGoesOn) {
+  const Matrix a(context, 4, 5, Type::f64);
+  const Matrix b(context, 5, 6, Type::f64);
+  const Matrix c(context, 4, 6, Type::f64);
+  const Layout first{.grid_rows = 1, .grid_cols = 1};
+  std::array<double, 32> room{};
+  const auto wrap = [&](void* data, Index ld) { Matrix::wrap(context, 4, 5, type, first, {{data, ld}}); };
+  const std::vector<std::pair<std::function<void()>, std::string>> cases{
+      {[&] { gemm(1, b, a, 0, c); }, "a is 5x6, and b is 4x5"},
+      {[&] { gemm(1, a, b, 0, c.with(Op::t)); }, "c is 6x4, and should be 4x6"},
+      {[&] { gemm(1, Matrix(context, 4, 5, Type::f32), b, 0, c); }, "a is in f32"},
+      {[&] {
+         gemm({0, 1}, a, b, 0, c);
+       },
+       "complex alpha"},
+      {[&] { gemm(1, a, b, 0, c, {.math = Math::tf32}); }, "for f32"},
+      {[&] { gemm(1, a, b, 0, c, {.streams = std::vector<void*>(9)}); }, "9 streams"},
+      {[&] { gemm(1, Matrix(Context(comm, detail::test_options()), 4, 5, type), b, 0, c); },
+       "another context"},
+      {[&] { redistribute(Matrix(context, 2, 2, Type::c64), Matrix(context, 2, 2, Type::c64).with(Op::c)); },
+       "conjugated"},
+      {[&] { Matrix(context, -1, 1, type); }, "-1x1"},
+      {[&] { Matrix(context, 1 << 20, 1 << 24, type); }, "out of memory"},
+      {[&] { Matrix(context, 1, 1, type, {.grid_rows = 100}); }, "100x0"},
+      {[&] { Matrix(context, 1, 1, type, {.tile_rows = 0}); }, "0x128"},
+      {[&] { Matrix(context, 1, 1, type, {.source_col = 100}); }, "(0, 100)"},
+      {[&] { wrap(nullptr, 0); }, "no array"},
+      {[&] { wrap(room.data(), 3); }, "leading dimension is 3"},
+      {[&] { wrap(reinterpret_cast<char*>(room.data()) + 4, 0); }, "not aligned"},
+      {[&] { (void)read(context, "/no/such/file.h5"); }, "/no/such/file.h5"},
+      {[&] { Context(MPI_COMM_NULL); }, "communicator"}};
+  for (const auto& [call, cause] : cases) EXPECT_THAT(refusal(call), HasSubstr(cause));
+  EXPECT_THROW((void)a.sub(1, 0, 4, 5), Error);
+  if (const int rank = detail::test_context().comm().rank();
+      !GetParam() && detail::test_context().comm().size() > 1) {
+    EXPECT_THAT(refusal([&] { gemm(rank, a, b, 0, c); }), HasSubstr("on rank 0"));
+  }
+  EXPECT_TRUE(gemm(1, a, b, 0, c).verdict->ok);
+}
+
+TEST_P(EngineLibrary, PlansWithinWhatItsMatricesLeaveOfTheCap) {
+  Options options = detail::test_options();
+  options.memory = 4 * detail::MiB;
+  context = Context(comm, options);
+  const Dense a = integers(100, 120);
+  const Dense b = integers(120, 90);
+  const Matrix c(context, 100, 90, type);
+  const Matrix left = owned(a, {.tile_rows = 5, .tile_cols = 7});
+  const Matrix right = owned(b);
+  gemm(1, left, right, 0, c, {.math = Math::reproducible});
+  const Matrix ballast(context, 400, Index{1024} * context.workers(), type, {.grid_rows = 1});
+  EXPECT_LE(gemm(1, left, right, 1, c, {.math = Math::reproducible}).memory.peak, *options.memory);
+  context.release();
+  EXPECT_EQ(values_of(c), reference(2, a, b, 0, a));
+}
+
+TEST_P(EngineLibrary, WritesAndReadsFiles) {
+  const detail::Communicator ranks = detail::Communicator::duplicate(comm);
+  const std::string file =
+      ranks.broadcast(testing::TempDir() + "library-" + std::to_string(getpid()) + ".h5");
+  type = Type::c64;
+  const Dense a = integers(23, 17);
+  const Dense b = integers(17, 9);
+  write(any_view(a), file + ":A");
+  write(on_host(b, any_layout()), file + ":B");
+  EXPECT_THAT(refusal([&] { write(owned(a), file + ":B"); }), HasSubstr("already exists"));
+  EXPECT_EQ(values_of(read(context, file + ":A", {.layout = any_layout()})), a);
+
+  const FileProduct product{.a = file + ":A", .b = file + ":B", .result = file + ":C"};
+  EXPECT_TRUE(gemm(context, product).verdict->ok);
+  type = Type::c128;
+  EXPECT_EQ(values_of(read(context, file + ":C", {.type = type})), times(a, b));
+  write(owned(integers(23, 9)), file + ":C", {.overwrite = true});
+  EXPECT_FALSE(verify(context, product).verdict->ok);
+  ranks.barrier();
+  std::filesystem::remove(file);
+}
+
+}  // namespace
+}  // namespace gridgemm
