@@ -12,3 +12,17 @@ if(GRIDGEMM_HAS_CUDA)
   add_executable(bench_cublasxt bench_cublasxt.cpp)
   target_link_libraries(bench_cublasxt PRIVATE gridgemm_api CUDA::cublas CLI11::CLI11 nlohmann_json::nlohmann_json)
 endif()
+
+# The wheel has no libcublasmp.so without a version.
+find_library(CUBLASMP_LIBRARY NAMES cublasmp libcublasmp.so.0 HINTS ${CUBLASMP_ROOT} PATH_SUFFIXES lib)
+find_path(CUBLASMP_INCLUDE_DIR cublasmp.h HINTS ${CUBLASMP_ROOT} PATH_SUFFIXES include)
+if(GRIDGEMM_HAS_CUDA AND CUBLASMP_LIBRARY AND CUBLASMP_INCLUDE_DIR)
+  add_executable(bench_cublasmp bench_cublasmp.cpp)
+  target_include_directories(bench_cublasmp SYSTEM PRIVATE ${CUBLASMP_INCLUDE_DIR})
+  target_link_libraries(bench_cublasmp PRIVATE
+    gridgemm_library ${CUBLASMP_LIBRARY} NCCL::nccl CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
+  # cuBLASMp needs the driver and a recent NCCL, which the machine that only builds may lack.
+  target_link_options(bench_cublasmp PRIVATE LINKER:--allow-shlib-undefined)
+else()
+  message(STATUS "cuBLASMp was not found, or CUDA is off, so bench_cublasmp is left out")
+endif()

@@ -14,7 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.cases import CASES, Case
-from benchmarks.runner import Report, RunFailed, Runner
+from benchmarks.runner import Report, RunFailed, Runner, Skipped
 
 ROW = "{:<14} {:>15} {:>15} {:>7} {:>8}  {:<10}  {}"
 
@@ -58,6 +58,9 @@ def run_case(case: Case, runner: Runner) -> Report:
     record: Report = {"name": case.name, "target": target_text(case), "shrink": runner.shrink}
     try:
         figures = case.comparison.measure(runner)
+    except Skipped as reason:
+        print_row(case.name, "-", "-", "-", target_text(case), "skipped", "", note=str(reason))
+        return {**record, "result": "skipped", "reason": str(reason)}
     except (RunFailed, OSError) as error:
         print_row(case.name, "-", "-", "-", target_text(case), "FAILED", "", note=str(error))
         return {**record, "result": "failed", "error": str(error), "runs": runner.history}

@@ -3,12 +3,10 @@
 
 #include <cublasXt.h>
 
-#include <CLI/CLI.hpp>
-#include <nlohmann/json.hpp>
-
 #include "api/in_memory.hpp"
 #include "api/job.hpp"
 #include "api/wrapping.hpp"
+#include "benchmarks/timing.hpp"
 #include "core/error.hpp"
 #include "verify/check.hpp"
 #include "verify/generate.hpp"
@@ -18,11 +16,6 @@ namespace {
 
 void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) throw failure("cublasXt failed: {}", cublasGetStatusString(status));
-}
-
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
 }
 
 /// Pageable arrays go the way that the drop-in takes, whose time includes the check.
@@ -81,23 +74,16 @@ void compare(const Shape& shape, bool pageable) {
   }
   bool verified = check_product(team, product).ok;
   ours();
-  std::vector<double> our_seconds;
-  std::vector<double> their_seconds;
+  benchmarks::Times times;
   for (int left = pageable ? 3 : 9; left > 0; --left) {
-    their_seconds.push_back(theirs(best.second));
+    times.baseline.push_back(theirs(best.second));
     if (left == 1) fill_random(team, product.c, {3});
-    our_seconds.push_back(ours());
+    times.ours.push_back(ours());
   }
   verified = verified && check_product(team, product).ok;
 
-  const double teraflops = flops(shape, Type::f64) / 1e12;
-  const nlohmann::json report{
-      {"tflops", teraflops / median(our_seconds)},
-      {"baseline_tflops", teraflops / median(their_seconds)},
-      {"block", best.second},
-      {"verified", verified},
-      {"hardware", {{"workers", {{{"model", context.description().workers[0].model}}}}}}};
-  fmt::print("{}\n", report.dump());
+  const std::string model = context.description().workers[0].model;
+  fmt::print("{}\n", benchmarks::peer_report(shape, times, best.second, verified, model).dump());
 }
 
 }  // namespace
@@ -105,16 +91,16 @@ void compare(const Shape& shape, bool pageable) {
 
 int main(int argc, char** argv) {
   try {
-    std::array<gridgemm::Index, 3> shape{};
+    gridgemm::Shape shape;
     CLI::App app("Times gridgemm and cublasXt on matrices in host memory.");
-    app.add_option("--shape", shape, "MxNxK")->delimiter('x')->check(CLI::PositiveNumber)->required();
+    gridgemm::benchmarks::add_shape_option(app, shape);
     bool pageable = false;
     app.add_flag("--pageable", pageable, "Ordinary host memory, not pinned");
     CLI11_PARSE(app, argc, argv);
     int provided = 0;
     gridgemm::detail::check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided),
                                 "MPI_Init_thread");
-    gridgemm::detail::compare({shape[0], shape[1], shape[2]}, pageable);
+    gridgemm::detail::compare(shape, pageable);
     return MPI_Finalize();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "bench_cublasxt: %s\n", error.what());

@@ -42,6 +42,10 @@ SHARED_GPU = Launch(  # needs NCCL 2.30
         "CUDA_DEVICE_MAX_CONNECTIONS": "32",
     }
 )
+# NCCL refuses two ranks of one host on one GPU. With a host id each, it connects them as nodes, over sockets.
+FOUR_HOSTS = Launch(
+    ["mpirun", "-np", "4", "sh", "-c", 'NCCL_HOSTID=rank-$OMPI_COMM_WORLD_RANK exec "$@"', "own-host"]
+)
 
 FAST = f"{ONE_GPU} --math fast"
 PORTABLE = Launch(environment={"GRIDGEMM_PORTABLE_KERNELS": "1"})
@@ -71,6 +75,13 @@ CASES = [
     Case("streamed", "gpu", VendorGemm(cube(32768), f"{ONE_GPU} --memory 4GiB --repeats 3"), 0.90),
     Case("cublasxt", "gpu", Peer("bench_cublasxt", cube(16384)), 1.2),
     Case("pageable", "gpu", Peer("bench_cublasxt", cube(16384), "--pageable"), 1.5),
+    Case("cublasmp", "gpu", Peer("bench_cublasmp", cube(16384), optional=True), None),
+    Case(
+        "cublasmp-four",
+        "gpu",
+        Peer("bench_cublasmp", cube(8192), "--device 0 --rounds 7", FOUR_HOSTS, optional=True),
+        None,
+    ),
     Case("prediction", "gpu", Prediction(TEN_SHAPES, ONE_GPU), 0.15, upper_bound=True),
     Case("fast", "gpu", VendorGemm(cube(16384), FAST), 1.6),
     Case("fast-32768", "gpu", VendorGemm(cube(32768), f"{FAST} --repeats 3"), 1.8),

@@ -7,7 +7,17 @@ from pathlib import Path
 from statistics import median
 from typing import Protocol
 
-from benchmarks.runner import DIRECT, Launch, Report, RunFailed, Runner, Shape, checked, one_core_each
+from benchmarks.runner import (
+    DIRECT,
+    Launch,
+    Report,
+    RunFailed,
+    Runner,
+    Shape,
+    Skipped,
+    checked,
+    one_core_each,
+)
 
 ROUNDS = 3
 
@@ -80,9 +90,14 @@ class Peer:
     program: str
     shape: Shape
     options: str = ""
+    launch: Launch = DIRECT
+    optional: bool = False  # whether the case is skipped when the program was not built
 
     def measure(self, runner: Runner) -> Figures:
-        report = runner.peer(self.program, ["--shape", runner.shape(self.shape), *self.options.split()])
+        if self.optional and not (runner.programs / self.program).exists():
+            raise Skipped(f"{self.program} was not built; docs/building.md says how to get its library")
+        arguments = ["--shape", runner.shape(self.shape), *self.options.split()]
+        report = runner.peer(self.program, arguments, self.launch)
         return rates(
             report["tflops"], report["baseline_tflops"], report, f"its best block: {report['block']}"
         )

@@ -18,6 +18,10 @@ class RunFailed(Exception):
     """A case has no figure."""
 
 
+class Skipped(Exception):
+    """An optional case cannot run here, which is no failure."""
+
+
 @dataclass(frozen=True)
 class Launch:
     """How a program is started: under which launcher, and with which variables."""
