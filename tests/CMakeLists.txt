@@ -40,6 +40,7 @@ gridgemm_test(gpu LABEL gpu ENVIRONMENT GRIDGEMM_TEST_BACKEND=cuda
   COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --gtest_filter=Engine*)
 gridgemm_test(program COMMAND ${pytest} tests/program)
 gridgemm_test(large LABEL large COMMAND ${pytest} -m large tests/program)
+add_subdirectory(python)
 
 if(SCALAPACK_LIBRARY)
   add_executable(dropin_tests scalapack/dropin_test.cpp)

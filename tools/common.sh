@@ -5,12 +5,16 @@ root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=$(realpath -m "${GRIDGEMM_BUILD:-$root/build}")
 venv=$root/.venv
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+# With relative paths in its keys, ccache also serves the copies of this checkout that pip builds in the tests.
+export CCACHE_BASEDIR=$root
 
 program_packages=(
   g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin libhdf5-openmpi-dev libopenblas-dev
   libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev librandom123-dev
 )
-developer_packages=(libgtest-dev libgmock-dev libscalapack-openmpi-dev scalapack-mpi-test python3-venv time)
+developer_packages=(
+  libgtest-dev libgmock-dev libscalapack-openmpi-dev scalapack-mpi-test python3-venv python3-dev git time
+)
 
 say() { echo "${0##*/}: $*" >&2; }
 
@@ -77,7 +81,7 @@ compile() { cmake --build "$build" --parallel "$jobs" --target "$1"; }
 set_up_for_development() {
   install_packages "${program_packages[@]}" "${developer_packages[@]}"
   make_venv
-  configure -DGRIDGEMM_TESTS=ON -DGRIDGEMM_BENCHMARKS=ON -DPython3_EXECUTABLE="$venv/bin/python"
+  configure -DGRIDGEMM_TESTS=ON -DGRIDGEMM_BENCHMARKS=ON -DGRIDGEMM_PYTHON=ON -DPython3_EXECUTABLE="$venv/bin/python"
 }
 
 # Leaves GRIDGEMM_BIN naming a folder of programs, and the Python to run them with first on PATH.

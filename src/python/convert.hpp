@@ -1,0 +1,88 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "gridgemm/gridgemm.hpp"
+
+// Values on their way between Python and the C++ interface.
+
+namespace gridgemm::python {
+
+namespace nb = nanobind;
+
+/// Python's names for the values of an enumeration, in its order.
+template <class Enum, std::size_t count>
+struct Names {
+  const char* option;
+  std::array<const char*, count> words;
+
+  [[nodiscard]] const char* of(Enum value) const { return words.at(std::size_t(value)); }
+
+  [[nodiscard]] Enum parse(std::string_view word) const {
+    const auto found = std::ranges::find(words, word);
+    if (found != words.end()) return Enum(found - words.begin());
+    std::string message = std::string(option) + " is '" + std::string(word) + "', and must be one of:";
+    for (const char* choice : words) message.append(" ").append(choice);
+    throw Error(Status::bad_input, message, true);
+  }
+};
+
+inline constexpr Names<BackendKind, 3> backends{"backend", {"auto", "cuda", "cpu"}};
+inline constexpr Names<TransportKind, 3> transports{"transport", {"auto", "nccl", "mpi"}};
+inline constexpr Names<Type, 4> types{"dtype", {"float32", "float64", "complex64", "complex128"}};
+inline constexpr Names<Op, 3> ops{"op", {"n", "t", "c"}};
+inline constexpr Names<Order, 2> orders{"order", {"F", "C"}};
+inline constexpr Names<Math, 5> maths{"math", {"native", "fast", "reproducible", "tf32", "bf16"}};
+
+/// Runs `work`, which touches no Python object, while other Python threads go on.
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+inline nb::object to_python(const Verdict& verdict) {
+  return nb::module_::import_("gridgemm._outcome")
+      .attr("Verdict")(verdict.ok, verdict.residual, verdict.tolerance, verdict.fault.c_str(),
+                       verdict.unchecked_rows);
+}
+
+inline nb::object to_python(const Outcome& outcome) {
+  const auto [rows, cols, layers] = outcome.grid;
+  return nb::module_::import_("gridgemm._outcome")
+      .attr("Outcome")(outcome.math.c_str(), outcome.math_reason.c_str(), outcome.algorithm.c_str(),
+                       nb::make_tuple(rows, cols, layers),
+                       outcome.verdict ? to_python(*outcome.verdict) : nb::none());
+}
+
+/// The part's elements, as an object that speaks DLPack and keeps `owner` alive.
+inline nb::object to_python(const Part& part, Type type, int device, nb::handle owner) {
+  const std::array dtypes{nb::dtype<float>(), nb::dtype<double>(), nb::dtype<std::complex<float>>(),
+                          nb::dtype<std::complex<double>>()};
+  const bool by_rows = part.order == Order::row_major;
+  const Index ld = part.array.ld != 0 ? part.array.ld : std::ssize(by_rows ? part.cols : part.rows);
+  return nb::ndarray<nb::array_api>(part.array.data, {part.rows.size(), part.cols.size()}, owner,
+                                    {by_rows ? ld : 1, by_rows ? 1 : ld}, dtypes.at(std::size_t(type)),
+                                    part.on_gpu ? nb::device::cuda::value : nb::device::cpu::value,
+                                    part.on_gpu ? device : 0)
+      .cast();
+}
+
+/// Sets the Python exception that stands for `error`.
+inline void raise_in_python(const Error& error) {
+  const char* name = error.status() == Status::bad_input      ? "BadInputError"
+                     : error.status() == Status::check_failed ? "CheckError"
+                                                              : "Error";
+  const nb::object type = nb::module_::import_("gridgemm._errors").attr(name);
+  // A message may quote a file's name, which need not be UTF-8.
+  const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "replace");
+  PyErr_SetObject(type.ptr(), type(message, error.on_all_ranks()).ptr());
+}
+
+}  // namespace gridgemm::python

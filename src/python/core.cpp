@@ -1,0 +1,194 @@
+// gridgemm._core: the C++ interface, call for call. The package around it holds the locks, checks the arrays
+// and keeps them alive. gridgemm/_core.pyi gives the types.
+
+#include <nanobind/stl/complex.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstdint>
+
+#include "python/convert.hpp"
+
+namespace gridgemm::python {
+namespace {
+
+using Address = std::uintptr_t;
+using Word = std::string_view;
+using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
+template <class T>
+using Pair = std::pair<T, T>;
+
+/// Another library's array, taken through DLPack. Its memory stays while this lives.
+struct Borrowed {
+  nb::ndarray<nb::ro> array;
+};
+
+void* pointer(Address address) { return reinterpret_cast<void*>(address); }
+
+std::string file_name(const nb::bytes& name) { return {name.c_str(), name.size()}; }
+
+std::optional<Type> optional_type(std::optional<Word> dtype) {
+  return dtype ? std::optional(types.parse(*dtype)) : std::nullopt;
+}
+
+void bind_mpi(nb::module_& module) {
+#ifdef OPEN_MPI
+  module.attr("built_for_open_mpi") = true;
+#else
+  module.attr("built_for_open_mpi") = false;
+#endif
+  module.def("mpi_is_initialized", [] {
+    int initialized = 0;
+    return MPI_Initialized(&initialized) == MPI_SUCCESS && initialized != 0;
+  });
+}
+
+void bind_context(nb::module_& module) {
+  nb::class_<Context>(module, "Context")
+      .def("__init__",
+           [](Context* self, MPI_Fint comm, Word backend, Word transport, std::vector<int> devices,
+              std::optional<Index> memory, std::optional<Index> host_memory, bool one_worker) {
+             const Options options{backends.parse(backend),
+                                   transports.parse(transport),
+                                   std::move(devices),
+                                   memory,
+                                   host_memory,
+                                   one_worker};
+             new (self) Context(without_gil([&] { return Context(MPI_Comm_f2c(comm), options); }));
+           })
+      .def("backend", [](const Context& self) { return backends.of(self.backend()); })
+      .def("workers", &Context::workers)
+      .def("devices", &Context::devices)
+      .def("release", &Context::release, ReleaseGil());
+}
+
+void bind_matrix(nb::module_& module) {
+  nb::class_<Borrowed>(module, "Borrowed")
+      .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg().noconvert())
+      .def("address", [](const Borrowed& self) { return reinterpret_cast<Address>(self.array.data()); });
+
+  nb::class_<Layout>(module, "Layout")
+      .def("__init__",
+           [](Layout* self, Pair<int> grid, Pair<Index> tile, Pair<int> source, Word grid_order, Word order) {
+             new (self) Layout{grid.first,
+                               grid.second,
+                               tile.first,
+                               tile.second,
+                               source.first,
+                               source.second,
+                               orders.parse(grid_order),
+                               orders.parse(order)};
+           });
+
+  nb::class_<Matrix>(module, "Matrix")
+      .def("shape", [](const Matrix& self) { return std::pair(self.rows(), self.cols()); })
+      .def("dtype", [](const Matrix& self) { return types.of(self.type()); })
+      .def("sub", &Matrix::sub)
+      .def("with_op", [](const Matrix& self, Word op) { return self.with(ops.parse(op)); })
+      .def("parts", [](const Matrix& self, nb::handle owner) {
+        const std::vector<int> devices = self.context().devices();
+        nb::list parts;
+        for (const Part& part : self.parts()) {
+          parts.append(nb::make_tuple(to_python(part, self.type(), devices.at(parts.size()), owner),
+                                      part.on_gpu, part.conjugated, part.rows, part.cols));
+        }
+        return parts;
+      });
+
+  module.def(
+      "zeros",
+      [](const Context& context, Pair<Index> shape, Word dtype, const Layout& layout) {
+        return Matrix(context, shape.first, shape.second, types.parse(dtype), layout);
+      },
+      ReleaseGil());
+  module.def(
+      "wrap",
+      [](const Context& context, Pair<Index> shape, Word dtype, const Layout& layout,
+         const std::vector<std::pair<Address, Index>>& shares) {
+        std::vector<Array> arrays;
+        for (const auto& [address, ld] : shares) arrays.push_back({pointer(address), ld});
+        return Matrix::wrap(context, shape.first, shape.second, types.parse(dtype), layout, arrays);
+      },
+      ReleaseGil());
+  module.def("redistribute", &redistribute, ReleaseGil());
+}
+
+void bind_products(nb::module_& module) {
+  nb::class_<GemmOptions>(module, "GemmOptions")
+      .def("__init__", [](GemmOptions* self, Word math, bool check, const std::vector<Address>& streams) {
+        GemmOptions options{maths.parse(math), check};
+        for (const Address stream : streams) options.streams.push_back(pointer(stream));
+        new (self) GemmOptions(std::move(options));
+      });
+
+  nb::class_<Request>(module, "Request").def("wait", [](const Request& self) {
+    return to_python(without_gil([&] { return self.wait(); }));
+  });
+
+  module.def("gemm", [](Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
+                        const GemmOptions& options) {
+    return to_python(without_gil([&] { return gemm(alpha, a, b, beta, c, options); }));
+  });
+  module.def("gemm_async", &gemm_async, ReleaseGil());
+  module.def("verify", [](Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
+                          const Matrix& c, Word math) {
+    return to_python(without_gil([&] { return verify(alpha, a, b, beta, old_c, c, maths.parse(math)); }));
+  });
+}
+
+void bind_files(nb::module_& module) {
+  module.def("read", [](const Context& context, const nb::bytes& name, std::optional<Word> dtype,
+                        const Layout& layout) {
+    return without_gil([&, path = file_name(name)] {
+      return read(context, path, {optional_type(dtype), layout});
+    });
+  });
+  module.def("write", [](const Matrix& matrix, const nb::bytes& name, bool overwrite) {
+    without_gil([&, path = file_name(name)] { write(matrix, path, {overwrite}); });
+  });
+  module.def("gemm_files",
+             [](const Context& context, const nb::bytes& a, const nb::bytes& b, const nb::bytes& c,
+                const nb::bytes& result, Scalar alpha, Scalar beta, Word op_a, Word op_b,
+                std::optional<Word> dtype, Word math, bool overwrite, bool check) {
+               const FileProduct product{.a = file_name(a),
+                                         .b = file_name(b),
+                                         .c = file_name(c),
+                                         .result = file_name(result),
+                                         .alpha = alpha,
+                                         .beta = beta,
+                                         .op_a = ops.parse(op_a),
+                                         .op_b = ops.parse(op_b),
+                                         .type = optional_type(dtype),
+                                         .choices = {.math = maths.parse(math)},
+                                         .overwrite = overwrite,
+                                         .check = check};
+               return to_python(without_gil([&] { return gemm(context, product); }));
+             });
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    raise_in_python(error);
+  }
+}
+
+}  // namespace
+}  // namespace gridgemm::python
+
+NB_MODULE(_core, module) {
+  using namespace gridgemm::python;
+  // Python need not destroy what is alive at exit, and a user can do nothing about a warning of that.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  module.attr("version") = gridgemm::version();
+  bind_mpi(module);
+  bind_context(module);
+  bind_matrix(module);
+  bind_products(module);
+  bind_files(module);
+}

@@ -1,0 +1,87 @@
+from collections.abc import Sequence
+from typing import Any
+
+from gridgemm._outcome import Outcome, Verdict
+
+version: str
+built_for_open_mpi: bool
+
+def mpi_is_initialized() -> bool: ...
+
+class Context:
+    def __init__(
+        self,
+        comm: int,
+        backend: str,
+        transport: str,
+        devices: Sequence[int],
+        memory: int | None,
+        host_memory: int | None,
+        one_worker: bool,
+        /,
+    ) -> None: ...
+    def backend(self) -> str: ...
+    def workers(self) -> int: ...
+    def devices(self) -> list[int]: ...
+    def release(self) -> None: ...
+
+class Borrowed:
+    def __init__(self, array: object, /) -> None: ...
+    def address(self) -> int: ...
+
+class Layout:
+    def __init__(
+        self,
+        grid: tuple[int, int],
+        tile: tuple[int, int],
+        source: tuple[int, int],
+        grid_order: str,
+        order: str,
+        /,
+    ) -> None: ...
+
+class Matrix:
+    def shape(self) -> tuple[int, int]: ...
+    def dtype(self) -> str: ...
+    def sub(self, row: int, col: int, rows: int, cols: int, /) -> Matrix: ...
+    def with_op(self, op: str, /) -> Matrix: ...
+    def parts(self, owner: object, /) -> list[tuple[Any, bool, bool, list[int], list[int]]]: ...
+
+class GemmOptions:
+    def __init__(self, math: str, check: bool, streams: Sequence[int], /) -> None: ...
+
+class Request:
+    def wait(self) -> Outcome: ...
+
+def zeros(context: Context, shape: tuple[int, int], dtype: str, layout: Layout, /) -> Matrix: ...
+def wrap(
+    context: Context, shape: tuple[int, int], dtype: str, layout: Layout, shares: Sequence[tuple[int, int]], /
+) -> Matrix: ...
+def redistribute(source: Matrix, target: Matrix, /) -> None: ...
+def gemm(
+    alpha: complex, a: Matrix, b: Matrix, beta: complex, c: Matrix, options: GemmOptions, /
+) -> Outcome: ...
+def gemm_async(
+    alpha: complex, a: Matrix, b: Matrix, beta: complex, c: Matrix, options: GemmOptions, /
+) -> Request: ...
+def verify(
+    alpha: complex, a: Matrix, b: Matrix, beta: complex, old_c: Matrix, c: Matrix, math: str, /
+) -> Verdict: ...
+def read(context: Context, name: bytes, dtype: str | None, layout: Layout, /) -> Matrix: ...
+def write(matrix: Matrix, name: bytes, overwrite: bool, /) -> None: ...
+def gemm_files(
+    context: Context,
+    a: bytes,
+    b: bytes,
+    c: bytes,
+    result: bytes,
+    alpha: complex,
+    beta: complex,
+    op_a: str,
+    op_b: str,
+    dtype: str | None,
+    math: str,
+    overwrite: bool,
+    check: bool,
+    /,
+) -> Outcome: ...

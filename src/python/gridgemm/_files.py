@@ -1,0 +1,79 @@
+"""Matrices in HDF5 files, which are named FILE[:DATASET]. All these calls are collective."""
+
+import os
+import threading
+from typing import Literal
+
+from numpy.typing import DTypeLike
+
+from gridgemm import _core
+from gridgemm._arrays import element_type
+from gridgemm._context import Context
+from gridgemm._errors import BadInputError
+from gridgemm._layout import Layout, to_core
+from gridgemm._matrix import Matrix, matrix_of, require_one_context
+from gridgemm._outcome import Outcome
+from gridgemm._products import Math
+
+Name = str | os.PathLike[str]
+Op = Literal["n", "t", "c"]
+
+# Parallel HDF5 takes one thread at a time, whatever the context.
+_hdf5 = threading.Lock()
+
+
+def _encoded(name: Name) -> bytes:
+    encoded = os.fsencode(name)
+    if not encoded or b"\0" in encoded:
+        raise BadInputError(f"{name!r} cannot name a file")
+    return encoded
+
+
+def _type_name(dtype: DTypeLike | None) -> str | None:
+    return None if dtype is None else element_type(dtype).name
+
+
+def read(
+    context: Context, name: Name, *, dtype: DTypeLike | None = None, layout: Layout | None = None
+) -> Matrix:
+    """Onto the workers' devices. The dtype is by default the file's own, and float64 for integers."""
+    with _hdf5, context._use():
+        return matrix_of(
+            context, _core.read(context._handle, _encoded(name), _type_name(dtype), to_core(layout))
+        )
+
+
+def write(matrix: Matrix, name: Name, *, overwrite: bool = False) -> None:
+    """`overwrite` replaces the dataset. The file's other datasets always stay."""
+    with _hdf5, require_one_context(matrix)._use():
+        _core.write(matrix._handle, _encoded(name), overwrite)
+
+
+def gemm_files(
+    context: Context,
+    a: Name,
+    b: Name,
+    result: Name,
+    *,
+    c: Name | None = None,
+    alpha: complex = 1,
+    beta: complex = 0,
+    op_a: Op = "n",
+    op_b: Op = "n",
+    dtype: DTypeLike | None = None,
+    math: Math = "native",
+    overwrite: bool = False,
+    check: bool = True,
+) -> Outcome:
+    """result = alpha * op_a(a) @ op_b(b) + beta * c, for matrices in files, which need not fit in memory.
+
+    The dtype is by default the inputs' common one, made complex if alpha or beta is. A result that fails the
+    check raises CheckError, and is not written.
+    """
+    if c is None and beta != 0:
+        raise BadInputError("beta is not 0, so c must be given")
+    names = _encoded(a), _encoded(b), b"" if c is None else _encoded(c), _encoded(result)
+    with _hdf5, context._use():
+        return _core.gemm_files(
+            context._handle, *names, alpha, beta, op_a, op_b, _type_name(dtype), math, overwrite, check
+        )

@@ -1,0 +1,167 @@
+"""What differs between NumPy, CuPy and PyTorch.
+
+The last two are used only if the caller has imported them.
+"""
+
+import contextlib
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gridgemm._errors import BadInputError
+
+_DLPACK_CPU = 1
+
+
+@dataclass(frozen=True)
+class Library:
+    """An array library on one device. This class is NumPy, and the others say how they differ."""
+
+    gpu: int | None = None
+
+    def __str__(self) -> str:
+        return "NumPy"
+
+    def on_device(self) -> contextlib.AbstractContextManager[object]:
+        """Arrays are made and copied, and the stream is asked for, inside this."""
+        return contextlib.nullcontext()
+
+    def streams(self) -> list[int]:
+        """The caller's current stream, if this is a GPU."""
+        return []
+
+    def owns(self, array: object) -> bool:
+        """Whether it is an array, rather than something that `adopt` would copy into one."""
+        return isinstance(array, np.ndarray)
+
+    def adopt(self, array: Any) -> Any:
+        """The plain array that the other methods take."""
+        if hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] != _DLPACK_CPU:
+            raise BadInputError(
+                f"{type(array)} is on a device: pass cupy.from_dlpack or torch.from_dlpack of it"
+            )
+        if np.ma.isMaskedArray(array):
+            raise BadInputError("an array is masked, and its mask would be ignored: pass array.filled(0)")
+        return np.asarray(array)
+
+    def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
+        return np.empty(shape, dtype)
+
+    def dtype(self, array: Any) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = array.dtype
+        return dtype
+
+    def strides(self, array: Any) -> Sequence[int]:
+        """In bytes. DLPack's will not do: CuPy exports negative ones wrongly."""
+        return tuple(array.strides)
+
+    def export(self, array: Any) -> object:
+        """A DLPack capsule, or an object that gives one. It waits for nothing."""
+        return array
+
+    def is_writable(self, array: Any) -> bool:
+        return bool(array.flags.writeable)
+
+    def is_conjugated(self, array: Any) -> bool:
+        """Whether the array's values are the conjugates of those in its memory."""
+        return False
+
+    def is_negated(self, array: Any) -> bool:
+        return False
+
+    def note_write(self, array: Any) -> None:
+        """Tells the library that the array's memory is changed behind its back."""
+
+
+class CuPy(Library):
+    def __str__(self) -> str:
+        return f"CuPy on GPU {self.gpu}"
+
+    def on_device(self) -> contextlib.AbstractContextManager[object]:
+        device: contextlib.AbstractContextManager[object] = sys.modules["cupy"].cuda.Device(self.gpu)
+        return device
+
+    def streams(self) -> list[int]:
+        return [sys.modules["cupy"].cuda.get_current_stream().ptr]
+
+    def owns(self, array: object) -> bool:
+        return True
+
+    def adopt(self, array: Any) -> Any:
+        return array
+
+    def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
+        return sys.modules["cupy"].empty(shape, dtype)
+
+    def export(self, array: Any) -> object:
+        return array.__dlpack__(stream=-1)
+
+    def is_writable(self, array: Any) -> bool:
+        return True
+
+
+class PyTorch(Library):
+    def __str__(self) -> str:
+        return "PyTorch on the CPU" if self.gpu is None else f"PyTorch on GPU {self.gpu}"
+
+    def streams(self) -> list[int]:
+        return [] if self.gpu is None else [sys.modules["torch"].cuda.current_stream(self.gpu).cuda_stream]
+
+    def owns(self, array: object) -> bool:
+        return True
+
+    def adopt(self, array: Any) -> Any:
+        torch = sys.modules["torch"]
+        if array.requires_grad and torch.is_grad_enabled():
+            raise BadInputError(
+                "a tensor requires grad, and gridgemm records no gradients: detach it, or use torch.no_grad()"
+            )
+        if array.layout != torch.strided or array.is_nested or array.device.type not in ("cpu", "cuda"):
+            raise BadInputError("a tensor must be dense, and on the CPU or a CUDA device")
+        return array.detach()
+
+    def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
+        torch = sys.modules["torch"]
+        device = "cpu" if self.gpu is None else f"cuda:{self.gpu}"
+        return torch.empty(shape, dtype=getattr(torch, dtype.name), device=device)
+
+    def dtype(self, array: Any) -> np.dtype[Any]:
+        name = str(array.dtype).removeprefix("torch.")
+        try:
+            # Both halves are promoted alike, and neither is ever read in place.
+            return np.dtype("float16" if name == "bfloat16" else name)
+        except TypeError:
+            raise BadInputError(f"tensors of {array.dtype} cannot be multiplied") from None
+
+    def strides(self, array: Any) -> Sequence[int]:
+        return [stride * array.element_size() for stride in array.stride()]
+
+    def export(self, array: Any) -> object:
+        # Unlike __dlpack__, this does not need the tensor's GPU to be the current one.
+        return sys.modules["torch"].utils.dlpack.to_dlpack(array.conj() if array.is_conj() else array)
+
+    def is_writable(self, array: Any) -> bool:
+        return True
+
+    def is_conjugated(self, array: Any) -> bool:
+        return bool(array.is_conj())
+
+    def is_negated(self, array: Any) -> bool:
+        return bool(array.is_neg())
+
+    def note_write(self, array: Any) -> None:
+        # Autograd then refuses a backward pass that needs the old values.
+        if not array.is_inference():
+            sys.modules["torch"].autograd.graph.increment_version(array)
+
+
+def library_of(array: Any) -> Library:
+    cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
+    if cupy and isinstance(array, cupy.ndarray):
+        return CuPy(array.device.id)
+    if torch and isinstance(array, torch.Tensor):
+        return PyTorch(array.device.index if array.is_cuda else None)
+    return Library()

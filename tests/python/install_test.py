@@ -1,0 +1,100 @@
+"""pip builds the package, and installs it into environments outside the checkout.
+
+CMAKE_ARGS holds the settings of the development build. With those, and the same relative paths, ccache
+already has every object.
+"""
+
+import os
+import shutil
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+from processes import ROOT, run, run_python
+
+BUILD = Path(os.environ.get("GRIDGEMM_BUILD", ROOT / "build")).resolve()
+PIP_OPTIONS = [
+    "--no-index",
+    "--no-build-isolation",
+    "--no-cache-dir",
+    f"--config-settings=build-dir={BUILD.relative_to(ROOT) if BUILD.is_relative_to(ROOT) else 'build'}",
+]
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The working tree as it is now, committed."""
+
+    def unwanted(folder, names):
+        top = Path(folder) == ROOT
+        return [
+            name for name in names if (top and name.startswith((".", "build"))) or Path(folder, name) == BUILD
+        ]
+
+    copy = shutil.copytree(ROOT, tmp_path / "repository", ignore=unwanted)
+    shutil.copy(ROOT / ".gitignore", copy)
+    git = [
+        "git",
+        "-C",
+        copy,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@localhost",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    for command in ["init"], ["add", "."], ["commit", "--no-verify", "--message=Snapshot"]:
+        run(*git, *command)
+    return copy
+
+
+class Environment:
+    """A new one. It borrows pip and the dependencies from ours, so that it needs no network."""
+
+    def __init__(self, scratch):
+        self.scratch = scratch
+        self.folder = scratch / "environment"
+        venv.create(self.folder, symlinks=True)
+        self.python = self.folder / "bin/python"
+        self.site = Path(sysconfig.get_path("purelib", vars={"base": self.folder}))
+        (self.site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        # pip clones into TMPDIR, and ccache makes paths below its base relative.
+        self.variables = {"PYTHONPATH": "", "TMPDIR": str(scratch), "CCACHE_BASEDIR": str(scratch)}
+
+    def pip(self, *arguments):
+        run(self.python, "-m", "pip", *arguments, limit=800, environment=self.variables, cwd=self.scratch)
+
+    def expect_a_working_package(self):
+        script = """
+            import importlib.metadata, gridgemm
+            assert gridgemm.__version__ == importlib.metadata.version("gridgemm")
+            print(gridgemm.__file__, gridgemm.matmul([[1, 2], [3, 4]], [5, 6]))
+        """
+        output = run_python(script, python=self.python, environment={"PYTHONPATH": ""}, cwd=self.scratch)
+        assert output == f"{self.site}/gridgemm/__init__.py [17. 39.]\n"
+
+
+def test_installs_from_a_wheel(repository, tmp_path):
+    environment = Environment(tmp_path)
+    environment.pip("wheel", *PIP_OPTIONS, "--no-deps", repository)
+    shutil.rmtree(repository)
+    (wheel,) = tmp_path.glob("gridgemm-*.whl")
+    environment.pip("install", "--no-index", wheel)
+    environment.expect_a_working_package()
+
+    with zipfile.ZipFile(wheel) as archive:
+        files = {name for name in archive.namelist() if ".dist-info/" not in name and not name.endswith("/")}
+    (extension,) = environment.site.glob("gridgemm/_core.*.so")
+    beside = [extension, *BUILD.glob("libgridgemm_cuda-*.so"), *ROOT.glob("src/python/gridgemm/*.*")]
+    assert files == {f"gridgemm/{path.name}" for path in beside}
+    assert "[$ORIGIN" in run("readelf", "--dynamic", extension).stdout
+
+
+def test_installs_from_a_git_url(repository, tmp_path):
+    environment = Environment(tmp_path)
+    environment.pip("install", *PIP_OPTIONS, f"git+{repository.as_uri()}")
+    shutil.rmtree(repository)
+    environment.expect_a_working_package()
