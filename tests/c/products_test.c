@@ -1,0 +1,249 @@
+// Every function of the C interface, on small integers so that results compare exactly. Needs 3 ranks.
+
+#include <complex.h>
+
+#include "support.h"
+
+enum { m = 13, n = 9, k = 11, local_workers = 2 };
+
+typedef double complex Formula(int64_t i, int64_t j);
+
+static double complex a_of(int64_t i, int64_t l) { return (i - 2 * l) + I * (i * l % 5); }
+static double complex b_of(int64_t l, int64_t j) { return (l * j % 7) + I * (j - l); }
+static double complex c_of(int64_t i, int64_t j) { return i + I * j; }
+static double complex a_adjoint_of(int64_t l, int64_t i) { return conj(a_of(i, l)); }
+static double complex b_transposed_of(int64_t j, int64_t l) { return b_of(l, j); }
+static double complex b_framed_of(int64_t l, int64_t j) { return b_of(l - 2, j - 1); }
+
+static const gridgemm_scalar alpha = {2, -1};
+static const gridgemm_scalar beta = {0, 3};
+
+static double complex product_of(int64_t i, int64_t j) {
+  double complex sum = 0;
+  for (int l = 0; l < k; ++l) sum += a_of(i, l) * b_of(l, j);
+  return sum;
+}
+
+static double complex update_of(int64_t i, int64_t j) {
+  return (2 - I) * product_of(i, j) + 3 * I * c_of(i, j);
+}
+
+static gridgemm_context* context;
+static int rank;
+
+/// Sets, or else compares, each element of a c128 matrix, and expects the parts to cover it once.
+static void visit(const gridgemm_matrix* matrix, Formula* formula, int set) {
+  int64_t count = 0;
+  for (int worker = 0; worker < local_workers; ++worker) {
+    gridgemm_part part = GRIDGEMM_INIT(gridgemm_part);
+    OK(gridgemm_matrix_get_part(matrix, worker, &part));
+    EXPECT(!part.on_gpu);
+    for (int64_t i = 0; i < part.row_count; ++i) {
+      for (int64_t j = 0; j < part.col_count; ++j, ++count) {
+        const int64_t offset =
+            part.order == GRIDGEMM_ROW_MAJOR ? i * part.array.ld + j : i + j * part.array.ld;
+        double complex* element = (double complex*)part.array.data + offset;
+        const double complex value = formula(part.rows[i], part.cols[j]);
+        if (set) *element = value;
+        EXPECT((part.conjugated ? conj(*element) : *element) == value);
+      }
+    }
+  }
+  gridgemm_matrix_info info = GRIDGEMM_INIT(gridgemm_matrix_info);
+  OK(gridgemm_matrix_get_info(matrix, &info));
+  MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+  EXPECT(info.type == GRIDGEMM_C128 && count == info.rows * info.cols);
+}
+
+static void expect_equal(const gridgemm_matrix* matrix, Formula* formula) { visit(matrix, formula, 0); }
+
+static gridgemm_matrix* make(int64_t rows, int64_t cols, Formula* formula) {
+  gridgemm_layout layout = GRIDGEMM_INIT(gridgemm_layout);
+  layout.tile_rows = 2;
+  layout.tile_cols = 3;
+  gridgemm_matrix* matrix;
+  OK(gridgemm_matrix_create(context, rows, cols, GRIDGEMM_C128, &layout, &matrix));
+  visit(matrix, formula, 1);
+  return matrix;
+}
+
+/// Replaces a handle by its view's, which must keep the elements alive.
+static gridgemm_matrix* with_op(gridgemm_matrix* matrix, int op) {
+  gridgemm_matrix* view;
+  OK(gridgemm_matrix_op(matrix, op, &view));
+  gridgemm_matrix_free(matrix);
+  return view;
+}
+
+static void the_context_has_the_devices_asked_for(void) {
+  gridgemm_context_info info = GRIDGEMM_INIT(gridgemm_context_info);
+  OK(gridgemm_context_get_info(context, &info));
+  EXPECT(info.backend == GRIDGEMM_BACKEND_CPU && info.workers == 3 * local_workers);
+  EXPECT(info.local_workers == local_workers && info.devices[0] == 0 && info.devices[1] == 0);
+}
+
+static void a_fortran_handle_names_its_communicator(void) {
+  MPI_Comm some;
+  MPI_Comm_split(MPI_COMM_WORLD, rank == 0, 0, &some);
+  const gridgemm_options options = on_the_cpu();
+  gridgemm_context* small;
+  OK(gridgemm_context_create_fortran(MPI_Comm_c2f(some), &options, &small));
+  MPI_Comm_free(&some);
+  gridgemm_context_info info = GRIDGEMM_INIT(gridgemm_context_info);
+  OK(gridgemm_context_get_info(small, &info));
+  EXPECT(info.workers == (rank == 0 ? 1 : 2));
+  gridgemm_context_free(small);
+}
+
+static void each_field_of_a_layout_counts(void) {
+  const gridgemm_layout layout = {.size = sizeof layout,
+                                  .grid_rows = 3,
+                                  .grid_cols = 2,
+                                  .tile_rows = 4,
+                                  .tile_cols = 5,
+                                  .source_row = 2,
+                                  .source_col = 1,
+                                  .grid_order = GRIDGEMM_COLUMN_MAJOR,
+                                  .order = GRIDGEMM_ROW_MAJOR};
+  gridgemm_matrix* matrix;
+  OK(gridgemm_matrix_create(context, 12, 10, GRIDGEMM_F32, &layout, &matrix));
+  for (int local = 0; local < local_workers; ++local) {
+    const int64_t worker = (int64_t)rank * local_workers + local;
+    gridgemm_part part = GRIDGEMM_INIT(gridgemm_part);
+    OK(gridgemm_matrix_get_part(matrix, local, &part));
+    EXPECT(part.order == GRIDGEMM_ROW_MAJOR && part.row_count == 4 && part.col_count == 5);
+    EXPECT(part.rows[0] == 4 * ((worker + 1) % 3) && part.cols[0] == 5 * (1 - worker / 3));
+  }
+  gridgemm_matrix_free(matrix);
+}
+
+static void views_multiply(void) {
+  gridgemm_matrix* a = with_op(make(k, m, a_adjoint_of), GRIDGEMM_OP_C);
+  gridgemm_matrix* transposed = with_op(make(n, k, b_transposed_of), GRIDGEMM_OP_T);
+  gridgemm_matrix* frame = make(k + 3, n + 5, b_framed_of);
+  gridgemm_matrix* inner;
+  OK(gridgemm_matrix_sub(frame, 2, 1, k, n, &inner));
+  gridgemm_matrix_free(frame);
+  expect_equal(a, a_of);
+
+  gridgemm_matrix* const forms_of_b[] = {transposed, inner};
+  for (int form = 0; form < 2; ++form) {
+    gridgemm_matrix* c = make(m, n, c_of);
+    gridgemm_outcome outcome = GRIDGEMM_INIT(gridgemm_outcome);
+    expect_equal(forms_of_b[form], b_of);
+    OK(gridgemm_gemm(alpha, a, forms_of_b[form], beta, c, NULL, &outcome));
+    expect_equal(c, update_of);
+    EXPECT(outcome.residual < outcome.tolerance && outcome.unchecked_rows == 0);
+    gridgemm_matrix_free(c);
+    gridgemm_matrix_free(forms_of_b[form]);
+  }
+  gridgemm_matrix_free(a);
+}
+
+static void requests_complete(const gridgemm_matrix* a, const gridgemm_matrix* b) {
+  gridgemm_matrix* c[] = {make(m, n, c_of), make(m, n, c_of)};
+  void* const streams[local_workers] = {NULL, NULL};
+  const gridgemm_gemm_options options = {.size = sizeof options,
+                                         .math = GRIDGEMM_MATH_REPRODUCIBLE,
+                                         .no_check = 1,
+                                         .stream_count = local_workers,
+                                         .streams = streams};
+  gridgemm_request* requests[2];
+  OK(gridgemm_gemm_async(alpha, a, b, beta, c[0], NULL, &requests[0]));
+  OK(gridgemm_gemm_async(one, a, b, zero, c[1], &options, &requests[1]));
+
+  gridgemm_outcome outcome = GRIDGEMM_INIT(gridgemm_outcome);
+  OK(gridgemm_wait(requests[1], &outcome));
+  EXPECT(outcome.tolerance == 0);
+  expect_equal(c[1], product_of);
+  OK(gridgemm_context_release(context));
+  expect_equal(c[0], update_of);
+  OK(gridgemm_wait(requests[0], &outcome));
+  EXPECT(outcome.tolerance > 0);
+  for (int i = 0; i < 2; ++i) {
+    gridgemm_matrix_free(c[i]);
+    gridgemm_request_free(requests[i]);
+  }
+}
+
+static void the_check_tells_right_from_wrong(const gridgemm_matrix* a, const gridgemm_matrix* b) {
+  gridgemm_matrix *old = make(m, n, c_of), *update = make(m, n, update_of), *product = make(m, n, product_of);
+  OK(gridgemm_verify(alpha, a, b, beta, old, update, GRIDGEMM_MATH_NATIVE, NULL));
+  OK(gridgemm_verify(one, a, b, zero, NULL, product, GRIDGEMM_MATH_NATIVE, NULL));
+  gridgemm_outcome outcome = GRIDGEMM_INIT(gridgemm_outcome);
+  EXPECT(gridgemm_verify(one, a, b, zero, NULL, update, GRIDGEMM_MATH_NATIVE, &outcome) ==
+         GRIDGEMM_CHECK_FAILED);
+  EXPECT(outcome.residual > outcome.tolerance && gridgemm_last_error_on_all_ranks() &&
+         *gridgemm_last_error());
+  gridgemm_matrix_free(old);
+  gridgemm_matrix_free(update);
+  gridgemm_matrix_free(product);
+}
+
+static void one_rank_gathers_into_its_own_array(const gridgemm_matrix* a) {
+  double complex values[k][m + 2] = {{0}};
+  const gridgemm_array arrays[local_workers] = {{rank == 0 ? values : NULL, m + 2}, {NULL, 0}};
+  const gridgemm_layout layout = {.size = sizeof layout, .grid_rows = 1, .grid_cols = 1};
+  gridgemm_matrix* whole;
+  OK(gridgemm_matrix_wrap(context, m, k, GRIDGEMM_C128, &layout, local_workers, arrays, &whole));
+  OK(gridgemm_redistribute(a, whole));
+  for (int l = 0; l < k; ++l) {
+    for (int i = 0; i < m + 2; ++i) EXPECT(values[l][i] == (rank == 0 && i < m ? a_of(i, l) : 0));
+  }
+  gridgemm_matrix_free(whole);
+}
+
+static void files_keep_matrices(const gridgemm_matrix* a, const gridgemm_matrix* b, const char* file) {
+  if (rank == 0) remove(file);
+  MPI_Barrier(MPI_COMM_WORLD);
+  OK(gridgemm_write(a, file, NULL));
+  REFUSED(gridgemm_write(b, file, NULL), file);
+  const gridgemm_write_options overwrite = {.size = sizeof overwrite, .overwrite = 1};
+  OK(gridgemm_write(b, file, &overwrite));
+
+  gridgemm_matrix* copy;
+  OK(gridgemm_read(context, file, NULL, &copy));
+  expect_equal(copy, b_of);
+  gridgemm_matrix_free(copy);
+
+  const gridgemm_layout rows = {.size = sizeof rows, .grid_cols = 1, .tile_rows = 1};
+  const gridgemm_read_options options = {.size = sizeof options, .type = GRIDGEMM_C64, .layout = &rows};
+  OK(gridgemm_read(context, file, &options, &copy));
+  gridgemm_matrix_info info = GRIDGEMM_INIT(gridgemm_matrix_info);
+  gridgemm_part part = GRIDGEMM_INIT(gridgemm_part);
+  OK(gridgemm_matrix_get_info(copy, &info));
+  OK(gridgemm_matrix_get_part(copy, 0, &part));
+  EXPECT(info.type == GRIDGEMM_C64 && info.rows == k && info.cols == n &&
+         part.rows[0] == (int64_t)rank * local_workers);
+  EXPECT(*(float complex*)part.array.data == b_of(part.rows[0], 0));
+  gridgemm_matrix_free(copy);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) remove(file);
+}
+
+/// The one argument is a scratch file's name.
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  EXPECT(argc == 2);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  gridgemm_options options = on_the_cpu();
+  options.device_count = local_workers;
+  options.devices = (const int[]){0, 0};
+  OK(gridgemm_context_create(MPI_COMM_WORLD, &options, &context));
+  gridgemm_matrix *a = make(m, k, a_of), *b = make(k, n, b_of);
+
+  the_context_has_the_devices_asked_for();
+  a_fortran_handle_names_its_communicator();
+  each_field_of_a_layout_counts();
+  views_multiply();
+  requests_complete(a, b);
+  the_check_tells_right_from_wrong(a, b);
+  one_rank_gathers_into_its_own_array(a);
+  files_keep_matrices(a, b, argv[1]);
+
+  gridgemm_matrix_free(a);
+  gridgemm_matrix_free(b);
+  gridgemm_context_free(context);
+  MPI_Finalize();
+  return 0;
+}
