@@ -13,7 +13,7 @@ program_packages=(
   libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev librandom123-dev
 )
 developer_packages=(
-  libgtest-dev libgmock-dev libscalapack-openmpi-dev scalapack-mpi-test python3-venv python3-dev git time
+  libgtest-dev libgmock-dev libscalapack-openmpi-dev scalapack-mpi-test gfortran python3-venv python3-dev git time
 )
 
 say() { echo "${0##*/}: $*" >&2; }

@@ -1,0 +1,45 @@
+# What `cmake --install` and CPack deliver. No installed file names the prefix, so the tree can be moved.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(libraries gridgemm_shared gridgemm_scalapack)
+if(GRIDGEMM_HAS_CUDA)
+  set(module gridgemm_cuda)
+endif()
+
+# dlopen finds the CUDA module through $ORIGIN, and each file finds MPI, CUDA and the rest where it was linked
+# to them. The build tree has the same rpath: to leave room for another, CMake would pad it with empty entries,
+# which mean the current folder.
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(gridgemm ${libraries} ${module} PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+set_property(TARGET gridgemm ${libraries} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+set_property(TARGET gridgemm APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
+
+install(TARGETS gridgemm ${module} COMPONENT runtime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+install(TARGETS ${libraries} EXPORT gridgemm
+  LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/gridgemm COMPONENT runtime)
+install(DIRECTORY src/include/gridgemm TYPE INCLUDE COMPONENT development)
+install(FILES README.md TYPE DOC COMPONENT documentation)
+install(DIRECTORY docs examples TYPE DOC COMPONENT documentation PATTERN __pycache__ EXCLUDE)
+
+set(generated ${PROJECT_BINARY_DIR}/package)
+set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gridgemm)
+write_basic_package_version_file(${generated}/gridgemm-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(EXPORT gridgemm NAMESPACE gridgemm:: FILE gridgemm-targets.cmake DESTINATION ${cmake_dir} COMPONENT development)
+install(FILES cmake/gridgemm-config.cmake ${generated}/gridgemm-config-version.cmake
+  DESTINATION ${cmake_dir} COMPONENT development)
+
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+foreach(package gridgemm gridgemm-scalapack)
+  configure_file(cmake/${package}.pc.in ${generated}/${package}.pc @ONLY)
+  install(FILES ${generated}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)
+endforeach()
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_SYSTEM_NAME ${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_SOURCE_IGNORE_FILES "^${PROJECT_SOURCE_DIR}/(build|[.]git$|[.]git/|[.]venv)")
+include(CPack)
