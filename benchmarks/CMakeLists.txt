@@ -11,6 +11,9 @@ endif()
 if(GRIDGEMM_HAS_CUDA)
   add_executable(bench_cublasxt bench_cublasxt.cpp)
   target_link_libraries(bench_cublasxt PRIVATE gridgemm_api CUDA::cublas CLI11::CLI11 nlohmann_json::nlohmann_json)
+  add_executable(bench_library bench_library.cpp)
+  target_link_libraries(bench_library PRIVATE
+    gridgemm_library CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
 endif()
 
 # The wheel has no libcublasmp.so without a version.

@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.cases import CASES, Case
 from benchmarks.runner import Report, RunFailed, Runner, Skipped
 
-ROW = "{:<14} {:>15} {:>15} {:>7} {:>8}  {:<10}  {}"
+ROW = "{:<16} {:>15} {:>15} {:>7} {:>8}  {:<10}  {}"
 
 
 def parse_arguments() -> argparse.Namespace:

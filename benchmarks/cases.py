@@ -75,6 +75,10 @@ CASES = [
     Case("streamed", "gpu", VendorGemm(cube(32768), f"{ONE_GPU} --memory 4GiB --repeats 3"), 0.90),
     Case("cublasxt", "gpu", Peer("bench_cublasxt", cube(16384)), 1.2),
     Case("pageable", "gpu", Peer("bench_cublasxt", cube(16384), "--pageable"), 1.5),
+    Case("call", "gpu", Peer("bench_library", cube(2048)), 0.95),
+    Case("call-unchecked", "gpu", Peer("bench_library", cube(2048), "--no-check"), 0.95),
+    Case("eight", "gpu", Peer("bench_library", cube(256), "--together 8"), 2),
+    Case("eight-unchecked", "gpu", Peer("bench_library", cube(256), "--together 8 --no-check"), 2),
     Case("cublasmp", "gpu", Peer("bench_cublasmp", cube(16384), optional=True), None),
     Case(
         "cublasmp-four",

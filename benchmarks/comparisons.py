@@ -98,9 +98,8 @@ class Peer:
             raise Skipped(f"{self.program} was not built; docs/building.md says how to get its library")
         arguments = ["--shape", runner.shape(self.shape), *self.options.split()]
         report = runner.peer(self.program, arguments, self.launch)
-        return rates(
-            report["tflops"], report["baseline_tflops"], report, f"its best block: {report['block']}"
-        )
+        note = f"its best block: {report['block']}" if "block" in report else ""
+        return rates(report["tflops"], report["baseline_tflops"], report, note)
 
 
 def sweep(runner: Runner, shapes: Sequence[Shape], options: Sequence[str]) -> list[Report]:
