@@ -18,6 +18,12 @@ void copy(cudaStream_t stream, const View& from, const View& to, const Wide& bet
 void fill_random(cudaStream_t stream, const View& to, const Runs& rows, const Runs& cols, bool transposed,
                  Draw draw);
 void scan_rows(cudaStream_t stream, const View& matrix, const RowScan& scan);
-void screen(cudaStream_t stream, const Screen& screen);
+
+/// In device memory, for one stream. They are zero between launches.
+struct ScreenCounters {
+  int started = 0;
+  int finished = 0;
+};
+void screen(cudaStream_t stream, const Screen& screen, ScreenCounters* counters);
 
 }  // namespace gridgemm::detail::kernels

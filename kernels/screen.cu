@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cuda/atomic>
+#include <utility>
 
 #include "kernels/launch.hpp"
 
@@ -13,12 +16,13 @@ constexpr int tallest_band = 128;
 template <class E>
 class BlockCrew {
  public:
-  /// `shared` holds threads + 3 * tallest_band sums.
-  __device__ BlockCrew(RowSum* shared, int height) : shared_(shared), height_(height) {}
+  /// `shared` holds threads + 3 * tallest_band sums. This is crew `number` of `count`.
+  __device__ BlockCrew(RowSum* shared, int height, int number, int count)
+      : shared_(shared), height_(height), number_(number), count_(count) {}
 
   template <class Work>
   __device__ void bands(Index lines, Work work) const {
-    for (Index first = Index{blockIdx.x} * height_; first < lines; first += Index{gridDim.x} * height_)
+    for (Index first = Index{number_} * height_; first < lines; first += Index{count_} * height_)
       work(Runs::range(first, min(Index{height_}, lines - first)));
   }
 
@@ -33,16 +37,18 @@ class BlockCrew {
     const Index step = (along ? 1 : view.ld) * lanes;
     const E* next = elements<E>(view) + view.offset(band.start + line, lane);
     RowSum total;
-    for (Index j = lane; j < length; j += batch * lanes) {
+    const auto add = [&](const E& value, const Weight& weight) {
+      total.add(value.conjugated_if(view.conjugate), weight);
+    };
+    Index j = lane;
+    for (; j + (batch - 1) * lanes < length; j += batch * lanes) {
       E values[batch];
 #pragma unroll
-      for (int b = 0; b < batch; ++b, next += step) values[b] = j + b * lanes < length ? *next : E{};
+      for (int b = 0; b < batch; ++b, next += step) values[b] = *next;
 #pragma unroll
-      for (int b = 0; b < batch; ++b) {
-        if (j + b * lanes < length)
-          total.add(values[b].conjugated_if(view.conjugate), weights(j + b * lanes));
-      }
+      for (int b = 0; b < batch; ++b) add(values[b], weights(j + b * lanes));
     }
+    for (; j < length; j += lanes, next += step) add(*next, weights(j));
     shared_[lane * height_ + line] = total;
     __syncthreads();
     for (int half = threads / 2; half >= height_; half /= 2) {
@@ -68,42 +74,68 @@ class BlockCrew {
  private:
   RowSum* shared_;
   int height_;
+  int number_;
+  int count_;
 };
 
-template <class E>
-__global__ __launch_bounds__(threads) void run_passes(const __grid_constant__ Screen screen, int first,
-                                                      int end, int height) {
-  __shared__ double shared[(threads + 3 * tallest_band) * sizeof(RowSum) / sizeof(double)];
-  BlockCrew<E> crew(reinterpret_cast<RowSum*>(shared), height);
-  ScreenPasses<E, BlockCrew<E>> passes(screen, crew);
-  for (int pass = first; pass < end; ++pass) passes.run(pass);
-}
+constexpr int passes = 5;
 
-int band_height(Index wanted, int least) {
-  return int(std::bit_floor(std::uint64_t(std::clamp<Index>(wanted, least, tallest_band))));
+/// How a pass is shared out. Blocks take tickets as they start, and those from `first` on have this pass.
+struct Shift {
+  int height;
+  int first;
+  int blocks;
+};
+
+// One launch runs all the passes, as launches would cost more than a small product does. A block waits only
+// for those with earlier tickets, which have started.
+template <class E>
+__global__ __launch_bounds__(threads,
+                             2) void run_passes(const __grid_constant__ Screen screen,
+                                                const __grid_constant__ std::array<Shift, passes> shifts,
+                                                ScreenCounters* counters) {
+  __shared__ double shared[(threads + 3 * tallest_band) * sizeof(RowSum) / sizeof(double)];
+  __shared__ int ticket;
+  cuda::atomic_ref<int, cuda::thread_scope_device> finished(counters->finished);
+  if (threadIdx.x == 0) ticket = atomicAdd(&counters->started, 1);
+  __syncthreads();
+  int pass = passes - 1;
+  while (ticket < shifts[pass].first) --pass;
+  const Shift shift = shifts[pass];
+  while (threadIdx.x == 0 && finished.load(cuda::memory_order_acquire) < shift.first) __nanosleep(100);
+  __syncthreads();
+
+  BlockCrew<E> crew(reinterpret_cast<RowSum*>(shared), shift.height, ticket - shift.first, shift.blocks);
+  static_assert(ScreenPasses<E, BlockCrew<E>>::count == passes);
+  ScreenPasses<E, BlockCrew<E>>(screen, crew).run(pass);
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  if (pass + 1 < passes) {
+    finished.fetch_add(1, cuda::memory_order_release);
+  } else {
+    *counters = {};
+  }
 }
 
 }  // namespace
 
-// One block takes a small product through all the passes, which saves launches and leaves room for others.
-void screen(cudaStream_t stream, const Screen& screen) {
-  constexpr Index small = 300'000;  // elements
+void screen(cudaStream_t stream, const Screen& screen, ScreenCounters* counters) {
   constexpr Index ample_blocks = 256;
+  constexpr Index least_work = 16384;  // elements for a block
   const Index m = screen.c.rows.count;
   const Index n = screen.c.cols.count;
   const Index k = screen.a.cols.count;
-  with_element(screen.c.type, [&]<class E>(E) {
-    constexpr int passes = ScreenPasses<E, BlockCrew<E>>::count;
-    if (m * k + 2 * k * n + m * n <= small) {
-      return run_passes<E><<<1, threads, 0, stream>>>(screen, 0, passes, band_height(std::max(m, n), 8));
-    }
-    const Index lines[passes] = {n, k, m, n, 1};
-    for (int pass = 0; pass < passes; ++pass) {
-      const int height = band_height(lines[pass] / ample_blocks, 4);
-      const auto blocks = unsigned(std::clamp<Index>(ceil_div(lines[pass], height), 1, 1 << 16));
-      run_passes<E><<<blocks, threads, 0, stream>>>(screen, pass, pass + 1, height);
-    }
-  });
+  const std::array<std::pair<Index, Index>, passes> sizes{{{n, k}, {k, n}, {m, n + k}, {n, k}, {1, 1}}};
+  std::array<Shift, passes> shifts{};
+  int tickets = 0;
+  for (std::size_t pass = 0; const auto& [lines, length] : sizes) {
+    const Index wanted = std::max(lines / ample_blocks, least_work / std::max<Index>(length, 1));
+    const auto height = int(std::bit_floor(std::uint64_t(std::clamp<Index>(wanted, 4, tallest_band))));
+    const auto blocks = int(std::clamp<Index>(ceil_div(lines, height), 1, 8 * ample_blocks));
+    shifts.at(pass++) = {height, std::exchange(tickets, tickets + blocks), blocks};
+  }
+  with_element(screen.c.type,
+               [&]<class E>(E) { run_passes<E><<<tickets, threads, 0, stream>>>(screen, shifts, counters); });
 }
 
 }  // namespace gridgemm::detail::kernels

@@ -71,6 +71,9 @@ CudaDevice::CudaDevice(int gpu) : gpu_(gpu), followed_(new_event(gpu)) {
                "cudaStreamCreate");
     streams_.at(std::size_t(queue)) = owned_on(gpu, stream, cudaStreamDestroy);
   }
+  counters_ = allocate(sizeof(kernels::ScreenCounters));
+  check_cuda(cudaMemsetAsync(counters_.get(), 0, sizeof(kernels::ScreenCounters), stream(Queue::compute)),
+             "cudaMemsetAsync");
   gemm_.emplace(gpu, stream(Queue::compute));
   residues_.emplace(gpu, stream(Queue::compute), stream(Queue::store), gemm_->lt());
 }
@@ -138,7 +141,8 @@ void CudaDevice::scan_rows(Queue queue, const View& matrix, const kernels::RowSc
 
 void CudaDevice::screen(const kernels::Screen& screen) {
   const UseGpu use(gpu_);
-  kernels::screen(stream(Queue::compute), screen);
+  kernels::screen(stream(Queue::compute), screen,
+                  reinterpret_cast<kernels::ScreenCounters*>(counters_.get()));
   check_cuda(cudaGetLastError(), "the check's kernel");
 }
 

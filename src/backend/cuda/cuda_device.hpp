@@ -38,6 +38,7 @@ class CudaDevice final : public Device {
   int gpu_;
   std::array<Handle<cudaStream_t>, all_queues.size()> streams_;
   Handle<cudaEvent_t> followed_;
+  Handle<std::byte*> counters_;
   std::optional<CudaGemm> gemm_;
   std::optional<CudaResidues> residues_;
 };

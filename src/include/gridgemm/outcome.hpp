@@ -20,7 +20,7 @@ struct Verdict {
 
 /// What a product ran as, and what came of it. The same on all ranks.
 struct Outcome {
-  /// The slowest rank's.
+  /// The slowest rank's, in a job on files. A product in memory is not timed, and leaves them 0.
   struct Seconds {
     double read = 0;
     double multiply = 0;
