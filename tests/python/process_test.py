@@ -69,7 +69,8 @@ def test_exits_quietly_with_objects_alive_and_a_product_running(ending, backend,
 
 def error_of(prelude):
     return run_python(f"""
-        import os, mpi4py, gridgemm
+        import os, warnings, mpi4py, gridgemm
+        warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
         {prelude}
         try:
             gridgemm.matmul([1], [1])

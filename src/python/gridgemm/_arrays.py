@@ -11,13 +11,14 @@ from gridgemm._errors import BadInputError
 from gridgemm._layout import Order
 from gridgemm._libraries import Library
 
-_TYPES = tuple(np.dtype(name) for name in ("float32", "float64", "complex64", "complex128"))
+# A table, because dtype.name takes microseconds.
+TYPE_NAMES = {np.dtype(name): name for name in ("float32", "float64", "complex64", "complex128")}
 
 
 def element_type(dtype: DTypeLike) -> np.dtype[Any]:
     """The dtype itself, if a matrix can have it."""
     found = np.dtype(dtype)
-    if found not in _TYPES:
+    if found not in TYPE_NAMES:
         raise BadInputError(f"a matrix holds float32, float64, complex64 or complex128, not {found}")
     return found
 

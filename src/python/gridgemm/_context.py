@@ -52,9 +52,10 @@ class Context(HandleOwner):
         self._lock = threading.RLock() if MPI.Query_thread() == MPI.THREAD_MULTIPLE else _one_at_a_time
         # What each request that has not been waited for has borrowed. Its product goes on if it is dropped.
         self._lent: dict[object, object] = {}
+        numbers = [] if devices is None else list(devices)
         with self._lock:
             self._handle = _core.Context(
-                comm.py2f(), backend, transport, list(devices or ()), memory, host_memory, self._one_worker()
+                comm.py2f(), backend, transport, numbers, memory, host_memory, self._one_worker()
             )
             self._rank = comm.rank
             if comm.size > 1:

@@ -46,7 +46,7 @@ def read(
 def write(matrix: Matrix, name: Name, *, overwrite: bool = False) -> None:
     """`overwrite` replaces the dataset. The file's other datasets always stay."""
     with _hdf5, require_one_context(matrix)._use():
-        _core.write(matrix._handle, _encoded(name), overwrite)
+        _core.write(matrix._handle, _encoded(name), bool(overwrite))
 
 
 def gemm_files(
@@ -75,5 +75,14 @@ def gemm_files(
     names = _encoded(a), _encoded(b), b"" if c is None else _encoded(c), _encoded(result)
     with _hdf5, context._use():
         return _core.gemm_files(
-            context._handle, *names, alpha, beta, op_a, op_b, _type_name(dtype), math, overwrite, check
+            context._handle,
+            *names,
+            alpha,
+            beta,
+            op_a,
+            op_b,
+            _type_name(dtype),
+            math,
+            bool(overwrite),
+            bool(check),
         )

@@ -1,7 +1,7 @@
 """How a matrix is dealt out to workers."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from gridgemm import _core
 
@@ -21,10 +21,10 @@ class Layout:
     """The workers fill the grid row by row ("C"), or column by column ("F")."""
 
 
-ON_FIRST_WORKER = Layout(grid=(1, 1))
-
-
 def to_core(layout: Layout | None, order: Order = "F") -> _core.Layout:
     """`order` is that of each worker's array."""
     layout = layout or Layout()
     return _core.Layout(layout.grid, layout.tile, layout.source, layout.grid_order, order)
+
+
+ON_FIRST_WORKER = {order: to_core(Layout(grid=(1, 1)), order) for order in get_args(Order)}

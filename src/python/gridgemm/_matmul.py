@@ -67,6 +67,7 @@ def matmul(
     Under mpirun each rank multiplies its own arrays.
     """
     library = _common_library(a, b, out)
+    alpha, beta = complex(alpha), complex(beta)
     a, b = library.adopt(a), library.adopt(b)
     target = None if out is None else library.adopt(out)
     shape = _result_shape(a, b)
@@ -79,7 +80,7 @@ def matmul(
         raise BadInputError("beta is not 0, so out must be given")
 
     with library.on_device():
-        options = _core.GemmOptions(math, check, library.streams())
+        options = _core.GemmOptions(math, bool(check), library.streams())
         result = library.empty(shape, dtype) if target is None else target
         c = result
         if a.ndim == 1:

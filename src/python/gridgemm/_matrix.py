@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gridgemm import _core
-from gridgemm._arrays import NOTHING, Loan, common_type, element_type, lend_new, lend_or_copy
+from gridgemm._arrays import NOTHING, TYPE_NAMES, Loan, common_type, element_type, lend_new, lend_or_copy
 from gridgemm._context import Context, HandleOwner
 from gridgemm._errors import BadInputError
 from gridgemm._layout import ON_FIRST_WORKER, Layout, Order, to_core
@@ -203,8 +203,9 @@ def wrap_whole(
     context: Context, shape: tuple[int, int], dtype: np.dtype[Any], loan: Loan, order: Order
 ) -> _core.Matrix:
     """A matrix that is all on the first worker. Other ranks lend nothing. The caller keeps the loan alive."""
-    addresses = [(loan.address, loan.ld[order])] + [(0, 0)] * (len(context.devices) - 1)
-    handle = _core.wrap(context._handle, shape, dtype.name, to_core(ON_FIRST_WORKER, order), addresses)
+    handle = _core.wrap(
+        context._handle, shape, TYPE_NAMES[dtype], ON_FIRST_WORKER[order], [(loan.address, loan.ld[order])]
+    )
     return handle.with_op("t").with_op("c") if loan.conjugated else handle
 
 

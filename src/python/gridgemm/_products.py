@@ -47,7 +47,9 @@ def gemm(
     is there. A result that fails the check raises CheckError.
     """
     with require_one_context(a, b, c)._use():
-        return _core.gemm(alpha, a._handle, b._handle, beta, c._target(), _core.GemmOptions(math, check, []))
+        return _core.gemm(
+            alpha, a._handle, b._handle, beta, c._target(), _core.GemmOptions(math, bool(check), [])
+        )
 
 
 def gemm_async(
@@ -67,7 +69,7 @@ def gemm_async(
     they hold now, or else after the GPUs' default streams.
     """
     context = require_one_context(a, b, c)
-    options = _core.GemmOptions(math, check, list(streams or ()))
+    options = _core.GemmOptions(math, bool(check), [] if streams is None else list(streams))
     key = object()
     with context._use():
         handle = _core.gemm_async(alpha, a._handle, b._handle, beta, c._target(), options)
