@@ -5,7 +5,8 @@ if(GRIDGEMM_HAS_CUDA)
   # Its instructions exist on compute capability 9.0 alone, and it is launched nowhere else.
   gridgemm_layer(hopper SOURCES residue/hopper_gemm.cu USES gridgemm_elements CUDA::cudart)
   set_target_properties(gridgemm_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
-  target_compile_options(gridgemm_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)
+  # ccache takes the short form, -gencode, for a debugging option, and then shares nothing between folders.
+  target_compile_options(gridgemm_hopper PRIVATE --generate-code=arch=compute_90a,code=sm_90a)
 
   gridgemm_layer(kernels SOURCES copy.cu random.cu row_scan.cu screen.cu residue/rebuild.cu residue/split.cu USES gridgemm_hopper)
 endif()
