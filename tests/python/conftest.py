@@ -1,4 +1,6 @@
+import contextlib
 import functools
+import importlib
 import os
 
 import pytest
@@ -11,6 +13,8 @@ from arrays import Arrays  # noqa: E402
 @functools.cache
 def why_no_gpu():
     """Empty when there is a GPU."""
+    with contextlib.suppress(ImportError):
+        importlib.import_module("torch")  # first, as it needs its own cuBLAS and NCCL
     from mpi4py import MPI
 
     import gridgemm

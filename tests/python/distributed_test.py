@@ -335,7 +335,8 @@ def test_arrays_and_matrices_do_not_mix(cpu):
 def test_device_arrays_are_wrapped_and_lent_without_a_copy(device_xp, cuda):
     a = integers(19, 19)
     x, _ = wrapped(cuda, a, device_xp)
-    z = x @ x
+    z = Matrix.zeros(cuda, a.shape, layout=BY_ROWS)
+    gridgemm.gemm(x, x, z)
     for part in z.parts():
         array = device_xp.module.from_dlpack(part.array)
         device_xp.expect(array, (a @ a)[np.ix_(part.rows, part.cols)])

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from arrays import TYPES, integers
+from arrays import TYPES, Arrays, integers
 
 import gridgemm
 
@@ -261,6 +261,17 @@ def test_refuses_sparse_tensors_and_mixed_libraries(torch_xp):
         gridgemm.matmul(torch_xp(SQUARE).to_sparse(), torch_xp(SQUARE))
     with pytest.raises(gridgemm.BadInputError, match="b from NumPy"):
         gridgemm.matmul(torch_xp(SQUARE), SQUARE)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ["numpy", "cupy", "torch-cuda"])
+@pytest.mark.parametrize("math", ["native", "fast"])
+def test_a_large_product_runs_on_the_gpu(library, math):
+    xp = Arrays(library)
+    a, b, probe = integers(4100, 3900), integers(4000, 3900), integers(4000, 3)
+    c = xp.host(gridgemm.matmul(xp(a), xp(b).T, math=math))
+    np.testing.assert_array_equal(c @ probe, a @ (b.T @ probe))
+    assert {context.backend for context in gridgemm._matmul._contexts.values()} == {"cuda"}
 
 
 @pytest.mark.parametrize("dtype", ["float64", "int32"])
