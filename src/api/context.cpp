@@ -56,6 +56,7 @@ class Setup {
  public:
   Setup(const Communicator& comm, const Options& options, Description& description)
       : comm_(comm), node_(comm.node()), options_(options), description_(description) {
+    check_options();
     choose_backend();
     choose_devices();
     choose_transport();
@@ -94,6 +95,15 @@ class Setup {
   }
 
  private:
+  void check_options() const {
+    comm_.require_same("--backend", std::array{"auto", "cuda", "cpu"}.at(std::size_t(options_.backend)));
+    comm_.require_same("--transport", std::array{"auto", "nccl", "mpi"}.at(std::size_t(options_.transport)));
+    comm_.agree([&] {
+      if (std::min(options_.memory.value_or(1), options_.host_memory.value_or(1)) < 1)
+        throw bad_input("a memory cap must be positive");
+    });
+  }
+
   void choose_backend() {
     if (options_.backend != BackendKind::cpu) {
       comm_.agree([&] {

@@ -65,7 +65,6 @@ Verdict Lanes::judge(const Lane& lane, Product product, const View& old_c) {
   std::vector<View> shares = product.c.shares();
   shares.front() = old_c;
   product.old_c = Matrix::wrap(product.c.operand(), old_c.type, 0, shares);
-  products_.reserve_staging();
   return check_product(context_.team(), product);
 }
 
@@ -79,6 +78,7 @@ Lanes::Lane& Lanes::idle_lane() {
 bool Lanes::make_room(Lane& lane, Index bytes) {
   Worker& worker = context_.team().workers().front();
   try {
+    products_.reserve_staging();  // for the full check, which comes after C has changed
     if (lane.residual.bytes() == 0) lane.residual = worker.allocate(Residence::host, sizeof(double));
     if (lane.scratch.bytes() >= bytes) return true;
     lane.scratch = {};

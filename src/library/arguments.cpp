@@ -8,8 +8,9 @@
 namespace gridgemm::detail {
 namespace {
 
-std::string describe(const Axis& axis) {
-  return fmt::format("{} from {} in tiles of {} over {}", axis.first, axis.source, axis.tile, axis.procs);
+std::string describe(const Axis& axis, const Spread& spread) {
+  return fmt::format("{} from {} in tiles of {} over {}, {} apart", axis.first, axis.source, axis.tile,
+                     axis.procs, spread.inner_stride);
 }
 
 GridShape grid_of(const Layout& layout, int workers) {
@@ -37,9 +38,24 @@ std::string describe(const Layout& layout) {
 
 std::string describe(const gridgemm::Matrix& matrix) {
   const Operand& operand = Inside::of(matrix).operand();
-  return fmt::format("{}x{} {} [rows {}; columns {}; order {}{}]", matrix.rows(), matrix.cols(),
-                     name(matrix.type()), describe(operand.layout.rows), describe(operand.layout.cols),
-                     int(operand.order), operand.conjugate ? "; conjugated" : "");
+  const Distribution& layout = operand.layout;
+  return fmt::format("{}x{} {} [rows {}; columns {}; order {}; memory {}{}]", matrix.rows(), matrix.cols(),
+                     name(matrix.type()), describe(layout.rows, layout.row_spread),
+                     describe(layout.cols, layout.col_spread), int(operand.order), int(operand.residence),
+                     operand.conjugate ? "; conjugated" : "");
+}
+
+std::string describe(const FileProduct& p) {
+  const Choices& choices = p.choices;
+  return fmt::format(
+      "{} = {} * {}({}) * {}({}) + {} * {} [type {}; math {}; moduli {}; algorithm {}; grid {}; tile {}; "
+      "lookahead {}; "
+      "overwrite {}; check {}]",
+      p.result, to_string(p.alpha), name(p.op_a), p.a, name(p.op_b), p.b, to_string(p.beta),
+      p.c.empty() ? "nothing" : p.c, p.type ? name(*p.type) : "-", name(choices.math),
+      choices.moduli.value_or(0), choices.algorithm ? name(*choices.algorithm) : "-",
+      choices.grid ? to_string(*choices.grid) : "-", choices.tile.value_or(0), choices.lookahead.value_or(-1),
+      p.overwrite, p.check);
 }
 
 Distribution distribution_of(const Layout& layout, Index rows, Index cols, Type type, int workers) {

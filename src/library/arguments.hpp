@@ -9,6 +9,7 @@ namespace gridgemm::detail {
 /// These tell ranks that were given different arguments apart.
 std::string describe(const Layout& layout);
 std::string describe(const gridgemm::Matrix& matrix);
+std::string describe(const FileProduct& product);
 
 Distribution distribution_of(const Layout& layout, Index rows, Index cols, Type type, int workers);
 

@@ -11,6 +11,7 @@ Outcome run_job(const Context& context, const FileProduct& product, const Observ
                 decltype(detail::multiply_files) job) {
   detail::Session& session = Inside::of(context);
   Outcome outcome = session.call([&] {
+    session.agree([&] { return detail::describe(product); }, [] {});
     session.release();
     return job(session.context(), product, observer);
   });
@@ -23,6 +24,7 @@ Outcome run_job(const Context& context, const FileProduct& product, const Observ
 Matrix read(const Context& context, const std::string& name, const ReadOptions& options) {
   detail::Session& session = Inside::of(context);
   return session.call([&] {
+    session.agree([&] { return fmt::format("read({})", name); }, [] {});
     const auto file = detail::open_input(session.context(), name);
     const detail::Store::Header header = file->header();
     const Type type = options.type.value_or(header.type);
@@ -43,7 +45,9 @@ Matrix read(const Context& context, const std::string& name, const ReadOptions& 
 void write(const Matrix& matrix, const std::string& name, const WriteOptions& options) {
   detail::Session& session = Inside::session_of(matrix);
   session.call([&] {
-    session.agree([&] { return fmt::format("write({})", detail::describe(matrix)); }, [] {});
+    session.agree(
+        [&] { return fmt::format("write({}, {}, {})", detail::describe(matrix), name, options.overwrite); },
+        [] {});
     session.settle();
     const auto file = detail::OutputMatrix::create(session.context().comm(), name, matrix.rows(),
                                                    matrix.cols(), matrix.type(), options.overwrite);

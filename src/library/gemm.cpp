@@ -64,7 +64,10 @@ Verdict verify(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, cons
       detail::require_alike("old_c", old_c, c);
       detail::require_shape("old_c", old_c, c.rows(), c.cols());
     });
-    if (beta != 0.0) product.old_c = Inside::of(old_c);
+    if (beta != 0.0) {
+      session.agree([&] { return "verify with the old C " + detail::describe(old_c); }, [] {});
+      product.old_c = Inside::of(old_c);
+    }
     session.settle();
     session.with_room([&] { session.products().reserve_staging(); });
     return check_product(session.context().team(), product,

@@ -14,14 +14,12 @@ void require_mpi() {
     throw Error(Status::bad_input, "gridgemm works only between MPI_Init and MPI_Finalize", true);
 }
 
-MPI_Comm usable(MPI_Comm comm, const Options& options) {
+MPI_Comm usable(MPI_Comm comm) {
   require_mpi();
   int inter = 0;
   if (comm != MPI_COMM_NULL) check_mpi(MPI_Comm_test_inter(comm, &inter), "MPI_Comm_test_inter");
   if (comm == MPI_COMM_NULL || inter != 0)
     throw Error(Status::bad_input, "a context needs an ordinary communicator that this rank is in", true);
-  if (std::min(options.memory.value_or(1), options.host_memory.value_or(1)) < 1)
-    throw Error(Status::bad_input, "a memory cap must be positive", true);
   return comm;
 }
 
@@ -32,7 +30,7 @@ bool conflict(const Product& x, const Product& y) {
 
 }  // namespace
 
-Session::Session(MPI_Comm comm, const Options& options) : context_(usable(comm, options), options) {}
+Session::Session(MPI_Comm comm, const Options& options) : context_(usable(comm), options) {}
 
 void Session::require_usable() const {
   require_mpi();
@@ -42,13 +40,8 @@ void Session::require_usable() const {
 void Session::agree(const std::function<std::string()>& describe,
                     const std::function<void()>& validate) const {
   const Communicator& comm = context_.comm();
-  if (comm.size() == 1) return validate();
-  const std::string mine = describe();
-  const std::string first = comm.broadcast(mine);
-  comm.agree([&] {
-    if (mine != first) throw bad_input("the call is {} here, but {} on rank 0", mine, first);
-    validate();
-  });
+  if (comm.size() > 1) comm.require_same("the call", describe());
+  comm.size() == 1 ? validate() : comm.agree(validate);
 }
 
 std::shared_ptr<Pending> Session::start(const Product& product, Math math, bool check,
@@ -61,6 +54,8 @@ std::shared_ptr<Pending> Session::start(const Product& product, Math math, bool 
     for (std::size_t i = 0; Worker & worker : context_.team().workers()) {
       streams.empty() ? worker.device().wait_until_idle() : worker.device().follow(streams.at(i++));
     }
+    // The host reads and writes arrays in ordinary memory, so it must follow the streams too.
+    if (product.a.store() || product.b.store() || product.c.store()) context_.team().run([] {});
     with_room([&] { pending->completion = products_.start(product, math, check); });
   }
   return pending_.emplace_back(pending);

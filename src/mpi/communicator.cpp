@@ -90,6 +90,13 @@ void Communicator::agree(const std::function<void()>& work) const {
   throw Error(status, broadcast(message, culprit), true);
 }
 
+void Communicator::require_same(const char* subject, const std::string& text) const {
+  const std::string first = broadcast(text);
+  agree([&] {
+    if (text != first) throw bad_input("{} is {} here, but {} on rank 0", subject, text, first);
+  });
+}
+
 void Communicator::barrier() const { check_mpi(MPI_Barrier(get()), "MPI_Barrier"); }
 
 Index Communicator::max(Index value) const {

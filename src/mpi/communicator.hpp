@@ -39,6 +39,9 @@ class Communicator {
   /// failed.
   void agree(const std::function<void()>& work) const;
 
+  /// Throws bad input on all ranks unless they give the same text, which describes `subject`.
+  void require_same(const char* subject, const std::string& text) const;
+
   void barrier() const;
   [[nodiscard]] Index max(Index value) const;
   [[nodiscard]] Index min(Index value) const { return -max(-value); }

@@ -268,6 +268,13 @@ TEST_P(EngineLibrary, RefusesBadArgumentsAndGoesOn) {
   if (const int rank = detail::test_context().comm().rank();
       !GetParam() && detail::test_context().comm().size() > 1) {
     EXPECT_THAT(refusal([&] { gemm(rank, a, b, 0, c); }), HasSubstr("on rank 0"));
+    const std::string mine = "/no/such/" + std::to_string(rank);
+    EXPECT_THAT(refusal([&] { (void)read(context, mine); }), HasSubstr("on rank 0"));
+    EXPECT_THAT(refusal([&] { write(a, mine); }), HasSubstr("on rank 0"));
+    EXPECT_THAT(refusal([&] { gemm(context, {.check = rank == 0}); }), HasSubstr("on rank 0"));
+    EXPECT_THAT(refusal([&] { Context(comm, {.backend = BackendKind(rank % 2 * 2)}); }),
+                HasSubstr("--backend"));
+    EXPECT_THAT(refusal([&] { Context(comm, {.memory = rank}); }), HasSubstr("must be positive"));
   }
   EXPECT_TRUE(gemm(1, a, b, 0, c).verdict->ok);
 }
@@ -286,6 +293,23 @@ TEST_P(EngineLibrary, PlansWithinWhatItsMatricesLeaveOfTheCap) {
   EXPECT_LE(gemm(1, left, right, 1, c, {.math = Math::reproducible}).memory.peak, *options.memory);
   context.release();
   EXPECT_EQ(values_of(c), reference(2, a, b, 0, a));
+}
+
+TEST_P(EngineLibrary, LeavesCAsItWasWhenTheCheckHasNoRoom) {
+  constexpr Index n = 128;
+  Options options = detail::test_options();
+  options.memory = n * n * 8 + 12 * detail::KiB;  // for the old C and the screen, but not for staging
+  options.host_memory = 8 * detail::KiB;
+  const Context tight(comm, options);
+  const Layout first{.grid_rows = 1, .grid_cols = 1};
+  Dense values = integers(n, n);
+  const std::array owners{owned(values, first), owned(values, first), owned(values, first)};
+  const auto lent = [&](int i) {
+    return Matrix::wrap(tight, n, n, type, first, {owners.at(i).parts()[0].array});
+  };
+  redistribute(owned({{std::numeric_limits<double>::quiet_NaN()}}), owners[0].sub(0, 0, 1, 1));
+  EXPECT_THAT(refusal([&] { gemm(1, lent(0), lent(1), 1, lent(2)); }), HasSubstr("memory"));
+  EXPECT_EQ(values_of(owners[2]), values);
 }
 
 TEST_P(EngineLibrary, WritesAndReadsFiles) {

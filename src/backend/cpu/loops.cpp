@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "backend/cpu/real_sums.hpp"
 #include "kernels/random.hpp"
 
 namespace gridgemm::detail::loops {
@@ -73,8 +74,7 @@ void copy_transposing(const View& from, const View& to, const kernels::Wide& bet
 }
 
 template <class E, class Result, class Input>
-void scan_each_row(const View& matrix, Result* results, Input input) {
-  std::fill_n(results, matrix.rows.count, Result{});
+void merge_rows(const View& matrix, Result* results, Input input) {
   const bool by_columns = matrix.order == Order::column_major;
   const Index row_stride = by_columns ? 1 : matrix.ld;
   const Index col_stride = by_columns ? matrix.ld : 1;
@@ -87,6 +87,25 @@ void scan_each_row(const View& matrix, Result* results, Input input) {
       for (Index j = from; j < to; ++j)
         sum.add(origin[i * row_stride + j * col_stride].conjugated_if(matrix.conjugate), input(i, j));
       results[i].merge(sum);
+    }
+  }
+}
+
+template <class E, class Result, class Input>
+void scan_each_row(const View& matrix, Result* results, Input input) {
+  std::fill_n(results, matrix.rows.count, Result{});
+  if constexpr (E::is_complex || !std::is_same_v<Result, kernels::RowSum>) {
+    merge_rows<E>(matrix, results, input);
+  } else {
+    std::vector<kernels::Weight> weights(std::min(matrix.cols.count, real_sums_side));
+    for (Index col = 0; col < matrix.cols.count; col += real_sums_side) {
+      for (Index j = 0; j < real_sums_side && col + j < matrix.cols.count; ++j)
+        weights[j] = input(0, col + j);
+      for (Index row = 0; row < matrix.rows.count; row += real_sums_side) {
+        const View piece = matrix.select(Runs::range(row, real_sums_side), Runs::range(col, real_sums_side));
+        if (!real_sums(piece, weights.data(), results + row))
+          merge_rows<E>(piece, results + row, [&](Index /*row*/, Index j) { return weights[j]; });
+      }
     }
   }
 }

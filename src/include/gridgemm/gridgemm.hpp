@@ -132,7 +132,8 @@ struct GemmOptions {
 Outcome gemm(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
              const GemmOptions& options = {});
 
-/// A product that has been started.
+/// A product that has been started. Destroying this does not stop it: wrapped arrays stay in use until it is
+/// complete, as it is after Context::release(), or until the context is gone.
 class Request {
  public:
   /// Completes it, check included. It may be called again, and gives the same answer. Collective.
