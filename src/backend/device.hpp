@@ -70,7 +70,7 @@ class Device {
   /// What is free now, for this worker and its neighbours together.
   [[nodiscard]] virtual Index free_memory() const = 0;
 
-  /// Another set of queues on the same device, whose work may run at the same time as this one's.
+  /// The same device with other queues, whose work may run beside this one's. They may all be one queue.
   [[nodiscard]] virtual std::unique_ptr<Device> twin() const = 0;
 
   /// Where a caller's pointer leads. Another device's memory is bad input.

@@ -45,7 +45,7 @@ class CudaEvent final : public Event {
     cudaError_t status = cudaSuccess;
     while ((status = cudaEventQuery(event_.get())) == cudaErrorNotReady) {
       if (waited.seconds() >= seconds) return false;
-      std::this_thread::yield();
+      if (waited.seconds() > 100e-6) std::this_thread::yield();  // a system call would show in a short wait
     }
     check_cuda(status, "work");
     return true;
@@ -58,7 +58,7 @@ class CudaEvent final : public Event {
 
 }  // namespace
 
-CudaDevice::CudaDevice(int gpu) : gpu_(gpu), followed_(new_event(gpu)) {
+CudaDevice::CudaDevice(int gpu, bool one_stream) : gpu_(gpu), followed_(new_event(gpu)) {
   const UseGpu use(gpu);
   int least = 0;
   int greatest = 0;
@@ -69,7 +69,8 @@ CudaDevice::CudaDevice(int gpu) : gpu_(gpu), followed_(new_event(gpu)) {
     check_cuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
                                             queue == Queue::compute ? least : greatest),
                "cudaStreamCreate");
-    streams_.at(std::size_t(queue)) = owned_on(gpu, stream, cudaStreamDestroy);
+    streams_.push_back(owned_on(gpu, stream, cudaStreamDestroy));
+    if (one_stream) break;
   }
   counters_ = allocate(sizeof(kernels::ScreenCounters));
   check_cuda(cudaMemsetAsync(counters_.get(), 0, sizeof(kernels::ScreenCounters), stream(Queue::compute)),
@@ -103,8 +104,8 @@ void CudaDevice::follow(void* callers) {
   const cudaError_t status = cudaStreamQuery(theirs);
   if (status != cudaErrorNotReady) return check_cuda(status, "work on the caller's stream");
   check_cuda(cudaEventRecord(followed_.get(), theirs), "cudaEventRecord on the caller's stream");
-  for (const Queue queue : all_queues)
-    check_cuda(cudaStreamWaitEvent(stream(queue), followed_.get()), "cudaStreamWaitEvent");
+  for (const auto& ours : streams_)
+    check_cuda(cudaStreamWaitEvent(ours.get(), followed_.get()), "cudaStreamWaitEvent");
 }
 
 void CudaDevice::wait_until_idle() {

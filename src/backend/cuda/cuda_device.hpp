@@ -9,14 +9,19 @@ namespace gridgemm::detail {
 /// A worker on a GPU. Each queue is a stream.
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int gpu);
+  /// With `one_stream`, the queues share it.
+  explicit CudaDevice(int gpu, bool one_stream = false);
 
   [[nodiscard]] int gpu() const { return gpu_; }
-  [[nodiscard]] cudaStream_t stream(Queue queue) const { return streams_.at(std::size_t(queue)).get(); }
+  [[nodiscard]] cudaStream_t stream(Queue queue) const {
+    return streams_[std::size_t(queue) % streams_.size()].get();
+  }
 
   [[nodiscard]] bool is_host() const override { return false; }
   [[nodiscard]] Index free_memory() const override;
-  [[nodiscard]] std::unique_ptr<Device> twin() const override { return std::make_unique<CudaDevice>(gpu_); }
+  [[nodiscard]] std::unique_ptr<Device> twin() const override {
+    return std::make_unique<CudaDevice>(gpu_, true);
+  }
   [[nodiscard]] Memory locate(const void* pointer) const override;
   void follow(void* callers) override;
   void wait_until_idle() override;
@@ -36,7 +41,7 @@ class CudaDevice final : public Device {
                       kernels::Draw draw) override;
 
   int gpu_;
-  std::array<Handle<cudaStream_t>, all_queues.size()> streams_;
+  std::vector<Handle<cudaStream_t>> streams_;
   Handle<cudaEvent_t> followed_;
   Handle<std::byte*> counters_;
   std::optional<CudaGemm> gemm_;

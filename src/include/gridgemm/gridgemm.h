@@ -51,6 +51,7 @@ typedef struct gridgemm_request gridgemm_request;
 
 void gridgemm_context_free(gridgemm_context* context);
 void gridgemm_matrix_free(gridgemm_matrix* matrix);
+/// This does not stop the product. Its wrapped arrays stay in use until the context is released or gone.
 void gridgemm_request_free(gridgemm_request* request);
 
 /// Such as "0.1.0".
