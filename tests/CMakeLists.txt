@@ -39,6 +39,7 @@ gridgemm_test(ranks_of_1_and_3_workers
 gridgemm_test(gpu LABEL gpu ENVIRONMENT GRIDGEMM_TEST_BACKEND=cuda
   COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --gtest_filter=Engine*)
 gridgemm_test(program COMMAND ${pytest} tests/program)
+gridgemm_test(cluster COMMAND ${pytest} tests/cluster)
 gridgemm_test(large LABEL large COMMAND ${pytest} -m large tests/program)
 add_subdirectory(python)
 

@@ -15,6 +15,7 @@ program_packages=(
 developer_packages=(
   libgtest-dev libgmock-dev libscalapack-openmpi-dev scalapack-mpi-test gfortran python3-venv python3-dev git time
 )
+slurm_daemons=(munge slurmctld slurmd)
 
 say() { echo "${0##*/}: $*" >&2; }
 
@@ -53,6 +54,22 @@ install_packages() {
     fi
   done
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${offered[@]}"
+}
+
+# For tests/cluster, which needs root and starts daemons of its own. A machine that has a SLURM or a munge keeps its own.
+install_cluster_packages() {
+  ((EUID == 0)) && command -v apt-get >/dev/null || return 0
+  install_packages iproute2
+  ! command -v sbatch >/dev/null || return 0
+  local daemon new=()
+  for daemon in "${slurm_daemons[@]}"; do
+    [[ -e /etc/init.d/$daemon ]] || new+=("$daemon")
+  done
+  install_packages slurm-client "${slurm_daemons[@]}"
+  # Debian starts a daemon as it installs it, and again at each boot.
+  for daemon in "${new[@]}"; do
+    { invoke-rc.d --quiet "$daemon" stop && update-rc.d "$daemon" disable; } || say "could not turn $daemon off"
+  done
 }
 
 make_venv() {
