@@ -21,6 +21,12 @@ install(TARGETS ${libraries} EXPORT gridgemm
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/gridgemm COMPONENT runtime)
+install(DIRECTORY jobs DESTINATION ${CMAKE_INSTALL_DATADIR}/gridgemm COMPONENT runtime PATTERN gridgemm-* EXCLUDE)
+# The batch scripts find these on PATH, so they lie beside the program, also in the build tree.
+foreach(launcher gridgemm-slurm gridgemm-local)
+  install(PROGRAMS jobs/${launcher} TYPE BIN COMPONENT runtime)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/jobs/${launcher} ${PROJECT_BINARY_DIR}/${launcher} SYMBOLIC)
+endforeach()
 install(DIRECTORY src/include/gridgemm TYPE INCLUDE COMPONENT development)
 install(FILES README.md TYPE DOC COMPONENT documentation)
 install(DIRECTORY docs examples TYPE DOC COMPONENT documentation PATTERN __pycache__ EXCLUDE)

@@ -16,7 +16,8 @@ from launcher import MPI_SETTINGS, PROGRAM  # noqa: E402
 def environment():
     """The built gridgemm comes first on its PATH, and its MPI stays on this machine."""
     path = f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"
-    return MPI_SETTINGS | dict(os.environ) | {"PATH": path}
+    with tempfile.TemporaryDirectory() as scratch:
+        yield MPI_SETTINGS | dict(os.environ) | {"PATH": path, "TMPDIR": scratch}
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +31,8 @@ def slurm(environment):
         local_slurm.cluster(Path(folder), environment) as inside,
     ):
         yield inside
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -145,6 +145,14 @@ def test_the_installed_cuda_module_loads(prefix, example, tmp_path, user):
     assert module in {Path(path).resolve() for path in re.findall(r"calling init: (.+)", trace)}
 
 
+def test_an_installed_batch_script_finds_its_launcher(prefix):
+    path = f"{(prefix / PROGRAM).parent}{os.pathsep}{os.defpath}"
+    script = prefix / "share/gridgemm/jobs/multiply.sbatch"
+    result = subprocess.run(["bash", script], env={"PATH": path}, capture_output=True, text=True)
+    assert "gridgemm-slurm: this runs inside a SLURM job" in result.stderr
+    assert "gridgemm" in run((prefix / PROGRAM).with_name("gridgemm-local"), "--version")
+
+
 def test_nothing_installed_leads_back_to_the_checkout(prefix):
     binaries = [prefix / PROGRAM, *(prefix / LIB).glob("*.so")]
     rpaths = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "--dynamic", *binaries))

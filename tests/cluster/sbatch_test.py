@@ -1,0 +1,68 @@
+"""The batch scripts start the program as the job's flags say."""
+
+import shutil
+
+import pytest
+from batch import Job
+from launcher import PROGRAM, ROOT
+from matrices import PRODUCT, assert_same, integers, load, load_report, save
+
+MULTIPLY = ROOT / "jobs/multiply.sbatch"
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+
+@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
+def test_a_rank_per_gpu_gets_its_arguments_as_text(slurm, tmp_path, launcher):
+    a, b = integers(70, 50), integers(50, 60)
+    source, output = "in  'a' \"b\" $HOME;.h5", "*.h5"
+    save(source, A=a, B=b)
+    arguments = ["multiply", f"{source}:/A", f"{source}:/B", "-o", output, "--alpha", "-2"]
+    arguments += ["--report", "report.json", "--backend", "cpu"]
+    flags = ["--ntasks=2", "--gpus-per-task=1", "--cpus-per-task=3"]
+    slurm = {name: value for name, value in slurm.items() if not name.endswith("_NUM_THREADS")}
+    slurm |= {"GRIDGEMM_LAUNCHER": launcher, "NCCL_HOSTID": "one"}
+    job = Job(slurm, tmp_path, *flags, shutil.copy(MULTIPLY, tmp_path), *arguments[1:])
+    job.ends()
+
+    assert_same(load(output), -2 * a @ b)
+    report = load_report()
+    assert report["arguments"][1:] == arguments
+    assert report["hardware"]["ranks"] == 2
+    assert len(report["environment"]["CUDA_VISIBLE_DEVICES"].split(",")) == 2, "the job's GPUs, and no others"
+    assert report["environment"]["OPENBLAS_NUM_THREADS"] == "3"
+    assert "NCCL_HOSTID" not in report["environment"]
+
+
+@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
+def test_a_benchmark_has_a_rank_per_node_by_default(slurm, tmp_path, launcher):
+    script = [
+        ROOT / "jobs/bench.sbatch",
+        "--size=64",
+        "--seconds=0.01",
+        "--report=report.json",
+        "--backend=cpu",
+    ]
+    Job(slurm | {"GRIDGEMM_LAUNCHER": launcher}, tmp_path, "--exclusive", "--gpus-per-node=4", *script).ends()
+    report = load_report()
+    assert report["verified"]
+    assert report["hardware"]["ranks"] == 1
+    assert report["environment"]["CUDA_VISIBLE_DEVICES"] == "0,1,2,3"
+
+
+@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
+def test_the_job_fails_with_the_programs_status(slurm, tmp_path, launcher):
+    job = Job(slurm | {"GRIDGEMM_LAUNCHER": launcher}, tmp_path, "--ntasks=2", MULTIPLY, *PRODUCT[1:])
+    assert "gridgemm: " in job.ends("FAILED", 2)
+
+
+def test_tasks_that_would_each_run_alone_are_refused(slurm, tmp_path):
+    save(A=integers(4, 4), B=integers(4, 4))
+    # With the launcher's variables gone, MPI starts as it does under a launcher that it does not know.
+    deaf = tmp_path / "gridgemm"
+    deaf.write_text(
+        f'#!/bin/bash\nunset "${{!SLURM_@}}" "${{!PMIX_@}}"\nTMPDIR=$(mktemp -d) exec "{PROGRAM}" "$@"\n'
+    )
+    deaf.chmod(0o755)
+    job = Job(slurm | {"PATH": f"{tmp_path}:{slurm['PATH']}"}, tmp_path, "--ntasks=2", MULTIPLY, *PRODUCT[1:])
+    assert "the 2 tasks would each run alone" in job.ends("FAILED", 2)
+    assert not (tmp_path / "out.h5").exists()
