@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -180,6 +181,12 @@ def test_the_library_exports_its_interface_and_no_more(prefix):
     public = {name for letter, name in layer if letter == "T" and not name.startswith("gridgemm::detail::")}
     assert public
     assert public <= cpp, "src/library/exports.map.in lacks these"
+
+
+def test_the_installed_study_tool_reads_an_installed_example(prefix):
+    study = prefix / "share/gridgemm/configs/studies/strong.toml"
+    tool = prefix / PROGRAM.with_name("gridgemm-study")
+    assert "gridgemm-slurm bench" in run(sys.executable, tool, "run", "--dry-run", study)
 
 
 def test_the_archive_runs_a_product(tmp_path):

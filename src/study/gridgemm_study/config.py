@@ -1,0 +1,172 @@
+"""Reads a study's TOML file. Values are spelled as in gridgemm's own config files."""
+
+import difflib
+import re
+import sys
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TypeVar
+
+from .errors import BadInputError
+from .study import Shape, Study, flag_name
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+T = TypeVar("T")
+
+KEYS = "scaling command nodes ranks shape type math repeats sbatch options machine output".split()  # noqa: SIM905
+MOST_RUNS = 10_000
+
+# Flags that a study may not pass on, by the reason.
+REFUSED_SBATCH = {
+    "the study sets it": "nodes array job-name output error chdir parsable wrap wait test-only requeue",
+    "it does not grow with the nodes; use --ntasks-per-node and --gpus-per-node": "ntasks gpus",
+}
+REFUSED_OPTIONS = {
+    "the study sets it": "shape size type math machine report config output help",
+    "it fits only one number of workers": "grid",
+    "a result counts only if it is verified": "no-check",
+    "a study has no C to add": "c beta",
+}
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"expected text in quotes, not {value!r}")
+    if re.search(r"[\x00-\x1f]", value):
+        raise ValueError(f"{value!r} holds a control character; write a backslash as \\\\")
+    return value
+
+
+def whole(value: object, most: int = 2**20) -> int:
+    # Not "1.000", which some would mean as a thousand.
+    spelled = isinstance(value, str) and re.fullmatch(r"\s*\+?(\d+|\d+(\.\d*)?[eE]\+?\d+)\s*", value)
+    number = float(str(value)) if spelled or type(value) in (int, float) else 0.0
+    if not (1 <= number <= most and number.is_integer()):
+        raise ValueError(f"{value!r} is not a whole number from 1 to {most}")
+    return int(number)
+
+
+def word(*words: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        if (found := str(value).strip().lower()) not in words:
+            raise ValueError(f"{value!r} is not one of {', '.join(words)}")
+        return found
+
+    return parse
+
+
+def shape(value: object) -> Shape:
+    try:
+        m, n, k = (whole(side, 2**40) for side in re.split("[xX]", text(value)))
+    except ValueError:
+        raise ValueError(f'{value!r} is not "MxNxK", each from 1 to 2^40') from None
+    return Shape(m, n, k)
+
+
+def sweep(parse: Callable[[object], T]) -> Callable[[object], list[T]]:
+    """One value or an array of them."""
+
+    def parse_all(value: object) -> list[T]:
+        values = [parse(item) for item in (value if isinstance(value, list) else [value])]
+        if not values:
+            raise ValueError("the list is empty")
+        return list(dict.fromkeys(values))
+
+    return parse_all
+
+
+def flags(refused: dict[str, str]) -> Callable[[object], list[str]]:
+    """Each becomes one argument that starts with `--`, so that none can pass for a script or a file."""
+
+    def parse(item: object) -> str:
+        match = re.fullmatch(r"(--[a-z][a-z0-9-]*)(?:(?:=| +)(.+))?", text(item).strip())
+        if not match or re.search(r" --[a-z]", match[0]):
+            raise ValueError(f'{item!r} is not one long flag; write ["--name=value", "--other"]')
+        for reason, names in refused.items():
+            if flag_name(match[1]) in names.split():
+                raise ValueError(f"{match[1]} cannot be given: {reason}")
+        return f"{match[1]}={match[2]}" if match[2] else match[1]
+
+    return lambda value: [parse(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name.lower(), known, n=1)
+    return f"did you mean {close[0]}?" if close else f"there are {', '.join(known)}"
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadInputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInputError(f"{path} is not text in UTF-8; save it in that encoding") from None
+
+
+class Table:
+    """The keys of a file. An error names the file, line and key."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.source = read_text(file)
+        try:
+            self.values = tomllib.loads(self.source)
+        except ValueError as error:
+            raise BadInputError(f'{file}: {error} (a study is TOML: key = 3, or key = "text")') from None
+        for key in self.values:
+            if key not in KEYS:
+                raise self.error(key, f"unknown key; {suggestion(key, KEYS)}")
+
+    def error(self, key: str, cause: object) -> BadInputError:
+        match = re.search(rf"""^[ \t\["']*{re.escape(key)}[ \t"']*[=\].]""", self.source, re.MULTILINE)
+        line = ":" + str(self.source.count("\n", 0, match.start()) + 1) if match else ""
+        return BadInputError(f"{self.file}{line}: {key}: {cause}")
+
+    def get(self, key: str, parse: Callable[[object], T], default: object = None) -> T:
+        if key not in self.values and default is None:
+            raise self.error(key, "this key is required")
+        try:
+            return parse(self.values.get(key, default))
+        except (ValueError, BadInputError) as error:
+            raise self.error(key, error) from None
+
+    def path(self, value: object) -> Path:
+        return (self.file.parent / text(value)).resolve()
+
+
+def load_study(file: Path) -> Study:
+    table = Table(file)
+    units = [unit for unit in ("nodes", "ranks") if unit in table.values]
+    if len(units) != 1:
+        raise BadInputError(f"{file}: give either nodes, to run through sbatch, or ranks, to run here")
+    if units == ["ranks"] and "sbatch" in table.values:
+        raise table.error("sbatch", "a study of ranks runs here; give nodes to run through sbatch")
+    machine = table.get("machine", table.path) if "machine" in table.values else None
+    study = Study(
+        file=file,
+        scaling=table.get("scaling", word("strong", "weak")),
+        command=table.get("command", word("bench", "multiply"), "bench"),
+        unit=units[0],
+        counts=sorted(table.get(units[0], sweep(whole))),
+        shapes=table.get("shape", sweep(shape)),
+        types=table.get("type", sweep(word("f32", "f64", "c64", "c128")), "f64"),
+        maths=table.get("math", sweep(word("native", "fast", "reproducible", "tf32", "bf16")), "native"),
+        repeats=table.get("repeats", lambda value: whole(value, 1000), 3),
+        sbatch=table.get("sbatch", flags(REFUSED_SBATCH), []),
+        options=table.get("options", flags(REFUSED_OPTIONS), []),
+        machine=machine,
+        machine_text=table.get("machine", lambda _: read_text(machine)) if machine else None,
+        output=table.get("output", table.path, f"{file.stem}-results"),
+    )
+    if (runs := len(study.points()) * study.repeats) > MOST_RUNS:
+        raise BadInputError(f"{file}: the sweep has {runs} runs, and a study may have {MOST_RUNS}")
+    if study.output.exists() and not study.output.is_dir():
+        raise table.error("output", f"{study.output} is not a folder")
+    if not study.local and "\\" in str(study.output):
+        raise table.error("output", f"SLURM cannot write logs in {study.output}, which has a backslash")
+    return study

@@ -1,0 +1,54 @@
+"""Finds gridgemm, and lets it judge a study's settings before any time is spent on them."""
+
+import itertools
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from .config import suggestion
+from .errors import BadInputError, StudyError
+from .study import Study, flag_name
+
+
+class Program:
+    def __init__(self, beside: Path) -> None:
+        found = shutil.which(beside / "gridgemm") or shutil.which("gridgemm")
+        if not found:
+            raise BadInputError(f"gridgemm is neither in {beside} nor on PATH")
+        self.path = Path(found).absolute()
+        self.flag_names: dict[str, list[str]] = {}
+
+    def ask(self, *arguments: str) -> str:
+        """For the commands that need neither MPI nor a GPU."""
+        result = subprocess.run([self.path, *arguments], capture_output=True, text=True, errors="replace")
+        if result.returncode != 0:
+            kind = BadInputError if result.returncode == BadInputError.status else StudyError
+            raise kind(result.stderr.strip().removeprefix("gridgemm: "))
+        return result.stdout
+
+    def names(self, command: str) -> list[str]:
+        if command not in self.flag_names:
+            usage = self.ask(command, "--help")
+            self.flag_names[command] = re.findall(r"^  (?:-\w,)?--([\w-]+)", usage, re.MULTILINE)
+        return self.flag_names[command]
+
+    def taken_by(self, command: str, options: list[str]) -> list[str]:
+        return [option for option in options if flag_name(option) in self.names(command)]
+
+    def check(self, study: Study) -> None:
+        known = self.names(study.command)
+        for name in map(flag_name, study.options):
+            if name not in known:
+                advice = suggestion(name, known)
+                raise BadInputError(f"{study.file}: options: {study.command} has no --{name}; {advice}")
+        options = self.taken_by("plan", study.options)
+        if study.machine:
+            options.append(f"--machine={study.machine}")
+        for type_, math in itertools.product(study.types, study.maths):
+            try:
+                self.ask(
+                    "plan", "--shape=1x1x1", "--workers=1", f"--type={type_}", f"--math={math}", *options
+                )
+            except BadInputError as error:
+                raise BadInputError(f"{study.file}: {error}") from None

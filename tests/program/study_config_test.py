@@ -1,0 +1,76 @@
+"""gridgemm-study's file, seen through the dry run."""
+
+import re
+import shutil
+
+import pytest
+from launcher import ROOT
+from studies import TOOL, Study, call
+
+CLUSTER = {"ranks": None, "nodes": 1}
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"shapes": "8x8x8"}, "s.toml:6: shapes: unknown key; did you mean shape?"),
+        ({"scaling": None}, "scaling: this key is required"),
+        ({"nodes": 2}, "either nodes"),
+        ({"ranks": [1, 2.5]}, "s.toml:2: ranks: 2.5 is not a whole number"),
+        ({"ranks": []}, "the list is empty"),
+        ({"repeats": True}, "True is not a whole number"),
+        ({"shape": "1.000x8x8"}, "'1.000x8x8' is not \"MxNxK\""),
+        ({"type": "double"}, "'double' is not one of f32, f64"),
+        ({"math": "tf32"}, "tf32"),
+        ({"machine": "absent.toml"}, "machine: cannot read"),
+        ({"machine": str(ROOT / "configs/multiply.toml")}, "multiply.toml"),
+        ({"options": ["--secnds=1"]}, "bench has no --secnds; did you mean seconds?"),
+        ({"options": ["--memory=lots"]}, "'lots' is not a positive size"),
+        ({"options": ["--no-check"]}, "only if it is verified"),
+        ({"sbatch": ["--exclusive"]}, "a study of ranks runs here"),
+        (CLUSTER | {"sbatch": ["-N2"]}, "'-N2' is not one long flag"),
+        (CLUSTER | {"sbatch": ["--nodes=2"]}, "--nodes cannot be given"),
+        (CLUSTER | {"sbatch": ["--comment=a\nb"]}, "control character"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(tmp_path, keys, cause):
+    study = Study(tmp_path / "s.toml", None, **keys)
+    assert cause in study("run", "--dry-run", status=2)
+
+
+def test_a_file_as_people_save_it_is_the_same_study(tmp_path):
+    shutil.copy(ROOT / "configs/machines/cluster.toml", tmp_path)
+    clean = Study(tmp_path / "clean.toml", None, ranks=None, nodes=[1, 10], shape="4096x10000x512")
+    clean.keys |= {"machine": str(tmp_path / "cluster.toml"), "sbatch": ["--partition=gpu"], "options": None}
+    typed = tmp_path / "sub/typed.toml"
+    typed.parent.mkdir()
+    typed.write_text(
+        'scaling = "Strong"\nnodes = [1e1, "1", 10]\nshape = ["4096X1e4 x 512"]\ntype = "F64"\n'
+        'repeats = 1.0\nmachine = "../cluster.toml"\nsbatch = "--partition gpu"\noutput = "../clean-results"',
+        encoding="utf-8-sig",
+        newline="\r\n",
+    )
+    assert call([*TOOL, "run", "--dry-run", typed]) == clean("run", "--dry-run")
+    assert not clean.output.exists()
+
+
+def test_a_weak_study_keeps_the_work_per_rank(tmp_path):
+    study = Study(tmp_path / "s.toml", None, scaling="weak", ranks=[2, 4, 16], shape="32768x10000x7")
+    shapes = re.findall(r"--shape=(\S+)", study("run", "--dry-run"))
+    assert shapes == ["32768x10000x7", "41216x12592x9", "65536x20000x14"]
+
+
+def test_each_local_rank_gets_one_of_the_visible_gpus(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3,1")
+    output = Study(tmp_path / "s.toml", None, ranks=[1, 2])("run", "--dry-run")
+    assert re.findall(r"CUDA_VISIBLE_DEVICES=(\S+)", output) == ["5", "5,3"]
+
+
+@pytest.mark.parametrize(
+    ("name", "runs", "arrays"), [("strong", 60, 5), ("weak", 30, 5), ("workstation", 10, 0)]
+)
+def test_the_examples_are_valid(tmp_path, name, runs, arrays):
+    shutil.copytree(ROOT / "configs", tmp_path / "configs", ignore=shutil.ignore_patterns("*-results"))
+    output = call([*TOOL, "run", "--dry-run", tmp_path / f"configs/studies/{name}.toml"])
+    assert f"would start {runs}\n" in output
+    assert output.count("sbatch ") == arrays
