@@ -35,6 +35,10 @@ __device__ void merge_into(RowSizes& total, const RowSizes& part) {
     atomicAdd(reinterpret_cast<unsigned long long*>(&total) + word, words[word]);
 }
 
+__device__ void merge_into(RowHash& total, const RowHash& part) {
+  atomicAdd(reinterpret_cast<unsigned long long*>(&total.sum), part.sum);
+}
+
 /// Column-major: a thread for each row.
 template <class E, class Result>
 __global__ void scan_across(View matrix, ScanFor<Result> scan, Tiling tiling) {

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "kernels/residue/statistics.hpp"
+#include "kernels/row_hash.hpp"
 #include "kernels/row_sums.hpp"
 
 namespace gridgemm::detail::kernels {
@@ -26,6 +27,6 @@ struct ScanFor {
   }
 };
 
-using RowScan = std::variant<ScanFor<RowSum>, ScanFor<RowRange>, ScanFor<RowSizes>>;
+using RowScan = std::variant<ScanFor<RowSum>, ScanFor<RowRange>, ScanFor<RowSizes>, ScanFor<RowHash>>;
 
 }  // namespace gridgemm::detail::kernels

@@ -3,7 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "kernels/element.hpp"
+#include "kernels/residue/bits.hpp"
 
 // The one pass over a matrix that the residual check is built from. It shares no arithmetic with the product.
 
@@ -58,8 +58,7 @@ struct RowSum {
 /// An entry of the check's random vector: a sign and a size, scaled so that a small column of C weighs as
 /// much as a large one. `largest` is the largest magnitude in that column of B, or 0 for no scaling.
 GRIDGEMM_SHARED Weight probe_weight(Index column, double largest) {
-  auto bits = std::uint64_t(column + 1);
-  for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15;
+  const u64 bits = scrambled(column + 1);
   double size = 0.5 + double(bits >> 34) * 0x1p-31;
   if (largest > 0) size /= fmin(fmax(largest, 0x1p-1000), 0x1p1000);
   return {{(bits >> 33 & 1) == 0 ? size : -size, 0}, size};

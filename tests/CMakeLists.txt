@@ -9,6 +9,9 @@ file(GLOB mpi_sources CONFIGURE_DEPENDS mpi/*.cpp)
 add_executable(mpi_tests ${mpi_sources})
 target_link_libraries(mpi_tests PRIVATE gridgemm_descriptors gridgemm_library GTest::gmock HDF5::HDF5)
 
+add_library(inject MODULE faults/inject.cpp)
+target_link_libraries(inject PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
+
 # Many ranks on few cores, also as root, and nothing on the network.
 set(test_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1

@@ -19,6 +19,12 @@ GRIDGEMM_SHARED To same_bits(From from) {
   return to;
 }
 
+/// Spreads each bit over all the others, and loses none. Stored fingerprints depend on it.
+GRIDGEMM_SHARED u64 scrambled(u64 bits) {
+  for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15;
+  return bits;
+}
+
 /// These two take a value that is not zero.
 GRIDGEMM_SHARED int leading_zeros(u64 value) {
 #ifdef __CUDA_ARCH__

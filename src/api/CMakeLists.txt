@@ -1,7 +1,8 @@
 gridgemm_layer(api
-  SOURCES backends.cpp benchmark.cpp calibration.cpp context.cpp file_jobs.cpp in_memory.cpp job.cpp lanes.cpp
+  SOURCES backends.cpp benchmark.cpp calibration.cpp checkpoint.cpp context.cpp file_jobs.cpp in_memory.cpp job.cpp journal.cpp lanes.cpp
     multiplier.cpp values.cpp wrapping.cpp
-  USES gridgemm_verify gridgemm_io)
+  USES gridgemm_verify gridgemm_io
+  HIDES nlohmann_json::nlohmann_json)
 if(GRIDGEMM_HAS_CUDA)
   add_dependencies(gridgemm_api gridgemm_cuda)
   target_link_libraries(gridgemm_api PRIVATE ${CMAKE_DL_LIBS})

@@ -62,6 +62,10 @@ class Baseline {
 
   void run() {
     if (team_.comm().rank() != 0) return;
+    const auto working = team_.expect_on_gpus(
+        10 + flops({operands_[2].rows.count, operands_[2].cols.count, operands_[0].cols.count},
+                   operands_[2].type) /
+                 5e10);
     Worker& worker = team_.workers().front();
     worker.device().gemm(1, operands_[0], operands_[1], 0, operands_[2], Precision::vendor);
     worker.marker(Queue::compute).record(Queue::compute);
@@ -135,6 +139,12 @@ BenchmarkOutcome run_benchmark(Context& context, const Benchmark& benchmark) {
   outcome.seconds.verify =
       time_together(team.comm(), [&] { outcome.verdict = check_product(team, product, multiplier.slack()); });
 
+  // Stamps would show in the time of a small product, so they get a run of their own.
+  double stamped = 0;
+  const Outcome::Split split = split_of(team, [&] { stamped = time_ours(); });
+  const double scale = result.ours.median / stamped;
+  outcome.split = {scale * split.compute, scale * split.communication, scale * split.exposed_communication,
+                   scale * split.exposed_io};
   return result;
 }
 

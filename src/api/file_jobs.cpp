@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include "api/checkpoint.hpp"
 #include "api/job.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -19,6 +20,12 @@ namespace {
 Progress progress_of(const Observer& observer, Phase phase, int part = 0, int parts = 1) {
   if (!observer.progress) return {};
   return [=, &observer](double fraction) { observer.progress(phase, (part + fraction) / parts); };
+}
+
+double time_phase(const Communicator& comm, const Observer& observer, Phase phase,
+                  const std::function<void()>& work) {
+  if (observer.progress) observer.progress(phase, 0);
+  return time_together(comm, work);
 }
 
 /// An input, and what is applied to it.
@@ -62,6 +69,7 @@ struct Inputs {
     comm.agree([&] {
       check_shapes();
       choose_type(product);
+      if (!(product.checkpoint.value_or(0) >= 0)) throw bad_input("--checkpoint cannot be negative");
     });
     Index cache_bytes = 0;
     for (const Input* input : {&a, &b, &c, &result}) {
@@ -109,6 +117,31 @@ Matrix bring_in(Team& team, const Matrix& stored, const Operand& operand, const 
   // A conjugated operand stays a view of the file's own values.
   read_matrix(team, operand.conjugate ? stored.conjugated() : stored, matrix, progress);
   return matrix;
+}
+
+Product bring_in(Team& team, const Product& stored, const Matrix& result, const Plan& plan,
+                 const Observer& observer) {
+  const bool adds_c = stored.beta != 0.0;
+  const auto reading = [&](int part) { return progress_of(observer, Phase::read, part, adds_c ? 3 : 2); };
+  Product product = stored;
+  product.a = bring_in(team, stored.a, plan.a, reading(0));
+  product.b = bring_in(team, stored.b, plan.b, reading(1));
+  product.c = result;
+  if (plan.c.residence == Residence::file) return product;
+  product.c =
+      adds_c ? bring_in(team, stored.old_c, plan.c, reading(2)) : Matrix::allocate(team, plan.c, plan.type);
+  product.old_c = product.c;
+  return product;
+}
+
+/// Of a result that an earlier run put in place. Its inputs may be gone, so the verdict is that run's.
+Outcome published_outcome(const Communicator& comm, const FileProduct& job, Outcome outcome) {
+  outcome.resumed_fraction = 1;
+  if (const std::string residual = output_attribute(comm, job.result, "residual"); !residual.empty()) {
+    outcome.verdict = {.residual = std::strtod(residual.c_str(), nullptr),
+                       .tolerance = Tolerance(outcome.type, outcome.shape.k).classical()};
+  }
+  return outcome;
 }
 
 OutputMatrix::Attributes product_attributes(const FileProduct& product, const Inputs& inputs,
@@ -174,56 +207,71 @@ Outcome multiply_files(Context& context, const FileProduct& job, const Observer&
                         inputs.a.matrix().operand(),
                         inputs.b.matrix().operand(),
                         {.order = Order::row_major},
-                        true};
+                        true,
+                        job.checkpoint.has_value()};
   Multiplier multiplier = plan_job(context, problem, job.choices, {.host = inputs.caches.get()});
   const Plan plan = multiplier.plan();
-  const auto output =
-      OutputMatrix::create(comm, job.result, plan.shape.m, plan.shape.n, plan.type, job.overwrite);
+  const Product stored{job.alpha, inputs.a.matrix(plan.a.layout), inputs.b.matrix(plan.b.layout), job.beta,
+                       job.beta != 0.0 ? inputs.c.matrix(plan.c.layout) : Matrix()};
 
+  std::optional<Checkpoint> checkpoint;
+  if (job.checkpoint) checkpoint.emplace(context, job, plan, observer);
+  if (checkpoint && checkpoint->published()) {
+    multiplier.prepare();
+    checkpoint->identify(stored);
+    checkpoint->discard();
+    return published_outcome(comm, job, multiplier.outcome());
+  }
+  const auto output =
+      OutputMatrix::create(comm, job.result, plan.shape.m, plan.shape.n, plan.type, job.overwrite,
+                           checkpoint ? std::optional(checkpoint->resumable()) : std::nullopt);
   const auto tidy = team.on_lone_error([&](const std::exception& /*error*/) { output->discard(); });
   if (observer.planned) observer.planned(multiplier.outcome());
-  multiplier.prepare();
 
   const Matrix result = Matrix::in_store(output, plan.c.layout);
-  const bool adds_c = job.beta != 0.0;
-  const bool c_streams = plan.c.residence == Residence::file;
-  const Matrix stored_c = adds_c ? inputs.c.matrix(plan.c.layout) : Matrix();
-  Product product{.alpha = job.alpha, .beta = job.beta};
-  const double read_seconds = time_together(comm, [&] {
-    const auto reading = [&](int part) { return progress_of(observer, Phase::read, part, adds_c ? 3 : 2); };
-    product.a = bring_in(team, inputs.a.matrix(plan.a.layout), plan.a, reading(0));
-    product.b = bring_in(team, inputs.b.matrix(plan.b.layout), plan.b, reading(1));
-    if (c_streams) {
-      product.c = result;
-    } else {
-      product.c =
-          adds_c ? bring_in(team, stored_c, plan.c, reading(2)) : Matrix::allocate(team, plan.c, plan.type);
-    }
-    product.old_c = c_streams ? stored_c : product.c;
+  Product product;
+  double resumed = 0;
+  const double read_seconds = time_phase(comm, observer, Phase::read, [&] {
+    multiplier.prepare();
+    product = bring_in(team, stored, result, plan, observer);
+    if (!checkpoint) return;
+    checkpoint->identify(product);
+    resumed = checkpoint->resume(output, product.c);
   });
 
-  const double multiply_seconds = time_together(comm, [&] {
-    multiplier.run(product, progress_of(observer, Phase::multiply));
-    if (c_streams) output->flush();
+  Outcome::Split split;
+  const Multiplier::Windows slabs = [&](const Plan& settled) { return checkpoint->next_slab(settled); };
+  const double multiply_seconds = time_phase(comm, observer, Phase::multiply, [&] {
+    split = split_of(team, [&] {
+      multiplier.run(product, progress_of(observer, Phase::multiply), checkpoint ? slabs : nullptr);
+    });
+    if (product.c.store()) output->flush();
   });
   Outcome outcome = measure(team, multiplier);
   outcome.host_memory.planned += inputs.caches.get();
-  outcome.seconds = {read_seconds, multiply_seconds};
+  const double slab_writes = checkpoint ? checkpoint->seconds_writing() : 0;
+  outcome.seconds = {.read = read_seconds, .multiply = multiply_seconds - slab_writes, .write = slab_writes};
+  outcome.split = split;
+  outcome.resumed_fraction = resumed;
 
   if (job.check) {
-    product.old_c = stored_c;
-    outcome.seconds.verify = time_together(comm, [&] {
-      outcome.verdict =
-          check_product(team, product, multiplier.slack(), progress_of(observer, Phase::verify));
+    product.old_c = stored.old_c;
+    // An earlier run may have had tensor cores where this one has none.
+    const Slack slack = resumed > 0 ? slack_of(job.choices, plan.type, plan.shape.k) : multiplier.slack();
+    outcome.seconds.verify = time_phase(comm, observer, Phase::verify, [&] {
+      outcome.verdict = check_product(team, product, slack, progress_of(observer, Phase::verify));
     });
   }
   if (!outcome.verdict || outcome.verdict->ok) {
-    outcome.seconds.write = time_together(comm, [&] {
-      if (!c_streams) write_matrix(team, product.c, result, progress_of(observer, Phase::write));
-      output->commit(provenance(context, product_attributes(job, inputs, outcome)));
+    outcome.seconds.write += time_phase(comm, observer, Phase::write, [&] {
+      if (!product.c.store() && !checkpoint)
+        write_matrix(team, product.c, result, progress_of(observer, Phase::write));
+      OutputMatrix::Attributes attributes = product_attributes(job, inputs, outcome);
+      if (checkpoint) std::ranges::copy(checkpoint->marks(), std::back_inserter(attributes));
+      output->commit(provenance(context, attributes));
     });
   }
-
+  if (checkpoint) checkpoint->discard();
   return outcome;
 }
 
@@ -238,7 +286,7 @@ Outcome verify_files(Context& context, const FileProduct& job, const Observer& o
                         job.beta,  in_bands(inputs.c), in_bands(inputs.result)};
   reserve_staging(context, inputs.shape, inputs.type);
   Outcome outcome{.shape = inputs.shape, .type = inputs.type};
-  outcome.seconds.verify = time_together(context.comm(), [&] {
+  outcome.seconds.verify = time_phase(context.comm(), observer, Phase::verify, [&] {
     outcome.verdict =
         check_product(context.team(), product, slack_of(job.choices, inputs.type, inputs.shape.k),
                       progress_of(observer, Phase::verify));

@@ -58,6 +58,27 @@ Outcome measure(Team& team, const Multiplier& multiplier) {
   return outcome;
 }
 
+Outcome::Split split_of(Team& team, const std::function<void()>& work) {
+  struct Total {
+    std::array<double, 5> parts{};  ///< a Split's, and the workers that had work
+    void merge(const Total& other) {
+      for (std::size_t i = 0; i < parts.size(); ++i) parts.at(i) += other.parts.at(i);
+    }
+  } total;
+  for (Worker& worker : team.workers()) worker.timeline().start();
+  const Handle<int> also_on_errors(0, [&](int /*unused*/) {
+    for (Worker& worker : team.workers()) worker.timeline().abandon();
+  });
+  work();
+  for (Worker& worker : team.workers()) {
+    const auto [compute, communication, exposed, io] = worker.timeline().stop();
+    total.merge({{compute, communication, exposed, io, compute > 0 ? 1.0 : 0.0}});
+  }
+  team.comm().merge(std::span(&total, 1));
+  const auto mean = [&](std::size_t i) { return total.parts.at(i) / std::max(total.parts.back(), 1.0); };
+  return {mean(0), mean(1), mean(2), mean(3)};
+}
+
 double time_together(const Communicator& comm, const std::function<void()>& work) {
   comm.barrier();
   const Stopwatch watch;

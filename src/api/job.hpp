@@ -18,6 +18,9 @@ Outcome describe_plan(const Plan& plan, const Choices& choices, const Machine& m
 /// What ran, with the peaks and the most bytes received. Collective.
 Outcome measure(Team& team, const Multiplier& multiplier);
 
+/// Where the time of `work` went on the workers. Collective.
+Outcome::Split split_of(Team& team, const std::function<void()>& work);
+
 /// How long the slowest rank took over `work`, from a common start. Collective.
 double time_together(const Communicator& comm, const std::function<void()>& work);
 

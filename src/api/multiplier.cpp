@@ -4,6 +4,7 @@
 #include "core/error.hpp"
 #include "engine/guard.hpp"
 #include "plan/search.hpp"
+#include "plan/slabs.hpp"
 
 namespace gridgemm::detail {
 
@@ -35,18 +36,36 @@ void Multiplier::start(const Product& product) {
   outcome_.bytes_received = detail::start(team_, plan_, product);
 }
 
-void Multiplier::run(Product product, const Progress& progress) {
-  if (!guarded_) {
-    outcome_.bytes_received = execute(team_, plan_, product, progress);
-    return;
+void Multiplier::run(const Product& product, const Progress& progress, const Windows& windows) {
+  std::optional<Guard> guard;
+  std::vector<Scaling> passes(1);
+  if (guarded_) {
+    const Index k = product.alpha == 0.0 ? 0 : plan_.shape.k;
+    for (Worker& worker : team_.workers()) worker.timeline().open(Queue::compute, "guard");
+    guard.emplace(team_, product.a.sub(0, 0, plan_.shape.m, k), product.b.sub(0, 0, k, plan_.shape.n));
+    for (Worker& worker : team_.workers()) worker.timeline().close();
+    passes = settle(*guard);
+    detail::prepare(team_, plan_);
   }
-
-  const Index k = product.alpha == 0.0 ? 0 : plan_.shape.k;
-  const Guard guard(team_, product.a.sub(0, 0, plan_.shape.m, k), product.b.sub(0, 0, k, plan_.shape.n));
-  const std::vector<Scaling> passes = settle(guard);
-  gridgemm::detail::prepare(team_, plan_);
   outcome_.passes = int(passes.size());
   outcome_.bytes_received = 0;
+  if (!windows) return run_window(plan_, product, passes, progress);
+
+  for (Plan part = plan_; (part.window = windows(plan_));) {
+    const Runs lines = slabs_are_rows(part.shape) ? part.window->rows : part.window->cols;
+    const Progress overall = [&](double done) {
+      progress((double(lines.start) + done * double(lines.count)) / double(slab_lines(part.shape)));
+    };
+    run_window(part, product, passes, progress ? overall : Progress());
+  }
+}
+
+void Multiplier::run_window(const Plan& plan, Product product, const std::vector<Scaling>& passes,
+                            const Progress& progress) {
+  // With progress the host waits for each step, and otherwise for them all.
+  const Geometry geometry(plan_);
+  const double waits = progress ? double(std::max<Index>(geometry.blocks() * geometry.steps, 1)) : 1;
+  const auto working = team_.expect_on_gpus(10 + 20 * outcome_.predicted_seconds / waits);
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
     if (pass > 0) {
       if (product.c.store()) product.c.store()->flush();
@@ -55,7 +74,7 @@ void Multiplier::run(Product product, const Progress& progress) {
     }
     product.scaling = &passes[pass];
     const Progress part = [&](double done) { progress((double(pass) + done) / double(passes.size())); };
-    outcome_.bytes_received += execute(team_, plan_, product, progress ? part : Progress());
+    outcome_.bytes_received += execute(team_, plan, product, progress ? part : Progress());
   }
 }
 

@@ -28,8 +28,11 @@ class Multiplier {
   /// Allocates and connects what does not depend on the data. Collective.
   void prepare();
 
-  /// Collective.
-  void run(Product product, const Progress& progress = {});
+  /// Gives the windows of C to compute, one after another, and hears thereby that the last is finished.
+  using Windows = std::function<std::optional<Share>(const Plan&)>;
+
+  /// All of C, unless there are `windows`. Collective.
+  void run(const Product& product, const Progress& progress = {}, const Windows& windows = {});
 
   /// The same, but it may leave the waiting to Team::finish. A product of residues waits for its guard.
   void start(const Product& product);
@@ -41,6 +44,8 @@ class Multiplier {
   [[nodiscard]] Slack slack() const;
 
  private:
+  void run_window(const Plan& plan, Product product, const std::vector<Scaling>& passes,
+                  const Progress& progress);
   std::vector<Scaling> settle(const Guard& guard);
   std::optional<Candidate> tuned(const Arithmetic& arithmetic);
   void adopt(const Plan& plan, std::string reason);

@@ -21,7 +21,8 @@ Examples:
   mpirun -np 4 gridgemm multiply in.h5:/A in.h5:/B -o out.h5:/C
   gridgemm multiply --help
 
-Exit status: 0 done, 2 bad usage or input, 3 the check failed, 1 anything else.)";
+Exit status: 0 done, 2 bad usage or input, 3 the check failed, 75 stopped with progress saved,
+1 anything else.)";
 
 /// CLI11 is told of no required option and no type, since a config file may supply the value. So the usage
 /// line and the placeholders come from our own declarations.

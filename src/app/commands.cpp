@@ -5,11 +5,13 @@
 #include <utility>
 
 #include "api/values.hpp"
+#include "app/ending.hpp"
 #include "app/machine_file.hpp"
 #include "app/progress.hpp"
 #include "app/report.hpp"
 #include "app/summary.hpp"
 #include "app/text_file.hpp"
+#include "app/trace.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "library/session.hpp"
@@ -20,8 +22,11 @@ namespace {
 /// A command's way out to the screen and the report. All ranks call it alike, and only rank 0 writes.
 class Output {
  public:
-  Output(const Context& context, const Settings& settings, const Stopwatch& process)
-      : context_(context), settings_(settings), process_(process) {}
+  Output(Context& context, const Settings& settings, const Stopwatch& process)
+      : context_(context), settings_(settings), process_(process) {
+    if (!settings.trace.empty()) trace_.emplace(context);
+    enter("start-up");
+  }
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output() { print(progress_.clear()); }
@@ -30,9 +35,29 @@ class Output {
 
   void say(const std::string& text) { print(progress_.clear() + text); }
 
+  /// Says what this rank is doing, to messages, the trace and profilers. `phase` is a literal.
+  void enter(const char* phase) {
+    if (std::exchange(phase_, phase) == phase) return;
+    context_.comm().pulse()->set_phase(phase);
+    if (trace_) trace_->enter(phase);
+    range_ = {};
+    range_ = context_.team().workers().front().device().range(phase);
+  }
+
   Observer observer() {
-    return {
-        .progress = [this](Phase phase, double done) { print(progress_.update(phase, done, seconds())); }};
+    return {.progress =
+                [this](Phase phase, double done) {
+                  enter(name(phase));
+                  print(progress_.update(phase, done, seconds()));
+                },
+            .should_stop = [] { return stop_signal() != 0; }};
+  }
+
+  /// Collective.
+  void write_trace() {
+    if (trace_ && !trace_->write(settings_.trace))
+      say(summary_line(
+          "note", fmt::format("The trace has only each worker's first {} tasks.", Timeline::most_spans)));
   }
 
   /// Collective. The first record replaces the file, and later ones follow it.
@@ -53,11 +78,14 @@ class Output {
     std::fflush(stdout);
   }
 
-  const Context& context_;
+  Context& context_;
   const Settings& settings_;
   const Stopwatch& process_;
   ProgressDisplay progress_{output_is_terminal()};
   bool reported_ = false;
+  std::optional<Trace> trace_;
+  const char* phase_ = nullptr;
+  Handle<int> range_;
 };
 
 void multiply(const gridgemm::Context& context, const Settings& settings, Output& output) {
@@ -69,6 +97,7 @@ void multiply(const gridgemm::Context& context, const Settings& settings, Output
     output.say(summarize_run(outcome, output.seconds()) + summarize_check(outcome.verdict));
     if (!outcome.verdict || outcome.verdict->ok) output.say(summary_line("wrote", settings.product.result));
     output.report({.outcome = outcome});
+    output.write_trace();
   };
   gridgemm::gemm(context, settings.product, observer);
 }
@@ -89,7 +118,7 @@ void generate(Context& context, const Settings& settings, Output& output) {
 }
 
 /// Times one product, and returns what went wrong with it, if anything did.
-std::optional<Error> bench_one(Context& context, const Benchmark& benchmark, Output& output) {
+std::optional<Error> bench_one(Context& context, const Benchmark& benchmark, bool traced, Output& output) {
   BenchmarkOutcome result;
   try {
     result = run_benchmark(context, benchmark);
@@ -101,17 +130,19 @@ std::optional<Error> bench_one(Context& context, const Benchmark& benchmark, Out
     return error;
   }
   output.say(bench_row(result));
+  if (traced) output.say(summarize_overlap(result.outcome.split));
   output.report({.outcome = result.outcome, .ours = result.ours, .baseline = result.baseline});
   const Verdict verdict = result.outcome.verdict.value();
   return verdict.ok ? std::nullopt : std::optional(Error(Status::check_failed, verdict.fault));
 }
 
 void bench(Context& context, const Settings& settings, Output& output) {
+  output.enter("bench");
   output.say(bench_heading(settings.benchmark({})));
   std::optional<Error> worst;  // the first failed check, or else the first size that could not run
   int faults = 0;
   for (const Shape& shape : settings.shapes) {
-    const auto fault = bench_one(context, settings.benchmark(shape), output);
+    const auto fault = bench_one(context, settings.benchmark(shape), !settings.trace.empty(), output);
     if (!fault) continue;
     ++faults;
     const bool wrong = fault->status() == Status::check_failed;
@@ -120,6 +151,7 @@ void bench(Context& context, const Settings& settings, Output& output) {
                   fmt::format("{} {}{}", to_string(shape), wrong ? "failed its check" : "could not run",
                               settings.quiet ? fmt::format(": {}", fault->what()) : ""));
   }
+  output.write_trace();
   if (!worst) return;
   throw Error(worst->status(),
               fmt::format("{} of {} sizes failed; {}", faults, settings.shapes.size(), worst->what()), true);
@@ -135,6 +167,7 @@ void calibrate_machine(Context& context, const Settings& settings, Output& outpu
       throw bad_input("{} exists; give --overwrite to replace it", path);
     }
   });
+  output.enter("calibrate");
   const std::string title =
       fmt::format("{}, as gridgemm {} calibrated it", context.description().workers.front().model, version());
   const std::string text = format_machine_file(calibrated_machine_file(calibrate(context), context), title);
@@ -161,7 +194,7 @@ void run_plan(const Settings& settings) {
   if (backend == (file.gpu ? BackendKind::cpu : BackendKind::cuda)) {
     throw bad_input("--backend is not the back end that {} describes", settings.machine);
   }
-  if (!settings.report.empty()) check_report_path(settings);
+  check_report_paths(settings);
   const Forecast forecast = make_forecast(settings, file);
   if (!settings.quiet) std::fputs(summarize_forecast(settings.product, forecast).c_str(), stdout);
   if (!settings.report.empty()) write_text("--report", settings.report, format_report(settings, forecast));

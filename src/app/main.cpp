@@ -1,13 +1,17 @@
+#include <unistd.h>
+
 #include <cstdio>
-#include <cstdlib>
 #include <optional>
 
 #include "app/command_line.hpp"
 #include "app/commands.hpp"
 #include "app/config.hpp"
+#include "app/ending.hpp"
 #include "app/machine_file.hpp"
+#include "app/options.hpp"
 #include "app/report.hpp"
 #include "app/text_file.hpp"
+#include "app/watchdog.hpp"
 #include "core/error.hpp"
 #include "engine/team.hpp"
 #include "io/matrix_file.hpp"
@@ -16,22 +20,6 @@
 
 namespace gridgemm::detail {
 namespace {
-
-void print_error(const std::string& message) {
-  std::fflush(stdout);
-  std::fputs(fmt::format("gridgemm: {}\n", message).c_str(), stderr);
-}
-
-/// Ends the job after an error that the other ranks know nothing of, and runs no destructor.
-[[noreturn]] void abort_job(Status status, const char* message) {
-  int rank = 0;
-  int ranks = 1;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  print_error(fmt::format("rank {} on {}: {}", rank, host_name(), message));
-  if (ranks > 1) MPI_Abort(MPI_COMM_WORLD, int(status));
-  std::_Exit(int(status));
-}
 
 /// Collective. The file as rank 0 reads it, or nothing if `path` is empty.
 std::string shared_text(const Communicator& world, std::string_view option, const std::string& path) {
@@ -53,7 +41,7 @@ Settings load_settings(const Communicator& world, const CommandLine& line) {
     settings = make_settings(line.command, parse_config(text, line.config, line.command), line.flags);
   });
   world.agree([&] {
-    if (world.rank() == 0 && !settings.report.empty()) check_report_path(settings);
+    if (world.rank() == 0) check_report_paths(settings);
   });
   const std::string machine = shared_text(world, "--machine", settings.machine);
   world.agree([&] {
@@ -62,31 +50,70 @@ Settings load_settings(const Communicator& world, const CommandLine& line) {
   return settings;
 }
 
-int run(const std::vector<std::string>& arguments, const CommandLine& line, const Stopwatch& process) {
+/// For the calls of MPI that come before the watchdog and after it, and wait for all ranks. Only a flag can
+/// set its time, as the config file is read through MPI.
+void set_deadline(std::optional<Deadline>& deadline, const CommandLine& line, const char* phase) {
+  Settings settings;
+  for (const Assignment& flag : line.flags) {
+    try {
+      if (flag.option->key == "timeout") flag.option->set(settings, flag.text);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): load_settings reports it, once
+    }
+  }
+  const double seconds = settings.timeout + 10;
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  deadline.emplace(
+      seconds, fmt::format("process {} on {}, in the {} phase: some rank has not come for {:g} s (--timeout)",
+                           getpid(), host.data(), phase, seconds));
+}
+
+int run(const std::vector<std::string>& arguments, const CommandLine& line, const Stopwatch& process,
+        std::optional<Deadline>& deadline) {
   // These outlive the handlers, so that an abort comes before their teardown, which involves the other ranks.
   std::optional<Communicator> world;
+  std::optional<Watchdog> watchdog;
+  Handle<Index> loading;  // a GPU's libraries take long to come and to go
   std::optional<gridgemm::Context> context;
+  const auto blamed = [&](const std::exception& error) {
+    return fmt::format("{}: {}", watchdog ? watchdog->who() : "a rank on " + host_name(), error.what());
+  };
+  const auto end_job = [&](const std::exception& error) {
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    const Status status = ours != nullptr ? ours->status() : Status::failure;
+    if (watchdog) watchdog->end_job(status, blamed(error));
+    abort_job(status, blamed(error));
+  };
+  int status = 0;
   try {
     world = Communicator::duplicate(MPI_COMM_WORLD);
+    world->pulse()->set_phase("start-up");
     Settings settings = load_settings(*world, line);
     settings.arguments = arguments;
+    watchdog.emplace(*world, settings.timeout, settings.product.checkpoint.has_value());
+    deadline.reset();
+    loading = world->pulse()->expect(60);
     Context& inside = Inside::of(context.emplace(world->get(), settings.options)).context();
     inside.add_version("hdf5", hdf5_version());
     if (settings.rates) inside.use_rates(*settings.rates);
-    const auto aborting = inside.team().on_lone_error([](const std::exception& error) {
-      const auto* ours = dynamic_cast<const Error*>(&error);
-      abort_job(ours != nullptr ? ours->status() : Status::failure, error.what());
-    });
+    watchdog->follow(inside.comm().pulse());
+    const auto aborting = inside.team().on_lone_error(end_job);
     run_command(*context, settings, process);
-    return 0;
   } catch (const Error& error) {
-    if (!error.on_all_ranks() || !world) abort_job(error.status(), error.what());
-    if (world->rank() == 0) print_error(error.what());
+    if (!error.on_all_ranks() || !world) end_job(error);
+    // A fault that all ranks had, or that rank 0 had on their behalf, names no rank yet.
+    const std::string_view message = error.what();
+    const bool anonymous = (error.status() == Status::failure || message.starts_with("out of memory")) &&
+                           !message.starts_with("rank ");
+    if (world->rank() == 0) print_error(anonymous ? blamed(error) : error.what());
     world->barrier();  // mpirun kills the job as soon as one rank exits with an error
-    return int(error.status());
+    status = int(error.status());
   } catch (const std::exception& error) {
-    abort_job(Status::failure, error.what());
+    end_job(error);
   }
+  world->pulse()->set_phase("shut-down");
+  if (watchdog) watchdog->follow(world->pulse());
+  return status;
 }
 
 int run_without_mpi(const std::vector<std::string>& arguments, const CommandLine& line) {
@@ -114,10 +141,14 @@ int run_program(int argc, char** argv) {
   }
   if (line.command == Command::plan) return run_without_mpi(arguments, line);
 
+  catch_signals();
+  std::optional<Deadline> deadline;
+  set_deadline(deadline, line, "start-up");
   int provided = MPI_THREAD_SINGLE;
-  check_mpi(MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
-  if (provided < MPI_THREAD_FUNNELED) abort_job(Status::failure, "this MPI lacks MPI_THREAD_FUNNELED");
-  const int status = run(arguments, line, process);
+  check_mpi(MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided), "MPI_Init_thread");
+  if (provided < MPI_THREAD_MULTIPLE) abort_job(Status::failure, "this MPI lacks MPI_THREAD_MULTIPLE");
+  const int status = run(arguments, line, process, deadline);
+  set_deadline(deadline, line, "shut-down");
   check_mpi(MPI_Finalize(), "MPI_Finalize");
   return status;
 }

@@ -101,6 +101,8 @@ std::vector<OptionSpec> declare_options() {
       {"overwrite", "", Form::toggle, {calibrate}, "Replace the file", set_overwrite},
       {"no-check", "", Form::toggle, only_multiply, "Skip the residual check",
        [](Settings& s, Text text) { s.product.check = !parse_bool(text); }},
+      {"checkpoint", "SECONDS", Form::value, only_multiply, "Save progress this often; the same command resumes",
+       [](Settings& s, Text text) { s.product.checkpoint = parse_real(text, 0.001, 1e9); }},
 
       {"repeats", "N", Form::value, only_bench, "Timed runs of each contender, at least (default 5)",
        [](Settings& s, Text text) { s.timing.repeats = int(parse_integer(text, 1, 1'000'000)); }},
@@ -146,6 +148,10 @@ std::vector<OptionSpec> declare_options() {
        [](Settings& s, Text text) { s.config = text; }},
       {"report", "FILE", Form::path, all, "Write a report in JSON (from bench, JSON Lines)",
        [](Settings& s, Text text) { s.report = text; }},
+      {"trace", "FILE", Form::path, {multiply, bench}, "Write a timeline of all workers' queues, for Perfetto",
+       [](Settings& s, Text text) { s.trace = text; }},
+      {"timeout", "SECONDS", Form::value, on_workers, "End a job that has stalled for this long (default 600)",
+       [](Settings& s, Text text) { s.timeout = parse_real(text, 0.1, 1e9); }},
       {"quiet", "", Form::toggle, all, "Print only errors",
        [](Settings& s, Text text) { s.quiet = parse_bool(text); }, Need::optional, "-q"},
   };

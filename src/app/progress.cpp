@@ -34,6 +34,11 @@ bool parent_has_terminal(int descriptor) {
 
 }  // namespace
 
+const char* name(Phase phase) {
+  static constexpr std::array names{"read", "multiply", "verify", "write"};
+  return names.at(std::size_t(phase));
+}
+
 bool output_is_terminal() {
   if (isatty(STDOUT_FILENO) == 0) return false;
   // Open MPI gives each rank a pseudo-terminal as its output even when mpirun writes to a log, so mpirun's
@@ -51,16 +56,15 @@ std::string ProgressDisplay::update(Phase phase, double fraction, double now) {
   if (!fresh && now - printed_at_ < (terminal_ ? bar_period : log_period)) return "";
   printed_at_ = now;
 
-  const char* name = std::array{"read", "multiply", "verify", "write"}.at(std::size_t(phase));
   std::string state = fmt::format("{:3}%", int(100 * fraction));
   if (fraction > start.fraction && fraction < 1) {
     const double left = (now - start.time) * (1 - fraction) / (fraction - start.fraction);
     state += fmt::format(", {} left", format_duration(left));
   }
-  if (!terminal_) return fmt::format("  {:<9}{}\n", name, state);
+  if (!terminal_) return fmt::format("  {:<9}{}\n", name(phase), state);
   drawn_ = true;
   const std::string done(std::size_t(fraction * bar_width), '#');
-  return fmt::format("  {:<9}[{:.<{}}] {}{}\r", name, done, bar_width, state, erase_line);
+  return fmt::format("  {:<9}[{:.<{}}] {}{}\r", name(phase), done, bar_width, state, erase_line);
 }
 
 std::string ProgressDisplay::clear() { return std::exchange(drawn_, false) ? erase_line : ""; }

@@ -7,6 +7,8 @@
 
 namespace gridgemm::detail {
 
+const char* name(Phase phase);
+
 /// Whether standard output ends on a terminal.
 bool output_is_terminal();
 

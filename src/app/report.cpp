@@ -21,6 +21,13 @@ Json json(const Shape& shape) { return {{"m", shape.m}, {"n", shape.n}, {"k", sh
 Json json(const Outcome::Memory& memory) { return {{"planned", memory.planned}, {"peak", memory.peak}}; }
 Json json(const Outcome::Residences& where) { return {{"a", where.a}, {"b", where.b}, {"c", where.c}}; }
 
+Json json(const Outcome::Split& split) {
+  return {{"compute", split.compute},
+          {"communication", split.communication},
+          {"exposed_communication", split.exposed_communication},
+          {"exposed_io", split.exposed_io}};
+}
+
 Json json(const std::optional<Timing>& timing) {
   if (!timing) return nullptr;
   return {{"median", timing->median}, {"min", timing->min}, {"max", timing->max}, {"runs", timing->runs}};
@@ -78,7 +85,8 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
             {"multiply", seconds.multiply},
             {"verify", seconds.verify},
             {"write", seconds.write}}},
-          {"tflops", only_if(multiplied, tflops(outcome.shape, outcome.type, seconds.multiply))},
+          {"split", only_if(multiplied && settings.command != Command::plan, json(outcome.split))},
+          {"tflops", only_if(multiplied, tflops(outcome))},
           {"bytes_received", only_if(multiplied, outcome.bytes_received)},
           {"memory", only_if(multiplied, json(outcome.memory))},
           {"host_memory", only_if(multiplied, json(outcome.host_memory))},
@@ -88,7 +96,7 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
           {"tolerance", only_if(checked, verdict.tolerance)},
           {"unchecked_rows", only_if(checked, verdict.unchecked_rows)},
           {"fault", only_if(!verdict.fault.empty(), verdict.fault)},
-          {"resumed_fraction", 0}};
+          {"resumed_fraction", outcome.resumed_fraction}};
 }
 
 Json bench_fields(const Record& record, const Outcome& outcome) {
@@ -170,16 +178,18 @@ std::string format_report(const Settings& settings, const Forecast& forecast) {
   return dump(report, 2);
 }
 
-void check_report_path(const Settings& settings) {
-  for (const OptionSpec* option : options_of(settings.command)) {
-    const auto given = settings.given.find(std::string(option->key));
-    if (option->form != Form::path || option->key == "report" || given == settings.given.end()) continue;
-    if (names_file(given->second.back(), settings.report)) {
-      throw bad_input("--report: {} is also the file of {}; give the report a name of its own",
-                      settings.report, option->label());
+void check_report_paths(const Settings& settings) {
+  for (const auto& [key, path] : {std::pair{"report", settings.report}, {"trace", settings.trace}}) {
+    if (path.empty()) continue;
+    for (const OptionSpec* option : options_of(settings.command)) {
+      const auto given = settings.given.find(std::string(option->key));
+      if (option->form != Form::path || option->key == key || given == settings.given.end()) continue;
+      if (names_file(given->second.back(), path))
+        throw bad_input("--{0}: {1} is also the file of {2}; give the {0} a name of its own", key, path,
+                        option->label());
     }
+    check_writable(fmt::format("--{}", key), path);
   }
-  check_writable("--report", settings.report);
 }
 
 }  // namespace gridgemm::detail

@@ -22,7 +22,8 @@ std::string format_report(const Settings& settings, const Description& descripti
 /// The same fields, filled with predictions, and those that only plan has.
 std::string format_report(const Settings& settings, const Forecast& forecast);
 
-/// Throws bad input if the report cannot be written or would replace one of the job's files. Changes nothing.
-void check_report_path(const Settings& settings);
+/// Throws bad input if the report or the trace cannot be written or would replace one of the job's files.
+/// Changes nothing.
+void check_report_paths(const Settings& settings);
 
 }  // namespace gridgemm::detail

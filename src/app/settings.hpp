@@ -30,6 +30,8 @@ struct Settings {
   std::string config;
   std::string machine;  ///< the machine file to read
   std::string report;
+  std::string trace;
+  double timeout = 600;
   bool quiet = false;
 
   Options options;

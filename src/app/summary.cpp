@@ -111,16 +111,24 @@ static std::string summarize_math(const Outcome& outcome) {
                                   (outcome.math_reason.empty() ? "" : ": " + outcome.math_reason));
 }
 
+std::string summarize_overlap(const Outcome::Split& split) {
+  if (split.communication == 0) return "";
+  return summary_line("overlap", fmt::format("{:.0f}% of {:.3g} s of communication was hidden behind compute",
+                                             100 * (1 - split.exposed_communication / split.communication),
+                                             split.communication));
+}
+
 std::string summarize_run(const Outcome& outcome, double total_seconds) {
   const Outcome::Seconds& seconds = outcome.seconds;
-  return summarize_math(outcome) +
+  const std::string resumed = fmt::format("{:.0f}% came from a checkpoint", 100 * outcome.resumed_fraction);
+  return (outcome.resumed_fraction > 0 ? summary_line("resumed", resumed) : "") + summarize_math(outcome) +
          summary_line(
              "seconds",
              fmt::format("read {:.3f}, multiply {:.3f}, verify {:.3f}, write {:.3f}, total {:.3f}",
                          seconds.read, seconds.multiply, seconds.verify, seconds.write, total_seconds)) +
          summary_line("speed", fmt::format("{:.4g} TFLOP/s; the multiply was predicted to take {:.3g} s",
-                                           tflops(outcome.shape, outcome.type, seconds.multiply),
-                                           outcome.predicted_seconds)) +
+                                           tflops(outcome), outcome.predicted_seconds)) +
+         summarize_overlap(outcome.split) +
          summary_line("memory",
                       fmt::format("planned {}, peak {} on the largest worker",
                                   format_bytes(outcome.memory.planned), format_bytes(outcome.memory.peak)));

@@ -11,6 +11,11 @@ namespace gridgemm::detail {
 /// The rate of a product that took `seconds`; 0 when it took none.
 double tflops(const Shape& shape, Type type, double seconds);
 
+/// Of the part that this run did.
+inline double tflops(const Outcome& outcome) {
+  return (1 - outcome.resumed_fraction) * tflops(outcome.shape, outcome.type, outcome.seconds.multiply);
+}
+
 inline double sum(const Outcome::Seconds& seconds) {
   return seconds.read + seconds.multiply + seconds.verify + seconds.write;
 }
@@ -26,6 +31,9 @@ std::string summarize_details(const Description& description);
 
 std::string summarize_product(const FileProduct& product, const Outcome& outcome);
 std::string summarize_plan(const Outcome& outcome);
+
+/// Nothing for a product without communication.
+std::string summarize_overlap(const Outcome::Split& split);
 
 /// Times, speed and peak memory.
 std::string summarize_run(const Outcome& outcome, double total_seconds);

@@ -9,7 +9,7 @@ set_source_files_properties(cpu/real_sums.cpp PROPERTIES COMPILE_OPTIONS -fopenm
 if(GRIDGEMM_HAS_CUDA)
   add_library(gridgemm_cuda MODULE
     cuda/cuda_device.cpp cuda/cuda_residues.cpp cuda/gemm.cpp cuda/matmul.cpp cuda/module.cpp cuda/status.cpp nccl/nccl_transport.cpp)
-  target_link_libraries(gridgemm_cuda PRIVATE gridgemm_backend gridgemm_kernels CUDA::cudart CUDA::cublas CUDA::cublasLt NCCL::nccl)
+  target_link_libraries(gridgemm_cuda PRIVATE gridgemm_backend gridgemm_kernels CUDA::cudart CUDA::cublas CUDA::cublasLt NCCL::nccl ${CMAKE_DL_LIBS})
   target_link_options(gridgemm_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
   # The name has the version, as the module and the program must come from one build.
   set_target_properties(gridgemm_cuda PROPERTIES

@@ -10,6 +10,7 @@
 #include "kernels/draw.hpp"
 #include "kernels/row_scan.hpp"
 #include "kernels/screen.hpp"
+#include "mpi/pulse.hpp"
 
 namespace gridgemm::detail {
 
@@ -26,6 +27,17 @@ class Event {
 
   /// Whether it was reached within that time.
   virtual bool wait_for(double seconds) = 0;
+};
+
+/// A point in a queue's work whose time can be read afterwards.
+class Stamp {
+ public:
+  virtual ~Stamp() = default;
+  virtual void record(Queue queue) = 0;
+  [[nodiscard]] virtual bool reached() const = 0;
+
+  /// Seconds from another of this device's stamps. Both have been reached.
+  [[nodiscard]] virtual double since(const Stamp& other) const = 0;
 };
 
 /// Kinds of memory, nearest first. To the CPU all memory is the device's.
@@ -86,6 +98,13 @@ class Device {
   virtual Handle<std::byte*> allocate(Index bytes) = 0;
   virtual Handle<std::byte*> allocate_pinned(Index bytes) = 0;
   virtual std::unique_ptr<Event> make_event() = 0;
+  virtual std::unique_ptr<Stamp> make_stamp() = 0;
+
+  /// Names the host's calls for NVIDIA's profilers, while the result lives.
+  [[nodiscard]] virtual Handle<int> range(const char* /*name*/) { return {}; }
+
+  /// A device that knows when its work is really under way, and not stuck, says so there.
+  virtual void report_to(std::shared_ptr<Pulse> /*pulse*/) {}
 
   /// Either side may be pinned.
   virtual void copy_bytes(Queue queue, const std::byte* from, std::byte* to, Index bytes) = 0;

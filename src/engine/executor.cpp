@@ -14,10 +14,30 @@ Plan without_k(Plan plan) {
   return plan;
 }
 
+/// What a timeline calls a task; null if it has nothing to do.
+struct Naming {
+  const Plan& plan;
+  const char* operator()(const Pack& pack) const { return pack.moves.empty() ? nullptr : "pack"; }
+  const char* operator()(const Broadcast& broadcast) const {
+    return broadcast.segments.empty()             ? nullptr
+           : broadcast.along == plan.grid.along_n ? "broadcast A"
+                                                  : "broadcast B";
+  }
+  const char* operator()(const Convert& /*convert*/) const { return "convert"; }
+  const char* operator()(const Multiply& multiply) const {
+    return multiply.of_c.elements() == 0 ? nullptr : "multiply";
+  }
+  const char* operator()(const Gather& gather) const { return gather.moves.empty() ? nullptr : "gather"; }
+  const char* operator()(const Reduce& reduce) const { return reduce.segments.empty() ? nullptr : "reduce"; }
+  const char* operator()(const Finish& finish) const {
+    return finish.move.to.rows.count * finish.move.to.cols.count == 0 ? nullptr : "finish";
+  }
+};
+
 /// Issues the tasks of this rank's workers side by side, so that one transport call serves them all.
 class Executor {
  public:
-  Executor(Team& team, const Plan& plan, const Product& product) : team_(team) {
+  Executor(Team& team, const Plan& plan, const Product& product) : team_(team), naming_{plan} {
     for (Worker& worker : team.workers()) {
       if (worker.number() >= plan.grid.size()) break;
       lanes_.push_back(
@@ -49,13 +69,18 @@ class Executor {
   };
 
   void issue_task(std::size_t i) {
+    const Lane& first = lanes_.front();
+    const char* label = std::visit(naming_, first.tasks[i].work);
+    const auto range = label == nullptr ? Handle<int>() : first.worker->device().range(label);
     for (Lane& lane : lanes_) {
       const Task& task = lane.tasks[i];
       lane.queue = task.queue;
       for (const int event : task.waits) lane.worker->event(event).hold(task.queue);
+      if (const char* name = std::visit(naming_, task.work))
+        lane.worker->timeline().open(task.queue, name, task.step);
       std::visit([&](const auto& work) { this->start(lane, work); }, task.work);
+      if (parties_.empty()) lane.worker->timeline().close();
     }
-    const Lane& first = lanes_.front();
     if (const auto* broadcast = std::get_if<Broadcast>(&first.tasks[i].work)) {
       team_.transport().broadcast(broadcast->along, parties_);
     } else if (const auto* reduce = std::get_if<Reduce>(&first.tasks[i].work)) {
@@ -63,6 +88,7 @@ class Executor {
     }
     parties_.clear();
     for (Lane& lane : lanes_) {
+      lane.worker->timeline().close();
       for (const int event : lane.tasks[i].signals) lane.worker->event(event).record(lane.tasks[i].queue);
     }
   }
@@ -108,6 +134,7 @@ class Executor {
   }
 
   Team& team_;
+  Naming naming_;
   std::vector<Lane> lanes_;
   std::vector<Party> parties_;
 };

@@ -8,6 +8,7 @@ Matrix Matrix::allocate(Team& team, const Operand& operand, Type type) {
   Matrix matrix = wrap(operand, type, team.workers().front().number(), {});
   const auto buffers = std::make_shared<std::vector<Buffer>>();
   matrix.memory_ = buffers;
+  const auto pinning = team.expect_on_gpus(double(operand.layout.largest_share()) * 1e-7);
   team.comm().agree([&] {
     for (Worker& worker : team.workers()) {
       const Share share = operand.layout.share(worker.number());

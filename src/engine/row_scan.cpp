@@ -58,5 +58,7 @@ template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowRange:
                         std::span<kernels::RowRange>);
 template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowSizes::Input>,
                         std::span<kernels::RowSizes>);
+template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowHash::Input>,
+                        std::span<kernels::RowHash>);
 
 }  // namespace gridgemm::detail

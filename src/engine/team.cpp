@@ -12,6 +12,7 @@ Team::Team(Communicator comm, Members members, const MakeTransport& make_transpo
   comm_.agree([&] {
     std::vector<Device*> devices;
     for (auto& device : members.devices) {
+      device->report_to(comm_.pulse());
       devices.push_back(device.get());
       const int number = roster_.starts[comm_.rank()] + int(workers_.size());
       workers_.emplace_back(number, std::move(device), members.memory, host_ledger_);
@@ -55,6 +56,7 @@ void Team::release() {
 
 void Team::connect(const Fiber& fiber) {
   if (fiber.size == 1 || connected_.contains(fiber)) return;
+  const auto connecting = expect_on_gpus(120);
   transport_->connect(fiber);
   connected_.insert(fiber);
   const std::array greeting{Segment{0, 0, 256}};
@@ -69,6 +71,7 @@ void Team::connect(const Fiber& fiber) {
 
 void Team::await(Event& event) const {
   constexpr double poll_seconds = 0.02;
+  const auto waiting = comm_.pulse()->wait();
   while (!event.wait_for(poll_seconds)) transport_->poll();
 }
 
@@ -82,6 +85,10 @@ Worker::Slot& Team::take_slot(Worker& worker) const {
 Handle<int> Team::on_lone_error(ErrorHandler handler) {
   error_handlers_.push_front(std::move(handler));
   return {0, [this, entry = error_handlers_.begin()](int /*unused*/) { error_handlers_.erase(entry); }};
+}
+
+Handle<Index> Team::expect_on_gpus(double seconds) const {
+  return comm_.pulse()->expect(workers_.front().device().is_host() ? 0 : seconds);
 }
 
 Index Team::held_bytes() const {

@@ -50,6 +50,10 @@ class Team {
   /// The most that matrices and the like take of a worker's cap, besides that. Collective.
   [[nodiscard]] Index held_bytes() const;
 
+  /// A GPU that works cannot be told from one that is stuck, so work on it says how long it may take; see
+  /// Pulse.
+  [[nodiscard]] Handle<Index> expect_on_gpus(double seconds) const;
+
   /// Blocks the host until the event is reached, or the transport fails.
   void await(Event& event) const;
 

@@ -4,6 +4,7 @@
 
 #include "backend/transport.hpp"
 #include "engine/memory.hpp"
+#include "engine/timeline.hpp"
 #include "plan/plan.hpp"
 
 namespace gridgemm::detail {
@@ -23,6 +24,7 @@ class Worker {
   [[nodiscard]] int number() const { return number_; }
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] Ledger& ledger() const { return *ledger_; }
+  [[nodiscard]] Timeline& timeline() { return *timeline_; }
 
   /// `where` is the device or the host.
   Buffer allocate(Residence where, Index bytes);
@@ -50,6 +52,7 @@ class Worker {
  private:
   int number_;
   std::unique_ptr<Device> device_;
+  std::unique_ptr<Timeline> timeline_ = std::make_unique<Timeline>(*device_);
   std::shared_ptr<Ledger> ledger_;
   std::shared_ptr<Ledger> host_ledger_;
   Index chunk_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -51,18 +52,33 @@ class OutputMatrix : public MatrixFile {
  public:
   using Attributes = std::vector<std::pair<std::string, std::string>>;
 
+  /// Where to build a result that outlives its job, and whether to take up the values that are there.
+  struct Resumable {
+    std::filesystem::path folder;
+    bool has_values = false;
+  };
+
   /// Without a dataset, `name` means C. Whatever would stop commit(), such as a dataset of that name without
   /// `overwrite`, is found here, before any work. read() returns what was written, once flush() has run.
   /// `comm` must outlive the result.
   static std::shared_ptr<OutputMatrix> create(const Communicator& comm, const std::string& name, Index rows,
-                                              Index cols, Type type, bool overwrite);
+                                              Index cols, Type type, bool overwrite,
+                                              const std::optional<Resumable>& resumable = {});
 
-  /// Removes what was written, before a job is aborted. Any one rank may call it.
+  /// Makes what was written durable. The second only starts on that, and is not collective.
+  virtual void sync() = 0;
+  virtual void start_sync() = 0;
+
+  /// Removes what was written, unless it is resumable, before a job is aborted. Any one rank may call it.
   virtual void discard() noexcept = 0;
 
   /// Attaches `provenance` (rank 0's counts) and puts the dataset in place, in one atomic step.
   /// The matrix can then no longer be read or written.
   virtual void commit(const Attributes& provenance) = 0;
 };
+
+/// A text that commit() attached to the dataset of that name; empty if there is none to be read.
+std::string input_attribute(const Communicator& comm, const std::string& name, const char* key);
+std::string output_attribute(const Communicator& comm, const std::string& name, const char* key);
 
 }  // namespace gridgemm::detail

@@ -54,6 +54,12 @@ MatrixName split_name(const std::string& name) {
   return {name.substr(0, colon), colon == nowhere ? "" : absolute_dataset(name.substr(colon + 1))};
 }
 
+MatrixName output_name(const std::string& name) {
+  MatrixName parts = split_name(name);
+  if (parts.dataset.empty()) parts.dataset = "/C";
+  return parts;
+}
+
 std::vector<std::string> path_steps(const std::string& dataset) {
   std::vector<std::string> steps;
   for (std::size_t end = 0; end != nowhere;) {

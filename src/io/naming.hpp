@@ -16,6 +16,9 @@ struct MatrixName {
 /// it.
 MatrixName split_name(const std::string& name);
 
+/// The same for an output, which is C unless it is named.
+MatrixName output_name(const std::string& name);
+
 /// "/a" and "/a/b" for "/a/b".
 std::vector<std::string> path_steps(const std::string& dataset);
 

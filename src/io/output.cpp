@@ -1,5 +1,7 @@
 #include <fcntl.h>
+#include <unistd.h>
 
+#include "io/attributes.hpp"
 #include "io/dataset.hpp"
 #include "io/first_rank.hpp"
 #include "io/matrix_file.hpp"
@@ -10,9 +12,6 @@
 namespace gridgemm::detail {
 namespace io {
 namespace {
-
-/// Raised when a reader of the last format could misread a new file; see docs/files.md.
-constexpr int format_version = 1;
 
 /// Large matrices start on a boundary that suits pages and the usual stripes.
 constexpr Index aligned_from = 16 * MiB;
@@ -37,35 +36,25 @@ void lay_out(const fs::path& path, const std::string& dataset, Index rows, Index
   close_file(std::move(file));
 }
 
-void attach(const fs::path& path, const std::string& dataset, const OutputMatrix::Attributes& provenance) {
-  Id file = open_to_write(path);
-  const Id scalar = own(H5Screate(H5S_SCALAR), "H5Screate");
-  const auto set = [&](const char* key, hid_t type, const void* value) {
-    const Id attribute = own(H5Acreate_by_name(file.get(), dataset.c_str(), key, type, scalar.get(),
-                                               H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
-                             "H5Acreate_by_name");
-    check(H5Awrite(attribute.get(), type, value), "H5Awrite");
-  };
-  set("gridgemm_format", H5T_NATIVE_INT, &format_version);
-
-  const Id text = own(H5Tcopy(H5T_C_S1), "H5Tcopy");
-  check(H5Tset_size(text.get(), H5T_VARIABLE), "H5Tset_size");
-  check(H5Tset_cset(text.get(), H5T_CSET_UTF8), "H5Tset_cset");
-  for (const auto& [key, value] : provenance) {
-    const char* letters = value.c_str();
-    set(key.c_str(), text.get(), static_cast<const void*>(&letters));
+/// Whether an earlier run laid the file out alike. One that was cut short gets its length back.
+bool can_take_up(const fs::path& path, const std::string& dataset, Index rows, Index cols, Type type) {
+  try {
+    const Index bytes = file_bytes(rows * cols * size_of(type));
+    if (Index(fs::file_size(path)) < bytes) fs::resize_file(path, bytes);
+    const Description found = inspect(open_to_write(path).get(), dataset);
+    return found.rows == rows && found.cols == cols && found.element.natural == type;
+  } catch (const std::exception&) {
+    return false;
   }
-  close_file(std::move(file));
 }
 
 class Output final : public OutputMatrix {
  public:
   Output(const Communicator& comm, const std::string& typed, Index rows, Index cols, Type type,
-         bool overwrite)
-      : comm_(comm) {
+         bool overwrite, std::optional<Resumable> resumable)
+      : comm_(comm), resumable_(std::move(resumable)) {
     on_first_rank(comm, [&] {
-      name_ = split_name(typed);
-      if (name_.dataset.empty()) name_.dataset = "/C";
+      name_ = output_name(typed);
       about(name(), [&] { prepare(rows, cols, type, overwrite); });
     });
     name_ = {comm.broadcast(name_.file), comm.broadcast(name_.dataset)};
@@ -79,7 +68,7 @@ class Output final : public OutputMatrix {
             "several nodes cannot write to a path that is very long or has a colon; choose another");
       }
       if (!fs::exists(path_)) throw bad_input("its folder is not on a file system that all ranks share");
-      open_descriptor(path_, O_RDWR);  // a collective open hangs if it fails on some ranks only
+      descriptor_ = open_descriptor(path_, O_RDWR);  // a collective open hangs if it fails on some ranks only
       matrix_ = {rows, cols, {stored_type(type), {}, size_of(type), type}};
     });
     open();
@@ -100,9 +89,20 @@ class Output final : public OutputMatrix {
     about(name(), [&] { dataset_.write(rows, cols, dense, access); });
   }
 
+  void sync() override {
+    flush();
+    const auto writing = comm_.pulse()->expect_writing(bytes());
+    on_each_rank([&] { check_posix(fdatasync(descriptor_.get()), "write the result to the disk"); });
+  }
+
+  void start_sync() override {
+    const auto writing = comm_.pulse()->expect_writing(bytes());
+    sync_file_range(descriptor_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);  // only a hint; sync() sees any error
+  }
+
   void discard() noexcept override {
     std::error_code ignored;
-    fs::remove_all(path_.parent_path(), ignored);
+    if (!resumable_) fs::remove_all(path_.parent_path(), ignored);
   }
 
   // Closing and opening makes writes visible as H5Fflush does, but does not wait for a local disk.
@@ -114,8 +114,10 @@ class Output final : public OutputMatrix {
 
   void commit(const Attributes& provenance) override {
     close();
+    descriptor_ = {};
     on_first_rank(comm_, [&] {
-      if (!scratch_) throw failure("{}: commit() has already run", name());
+      if (std::exchange(committed_, true)) throw failure("{}: commit() has already run", name());
+      const auto writing = comm_.pulse()->expect_writing(2 * bytes() + version_of(target_.file)[1]);
       const auto scratch = std::move(scratch_);
       try {
         about(name(), [&] {
@@ -123,7 +125,7 @@ class Output final : public OutputMatrix {
           place(path_, target_);
         });
       } catch (const std::exception& error) {
-        if (!fs::exists(path_)) throw;
+        if (!scratch || !fs::exists(path_)) throw;
         throw failure("{}. The result is kept in {}", error.what(), scratch->keep(path_).string());
       }
     });
@@ -136,12 +138,18 @@ class Output final : public OutputMatrix {
     }
     target_ = {resolve_target(name_.file), name_.dataset, overwrite};
     const Placing placing = plan_placing(target_);
-    scratch_ = std::make_unique<Scratch>(target_.file);
-    const Index bytes = file_bytes(rows * cols * size_of(type));
-    require_space(target_.file.parent_path(), bytes + space_to_place(target_, placing, bytes));
-    path_ = scratch_->folder() / "result.h5";
-    lay_out(path_, name_.dataset, rows, cols, type);
+    if (!resumable_) scratch_ = std::make_unique<Scratch>(target_.file);
+    path_ = (resumable_ ? resumable_->folder : scratch_->folder()) / "result.h5";
+    const bool taken_up =
+        resumable_ && resumable_->has_values && can_take_up(path_, name_.dataset, rows, cols, type);
+    if (!taken_up) fs::remove(path_);
+    fs::remove(merged_path(path_));
+    const Index size = file_bytes(rows * cols * size_of(type));
+    require_space(target_.file.parent_path(), (taken_up ? 0 : size) + space_to_place(target_, placing, size));
+    if (!taken_up) lay_out(path_, name_.dataset, rows, cols, type);
   }
+
+  [[nodiscard]] Index bytes() const { return matrix_.rows * matrix_.cols * matrix_.element.bytes; }
 
   void on_each_rank(const std::function<void()>& work) const {
     comm_.agree([&] { about(name(), work); });
@@ -162,10 +170,13 @@ class Output final : public OutputMatrix {
   }
 
   const Communicator& comm_;
+  std::optional<Resumable> resumable_;
   MatrixName name_;
   Target target_;                     ///< on rank 0
   std::unique_ptr<Scratch> scratch_;  ///< on rank 0, until commit()
   fs::path path_;                     ///< of the temporary file
+  Handle<int> descriptor_;
+  bool committed_ = false;
   Description matrix_;
   Dataset dataset_{matrix_};
 };
@@ -174,9 +185,10 @@ class Output final : public OutputMatrix {
 }  // namespace io
 
 std::shared_ptr<OutputMatrix> OutputMatrix::create(const Communicator& comm, const std::string& name,
-                                                   Index rows, Index cols, Type type, bool overwrite) {
+                                                   Index rows, Index cols, Type type, bool overwrite,
+                                                   const std::optional<Resumable>& resumable) {
   io::ParallelFile::close_abandoned(comm);
-  return std::make_shared<io::Output>(comm, name, rows, cols, type, overwrite);
+  return std::make_shared<io::Output>(comm, name, rows, cols, type, overwrite, resumable);
 }
 
 }  // namespace gridgemm::detail

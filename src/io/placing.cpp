@@ -62,7 +62,7 @@ bool move_without_replacing(const fs::path& from, const fs::path& to) {
 fs::path merge(const fs::path& result, const Target& target) {
   require_space(target.file.parent_path(),
                 space_to_place(target, Placing::merge, Index(fs::file_size(result))));
-  fs::path merged = result.parent_path() / "merged.h5";
+  fs::path merged = merged_path(result);
   std::error_code error;
   fs::copy_file(target.file, merged, error);
   if (!error) fs::permissions(merged, fs::perms::owner_read | fs::perms::owner_write, error);

@@ -28,6 +28,9 @@ Placing plan_placing(const Target& target);
 /// The disk space that placing needs beyond the result's own `bytes`.
 Index space_to_place(const Target& target, Placing placing, Index bytes);
 
+/// Where place() keeps its copy of the target meanwhile.
+inline fs::path merged_path(const fs::path& result) { return result.parent_path() / "merged.h5"; }
+
 /// `result` is a closed file in a scratch folder that holds only the dataset. If this throws, it is still
 /// there.
 void place(const fs::path& result, const Target& target);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <thread>
 #include <vector>
 
 #include "core/error.hpp"
@@ -59,15 +60,16 @@ std::vector<fs::path> entries(const fs::path& folder) {
   return paths;
 }
 
-/// The lock goes last, so that nobody takes over a folder that is still being emptied. What cannot be removed
-/// now is left for a later job.
-void remove_scratch(const fs::path& folder, Handle<int> lock) {
-  std::error_code ignored;
-  for (const fs::path& file : entries(folder)) {
-    if (file.filename() != "lock") fs::remove(file, ignored);
-  }
-  lock = {};
-  fs::remove(folder, ignored);
+bool is_our_folder(const fs::path& folder) {
+  struct stat status {};
+  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+}
+
+Error cannot_write_in(const fs::path& folder) {
+  const int cause = errno;
+  return {cause == ENOSPC || cause == EDQUOT ? Status::failure : Status::bad_input,
+          fmt::format("cannot write in the folder {}: {}", folder.string(),
+                      std::generic_category().message(cause))};
 }
 
 void reclaim_dead_scratch(const fs::path& target) {
@@ -75,11 +77,9 @@ void reclaim_dead_scratch(const fs::path& target) {
   for (const fs::path& folder : entries(target.parent_path())) {
     const std::string name = folder.filename();
     if (!name.starts_with(prefix) || name.size() != prefix.size() + unique_part.size()) continue;
-    struct stat status {};
-    if (lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid())
-      continue;
+    if (!is_our_folder(folder)) continue;
     Handle<int> lock;
-    if (take_lock(folder / "lock", false, lock) == Locking::held) remove_scratch(folder, std::move(lock));
+    if (take_lock(folder / "lock", false, lock) == Locking::held) remove_folder(folder, std::move(lock));
   }
 }
 
@@ -120,6 +120,36 @@ void reserve_space(const fs::path& file, Index bytes) {
   if (result != 0 && errno != EOPNOTSUPP && errno != ENOSYS) check_posix(result, doing);
 }
 
+// The lock goes last, so that nobody takes over a folder that is still being emptied. What cannot be removed
+// now is left for a later job.
+void remove_folder(const fs::path& folder, Handle<int> lock) {
+  std::error_code ignored;
+  for (const fs::path& file : entries(folder)) {
+    if (file.filename() != "lock") fs::remove(file, ignored);
+  }
+  lock = {};
+  fs::remove(folder, ignored);
+}
+
+Handle<int> claim_folder(const fs::path& folder) {
+  Handle<int> lock;
+  for (int tries = 0; tries < 50; ++tries) {
+    if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) throw cannot_write_in(folder.parent_path());
+    if (!is_our_folder(folder))
+      throw bad_input("{} is in the way, and is not a folder of yours", folder.string());
+    const Locking locking = take_lock(folder / "lock", false, lock);
+    if (locking == Locking::held || locking == Locking::unsupported) return lock;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  throw bad_input("another job is using {}", folder.string());
+}
+
+void sync_folder(const fs::path& folder) {
+  const Handle<int> descriptor(open(folder.c_str(), O_RDONLY | O_CLOEXEC), close);
+  if (descriptor.get() >= 0 && fsync(descriptor.get()) != 0 && errno != EINVAL)
+    check_posix(-1, "write " + folder.string() + " to the disk");
+}
+
 Handle<int> lock_target(const fs::path& target) {
   Handle<int> lock;
   if (take_lock(target.parent_path() / (hidden_prefix(target) + "lock"), true, lock) ==
@@ -134,18 +164,13 @@ Scratch::Scratch(const fs::path& target) : target_(target) {
   // Until it is locked, a new folder looks dead, and another job may remove it.
   do {
     std::string path = target.parent_path() / (hidden_prefix(target) + std::string(unique_part));
-    if (mkdtemp(path.data()) == nullptr) {
-      const int cause = errno;
-      throw Error(cause == ENOSPC || cause == EDQUOT ? Status::failure : Status::bad_input,
-                  fmt::format("cannot write in the folder {}: {}", target.parent_path().string(),
-                              std::generic_category().message(cause)));
-    }
+    if (mkdtemp(path.data()) == nullptr) throw cannot_write_in(target.parent_path());
     folder_ = path;
   } while (take_lock(folder_ / "lock", true, lock_) == Locking::folder_gone);
 }
 
 Scratch::~Scratch() {
-  if (!abandoned_) remove_scratch(folder_, std::move(lock_));
+  if (!abandoned_) remove_folder(folder_, std::move(lock_));
 }
 
 fs::path Scratch::keep(const fs::path& file) {

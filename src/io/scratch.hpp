@@ -32,6 +32,14 @@ void reserve_space(const fs::path& file, Index bytes);
 /// Empty on a file system without locks.
 Handle<int> lock_target(const fs::path& target);
 
+/// Makes a folder of ours if it is missing, and keeps other jobs out of it until the result is destroyed. Bad
+/// input if another job has it, and does not let go within seconds, as one that was just killed does.
+Handle<int> claim_folder(const fs::path& folder);
+void remove_folder(const fs::path& folder, Handle<int> lock);
+
+/// Makes a folder's entries durable, where the file system has a way.
+void sync_folder(const fs::path& folder);
+
 /// A hidden folder beside a target, for one job's temporary files. It is removed with this object.
 ///
 /// The job holds a lock in it, which the kernel drops if the job is killed: that is how a later job tells a

@@ -30,7 +30,16 @@ bool conflict(const Product& x, const Product& y) {
 
 }  // namespace
 
-Session::Session(MPI_Comm comm, const Options& options) : context_(usable(comm), options) {}
+Session::Session(MPI_Comm comm, const Options& options) : context_(usable(comm), options) {
+  std::string devices;
+  for (const Worker& worker : context_.team().workers()) {
+    const int number = context_.description().workers.at(worker.number()).device;
+    devices = worker.device().is_host()
+                  ? "CPU"
+                  : fmt::format("{}{}", devices.empty() ? "GPU " : devices + ",", number);
+  }
+  context_.comm().pulse()->set_devices(devices);
+}
 
 void Session::require_usable() const {
   require_mpi();

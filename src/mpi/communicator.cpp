@@ -33,12 +33,14 @@ void wait_all(std::span<MPI_Request> requests) {
   }
 }
 
-Communicator::Communicator(MPI_Comm owned)
-    : comm_(owned, [](MPI_Comm comm) {
-        int finalized = 0;
-        MPI_Finalized(&finalized);
-        if (finalized == 0) MPI_Comm_free(&comm);
-      }) {
+Communicator::Communicator(MPI_Comm owned, std::shared_ptr<Pulse> pulse)
+    : comm_(owned,
+            [](MPI_Comm comm) {
+              int finalized = 0;
+              MPI_Finalized(&finalized);
+              if (finalized == 0) MPI_Comm_free(&comm);
+            }),
+      pulse_(std::move(pulse)) {
   check_mpi(MPI_Comm_set_errhandler(owned, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
   check_mpi(MPI_Comm_rank(owned, &rank_), "MPI_Comm_rank");
   check_mpi(MPI_Comm_size(owned, &size_), "MPI_Comm_size");
@@ -47,14 +49,14 @@ Communicator::Communicator(MPI_Comm owned)
 Communicator Communicator::duplicate(MPI_Comm comm) {
   MPI_Comm copy = MPI_COMM_NULL;
   check_mpi(MPI_Comm_dup(comm, &copy), "MPI_Comm_dup");
-  return Communicator(copy);
+  return {copy, std::make_shared<Pulse>()};
 }
 
 Communicator Communicator::node() const {
   MPI_Comm local = MPI_COMM_NULL;
   check_mpi(MPI_Comm_split_type(get(), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &local),
             "MPI_Comm_split_type");
-  return Communicator(local);
+  return {local, pulse_};
 }
 
 Communicator Communicator::subset(const std::vector<int>& ranks) const {
@@ -68,7 +70,7 @@ Communicator Communicator::subset(const std::vector<int>& ranks) const {
   const auto some = owned(group);
   MPI_Comm comm = MPI_COMM_NULL;
   check_mpi(MPI_Comm_create_group(get(), some.get(), 0, &comm), "MPI_Comm_create_group");
-  return Communicator(comm);
+  return {comm, pulse_};
 }
 
 void Communicator::agree(const std::function<void()>& work) const {
@@ -86,7 +88,8 @@ void Communicator::agree(const std::function<void()>& work) const {
   const bool everywhere = min(Index{error ? 1 : 0}) == 1;
   const auto status = Status(max(rank_ == culprit ? Index(error->status()) : 0));
   std::string message = error ? error->what() : "";
-  if (!everywhere) message = fmt::format("rank {} on {}: {}", rank_, host_name(), message);
+  if (!everywhere)
+    message = fmt::format("rank {} on {}{}: {}", rank_, host_name(), pulse_->whereabouts(), message);
   throw Error(status, broadcast(message, culprit), true);
 }
 
@@ -97,19 +100,25 @@ void Communicator::require_same(const char* subject, const std::string& text) co
   });
 }
 
-void Communicator::barrier() const { check_mpi(MPI_Barrier(get()), "MPI_Barrier"); }
+void Communicator::barrier() const {
+  const auto waiting = pulse_->wait();
+  check_mpi(MPI_Barrier(get()), "MPI_Barrier");
+}
 
 Index Communicator::max(Index value) const {
+  const auto waiting = pulse_->wait();
   check_mpi(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_MAX, get()), "MPI_Allreduce");
   return value;
 }
 
 double Communicator::max(double value) const {
+  const auto waiting = pulse_->wait();
   check_mpi(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, get()), "MPI_Allreduce");
   return value;
 }
 
 std::string Communicator::broadcast(std::string text, int root) const {
+  const auto waiting = pulse_->wait();
   int length = narrow<int>(text.size());
   check_mpi(MPI_Bcast(&length, 1, MPI_INT, root, get()), "MPI_Bcast");
   text.resize(length);
@@ -117,7 +126,23 @@ std::string Communicator::broadcast(std::string text, int root) const {
   return text;
 }
 
+std::string Communicator::pass(const std::string& text, int from, int to) const {
+  const auto waiting = pulse_->wait();
+  if (rank_ == from && from != to)
+    check_mpi(MPI_Send(text.data(), narrow<int>(text.size()), MPI_CHAR, to, 0, get()), "MPI_Send");
+  if (rank_ != to) return "";
+  if (from == to) return text;
+  MPI_Status status;
+  check_mpi(MPI_Probe(from, 0, get(), &status), "MPI_Probe");
+  int length = 0;
+  check_mpi(MPI_Get_count(&status, MPI_CHAR, &length), "MPI_Get_count");
+  std::string theirs(length, '\0');
+  check_mpi(MPI_Recv(theirs.data(), length, MPI_CHAR, from, 0, get(), MPI_STATUS_IGNORE), "MPI_Recv");
+  return theirs;
+}
+
 std::vector<std::string> Communicator::all_gather(const std::string& text) const {
+  const auto waiting = pulse_->wait();
   const int length = narrow<int>(text.size());
   std::vector<int> lengths(size_);
   check_mpi(MPI_Allgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, get()), "MPI_Allgather");
@@ -135,6 +160,7 @@ std::vector<std::string> Communicator::all_gather(const std::string& text) const
 void Communicator::all_reduce(void* values, Index count, int element_bytes,
                               MPI_User_function* combine) const {
   if (size_ == 1 || count == 0) return;
+  const auto waiting = pulse_->wait();
   MPI_Datatype raw_type = MPI_DATATYPE_NULL;
   check_mpi(MPI_Type_contiguous(element_bytes, MPI_BYTE, &raw_type), "MPI_Type_contiguous");
   check_mpi(MPI_Type_commit(&raw_type), "MPI_Type_commit");

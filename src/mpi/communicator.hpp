@@ -3,12 +3,14 @@
 #include <mpi.h>
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/handle.hpp"
 #include "core/index.hpp"
+#include "mpi/pulse.hpp"
 
 namespace gridgemm::detail {
 
@@ -18,7 +20,7 @@ void check_mpi(int status, const char* call);
 /// Completes the requests. It sleeps between polls once the wait is long, to leave the core to a GEMM.
 void wait_all(std::span<MPI_Request> requests);
 
-/// A communicator that we own. Everything but get(), rank() and size() is collective.
+/// A communicator that we own. Everything but the getters is collective.
 class Communicator {
  public:
   /// A duplicate of the caller's, so that our messages never meet theirs.
@@ -34,6 +36,9 @@ class Communicator {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
 
+  /// This rank's. A communicator that is made from this one shares it.
+  [[nodiscard]] const std::shared_ptr<Pulse>& pulse() const { return pulse_; }
+
   /// Runs `work`, which must not leave another rank waiting when it throws. If it throws anywhere, every rank
   /// throws the lowest such rank's error, marked on_all_ranks(). The message names the rank unless all
   /// failed.
@@ -47,6 +52,10 @@ class Communicator {
   [[nodiscard]] Index min(Index value) const { return -max(-value); }
   [[nodiscard]] double max(double value) const;
   [[nodiscard]] std::string broadcast(std::string text, int root = 0) const;
+
+  /// The text of rank `from`, on rank `to`; nothing on the others, which need not call.
+  [[nodiscard]] std::string pass(const std::string& text, int from, int to) const;
+
   [[nodiscard]] std::vector<std::string> all_gather(const std::string& text) const;
 
   /// Combines the ranks' arrays, element by element, with the commutative `T::merge(const T&)`.
@@ -60,10 +69,11 @@ class Communicator {
   }
 
  private:
-  explicit Communicator(MPI_Comm owned);
+  Communicator(MPI_Comm owned, std::shared_ptr<Pulse> pulse);
   void all_reduce(void* values, Index count, int element_bytes, MPI_User_function* combine) const;
 
   Handle<MPI_Comm> comm_;
+  std::shared_ptr<Pulse> pulse_;
   int rank_ = 0;
   int size_ = 1;
 };

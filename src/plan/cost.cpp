@@ -88,8 +88,8 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
   const auto steps = double(g.steps);
   const double rounds = steps * double(g.blocks());
   // An average block and step.
-  const double rows = double(plan.a.layout.rows.most()) / double(g.row_blocks);
-  const double cols = double(plan.b.layout.cols.most()) / double(g.col_blocks);
+  const double rows = double(g.local_rows) / double(g.row_blocks);
+  const double cols = double(g.local_cols) / double(g.col_blocks);
   Axis layers = g.classes;
   layers.procs = along_k.size;
   const double depth = double(layers.most()) / steps;

@@ -85,10 +85,13 @@ void Plan::distribute(const Grid& new_grid, const Shape& tile) {
 Geometry::Geometry(const Plan& plan) {
   cut_steps(plan, *this);
 
-  const Index local_rows = plan.a.layout.rows.most();
-  const Index local_cols = plan.b.layout.cols.most();
-  rows = std::min(plan.block_rows, local_rows);
-  cols = std::min(plan.block_cols, local_cols);
+  const Axis& down = plan.a.layout.rows;
+  const Axis& across = plan.b.layout.cols;
+  const auto& window = plan.window;
+  local_rows = (window ? down.sub(window->rows.start, window->rows.count) : down).most();
+  local_cols = (window ? across.sub(window->cols.start, window->cols.count) : across).most();
+  rows = std::min(plan.block_rows, down.most());
+  cols = std::min(plan.block_cols, across.most());
   row_blocks = ceil_div(local_rows, plan.block_rows);
   col_blocks = ceil_div(local_cols, plan.block_cols);
 
@@ -115,7 +118,7 @@ Geometry::Geometry(const Plan& plan) {
   if (residues) {
     workspace_bytes =
         8 * std::clamp<Index>(padded_lines(rows), 64, 4096) * std::clamp<Index>(padded_lines(cols), 64, 4096);
-    records_bytes = (local_rows + local_cols) * line_record_bytes;
+    records_bytes = (down.most() + across.most()) * line_record_bytes;
   }
   if (in_place || blocks() == 0) return;
 

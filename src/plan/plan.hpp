@@ -58,6 +58,8 @@ struct Plan {
   bool strassen =
       false;  ///< multiply residues by one level of Strassen's identities, where Geometry allows it
   Index chunk = smallest_chunk;
+  std::optional<Share>
+      window;  ///< the only rows and columns of C to compute, each a range; it needs no more scratch
 
   /// Sets the grid, and deals the operands over it in tiles of the given extents.
   void distribute(const Grid& new_grid, const Shape& tile);
@@ -91,7 +93,9 @@ struct Geometry {
   Index width = 0;  ///< the most k in one step
   Index steps = 1;  ///< per block
 
-  Index rows = 0;  ///< of the largest block
+  Index local_rows = 0;  ///< the most of the window that a worker has
+  Index local_cols = 0;
+  Index rows = 0;  ///< of the largest block, were there no window
   Index cols = 0;
   Index row_blocks = 1;
   Index col_blocks = 1;

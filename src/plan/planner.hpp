@@ -15,6 +15,7 @@ struct Problem {
   Operand b;
   Operand c;
   bool from_files = false;  ///< the planner also chooses what to read into memory, and what to stream
+  bool in_slabs = false;    ///< see slabs.hpp
   bool operator==(const Problem&) const = default;
 };
 

@@ -67,7 +67,12 @@ Schedule::Schedule(const Plan& plan, int worker)
       geometry_(plan),
       worker_(worker),
       rows_(plan.a.layout.share(worker).rows),
-      cols_(plan.b.layout.share(worker).cols) {}
+      cols_(plan.b.layout.share(worker).cols) {
+  if (!plan.window) return;
+  const auto [rows, cols] = *plan.window;
+  rows_ = rows_.within(rows.start, rows.start + rows.count);
+  cols_ = cols_.within(cols.start, cols.start + cols.count);
+}
 
 int Schedule::events() const { return packed(geometry_.slots); }
 
@@ -120,6 +125,7 @@ std::vector<Task> Schedule::round(Index step) const {
 
 void Schedule::fetch(Index step, const Runs& depth, std::vector<Task>& tasks) const {
   if (!geometry_.pack_a && !geometry_.pack_b) return;
+  const auto earlier = std::ssize(tasks);
   const auto& [along_m, along_n, along_k] = plan_.grid;
   const auto [rows, cols] = block(step / geometry_.steps);
   const Block a = panel(Home::a, step);
@@ -170,6 +176,7 @@ void Schedule::fetch(Index step, const Runs& depth, std::vector<Task>& tasks) co
     if (send.along.size > 1) tasks.push_back({Queue::comm, {packed(slot)}, {}, send});
   }
   tasks.back().signals.push_back(filled(slot));
+  std::for_each(tasks.begin() + earlier, tasks.end(), [&](Task& task) { task.step = step; });
 }
 
 /// `again` says that another part of the block has just been multiplied by the same panels.
@@ -194,11 +201,13 @@ void Schedule::multiply(Index step, const Runs& depth, const Share& part, std::v
         Convert{{a, converted(Home::a, step, width)}, {b, converted(Home::b, step, width)}, {rows, cols}};
     a = converted(Home::a, step, width);
     b = converted(Home::b, step, width);
+    task.step = step;
     if (!again) tasks.push_back(std::move(task));
     task = {Queue::compute};
   }
   task.work = Multiply{a.select(part.rows, all(a.cols.count)), b.select(all(b.rows.count), part.cols),
                        c.select(part.rows, part.cols), first, Share{rows, cols}.at(part)};
+  task.step = step;
   if (!g.in_place && first) task.waits.push_back(drained(number));
   if (!g.in_place && (step + 1) % g.steps == 0) task.signals.push_back(summed(number));
   tasks.push_back(std::move(task));

@@ -89,6 +89,7 @@ struct Task {
   std::vector<int> waits;
   std::vector<int> signals;
   std::variant<Pack, Broadcast, Convert, Multiply, Gather, Reduce, Finish> work;
+  Index step = -1;  ///< whose panels it fetches or multiplies, if any
 };
 
 }  // namespace gridgemm::detail

@@ -1,1 +1,1 @@
-gridgemm_layer(verify SOURCES check.cpp generate.cpp screen.cpp USES gridgemm_engine)
+gridgemm_layer(verify SOURCES check.cpp fingerprint.cpp generate.cpp screen.cpp USES gridgemm_engine)

@@ -4,6 +4,7 @@
 
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
+#include "verify/fingerprint.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -31,15 +32,16 @@ class EngineCheck : public testing::Test {
     Team& team = test_team();
     team.release();
     team.reserve(chunk);
-    const auto anywhere = [&](const Dense& values) {
-      Plan plan{{values.rows, values.cols, 1}};
-      plan.distribute(random.grid(team.size()), {random.between(1, 40), random.between(1, 40), 1});
-      const Residence residence =
-          random.pick({Residence::device, Residence::device, Residence::host, Residence::file});
-      return scatter(values, {plan.c.layout, residence, random.order(), is_complex(type) && random.coin()},
-                     type);
-    };
     return check_product(team, {alpha, anywhere(a), anywhere(b), beta, anywhere(c), anywhere(result)});
+  }
+
+  Matrix anywhere(const Dense& values) {
+    Plan plan{{values.rows, values.cols, 1}};
+    plan.distribute(random.grid(test_team().size()), {random.between(1, 40), random.between(1, 40), 1});
+    const Residence residence =
+        random.pick({Residence::device, Residence::device, Residence::host, Residence::file});
+    return scatter(values, {plan.c.layout, residence, random.order(), is_complex(type) && random.coin()},
+                   type);
   }
 
   /// The engine's result passes, and fails once an entry is changed.
@@ -149,6 +151,21 @@ TEST_F(EngineCheck, PassesOverflowAndUnderflow) {
     }
     expect_catches(4, 4, not_a_number);
   }
+}
+
+TEST_F(EngineCheck, AFingerprintDependsOnValuesAndPositionsAlone) {
+  test_team().release();
+  test_team().reserve(smallest_chunk);
+  // Checkpoints hold these.
+  for (const auto& [each, known] :
+       {std::pair{Type::f32, "ea4681d32a0853f4"}, {Type::c128, "31058eaf0ef8fb0a"}}) {
+    type = each;
+    a = {70, 80, [&](Index i, Index j) { return rounded({double(i - j), double(i * j)}, type); }};
+    for (int trial = 0; trial < 6; ++trial) EXPECT_EQ(fingerprint(test_team(), anywhere(a)), known);
+    std::swap(a(3, 5), a(5, 3));
+    EXPECT_NE(fingerprint(test_team(), anywhere(a)), known);
+  }
+  EXPECT_EQ(fingerprint("gridgemm"), "f828d97185a6a4a0");
 }
 
 TEST_F(EngineCheck, IgnoresOperandsThatAreNotRead) {

@@ -53,6 +53,34 @@ TEST(EngineProduct, AnyPlanIsExactOnIntegersAndMovesThePlannedBytes) {
   }
 }
 
+TEST(EngineProduct, AWindowChangesOnlyItsPartOfCAndNeedsNoMoreScratch) {
+  Random random(27);
+  for (int trial = 0; trial < 40; ++trial) {
+    SCOPED_TRACE(trial);
+    test_team().release();
+    Plan plan = random.plan(test_team().size(), {60, 60, 40}, {Residence::host});
+    if (trial % 2 == 0) plan.arithmetic = {Method::residues, usual_moduli(plan.type)};
+    const auto [m, n, k] = plan.shape;
+    const Index scratch = Geometry(plan).scratch_bytes();
+    const auto some = [&](Index extent) {
+      const Index start = random.between(0, extent);
+      return Runs::range(start, random.between(0, extent - start));
+    };
+    const Share window = plan.window.emplace(Share{some(m), some(n)});
+    EXPECT_LE(Geometry(plan).scratch_bytes(), scratch);
+    const Dense a = integers(random, m, k, plan.type);
+    const Dense b = integers(random, k, n, plan.type);
+    Dense c = integers(random, m, n, plan.type);
+    const Dense all = reference(2, a, b, 3, c);
+    const Dense result = multiply(plan, 2, a, b, 3, c);
+    for (Index i = 0; i < window.rows.count; ++i) {
+      for (Index j = 0; j < window.cols.count; ++j)
+        c(window.rows[i], window.cols[j]) = all(window.rows[i], window.cols[j]);
+    }
+    ASSERT_EQ(result, c);
+  }
+}
+
 TEST(EngineProduct, PlannedMemoryIsThePeakUnderAnyCap) {
   Random random(21);
   Team& team = test_team();

@@ -21,6 +21,12 @@ MPI_SETTINGS = {
 }
 
 
+def injecting(fault):
+    """A wrapper that makes one library call go wrong; see tests/faults/inject.cpp."""
+    library = PROGRAM.parent / "libinject.so"
+    return ("env", f"LD_PRELOAD={library if library.exists() else library.name}", f"INJECT={fault}")
+
+
 class Launcher:
     """Launches in `folder`. `backend`, unless None, is added to each command."""
 

@@ -33,7 +33,7 @@ TEST(AppReport, PathMustBeWritableAndNoneOfTheJobsFiles) {
       {"a", {folder / "12:00.h5:/A"}}, {"output", {folder / "new.h5"}}, {"config", {folder / "run"}}};
   const auto check = [&](const char* name) {
     settings.report = folder / name;
-    check_report_path(settings);
+    check_report_paths(settings);
   };
   for (const char* name : {"12:00.h5", "link", "./new.h5", "run", ".", "absent/report.json"}) {
     EXPECT_THROW(check(name), Error) << name;

@@ -64,6 +64,28 @@ class CpuEvent final : public Event {
   Index jobs_ = 0;
 };
 
+class CpuStamp final : public Stamp {
+ public:
+  explicit CpuStamp(std::shared_ptr<ComputeThread> thread) : thread_(std::move(thread)) {}
+
+  void record(Queue queue) override {
+    *time_ = never;
+    const auto take = [time = time_] { *time = std::chrono::steady_clock::now(); };
+    queue == Queue::compute ? thread_->submit(take) : take();
+  }
+  [[nodiscard]] bool reached() const override { return time_->load() != never; }
+  [[nodiscard]] double since(const Stamp& other) const override {
+    return std::chrono::duration<double>(time_->load() - dynamic_cast<const CpuStamp&>(other).time_->load())
+        .count();
+  }
+
+ private:
+  using Time = std::chrono::steady_clock::time_point;
+  static constexpr Time never = Time::min();
+  std::shared_ptr<ComputeThread> thread_;
+  std::shared_ptr<std::atomic<Time>> time_ = std::make_shared<std::atomic<Time>>();
+};
+
 class CpuDevice final : public Device {
  public:
   CpuDevice(std::shared_ptr<ComputeThread> thread, int threads)
@@ -93,6 +115,8 @@ class CpuDevice final : public Device {
 
   Handle<std::byte*> allocate_pinned(Index bytes) override { return allocate(bytes); }
   std::unique_ptr<Event> make_event() override { return std::make_unique<CpuEvent>(thread_); }
+  std::unique_ptr<Stamp> make_stamp() override { return std::make_unique<CpuStamp>(thread_); }
+  void report_to(std::shared_ptr<Pulse> pulse) override { pulse_ = std::move(pulse); }
 
   void copy_bytes(Queue queue, const std::byte* from, std::byte* to, Index bytes) override {
     run(queue, [=] { std::memcpy(to, from, bytes); });
@@ -134,15 +158,17 @@ class CpuDevice final : public Device {
     run(queue, [=] { loops::fill_random(to, rows, cols, transposed, draw); });
   }
 
+  /// A job waits for nothing, so however long it takes it is not stuck.
   void run(Queue queue, std::function<void()> job) {
-    if (queue == Queue::compute) {
-      thread_->submit(std::move(job));
-    } else {
-      job();
-    }
+    auto honest = [work = std::move(job), pulse = pulse_] {
+      const auto under_way = pulse->expect(HUGE_VAL);
+      work();
+    };
+    queue == Queue::compute ? thread_->submit(std::move(honest)) : honest();
   }
 
   std::shared_ptr<ComputeThread> thread_;
+  std::shared_ptr<Pulse> pulse_ = std::make_shared<Pulse>();
   int threads_;
   CpuResidues residues_{[this](std::function<void()> job) { run_with_blas(std::move(job)); }};
 };

@@ -1,5 +1,7 @@
 #include "backend/cuda/cuda_device.hpp"
 
+#include <nvtx3/nvToolsExt.h>
+
 #include <thread>
 
 #include "backend/cuda/gpus.hpp"
@@ -18,16 +20,17 @@ void check_allocation(cudaError_t status, Index bytes, const std::string& where)
   throw bad_input("out of memory: cannot allocate {} on {}", format_bytes(bytes), where);
 }
 
-Handle<cudaEvent_t> new_event(int gpu) {
+Handle<cudaEvent_t> new_event(int gpu, unsigned flags = cudaEventDisableTiming) {
   const UseGpu use(gpu);
   cudaEvent_t event = nullptr;
-  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
+  check_cuda(cudaEventCreateWithFlags(&event, flags), "cudaEventCreate");
   return owned_on(gpu, event, cudaEventDestroy);
 }
 
-class CudaEvent final : public Event {
+class CudaEvent final : public Event, public Stamp {
  public:
-  explicit CudaEvent(const CudaDevice& device) : device_(device), event_(new_event(device.gpu())) {}
+  CudaEvent(const CudaDevice& device, unsigned flags)
+      : device_(device), event_(new_event(device.gpu(), flags)) {}
 
   void record(Queue queue) override {
     const UseGpu use(device_.gpu());
@@ -40,15 +43,27 @@ class CudaEvent final : public Event {
   }
 
   bool wait_for(double seconds) override {
-    const UseGpu use(device_.gpu());
-    const Stopwatch waited;
-    cudaError_t status = cudaSuccess;
-    while ((status = cudaEventQuery(event_.get())) == cudaErrorNotReady) {
+    for (const Stopwatch waited; !reached();) {
       if (waited.seconds() >= seconds) return false;
       if (waited.seconds() > 100e-6) std::this_thread::yield();  // a system call would show in a short wait
     }
-    check_cuda(status, "work");
     return true;
+  }
+
+  [[nodiscard]] bool reached() const override {
+    const UseGpu use(device_.gpu());
+    const cudaError_t status = cudaEventQuery(event_.get());
+    if (status != cudaErrorNotReady) check_cuda(status, "work");
+    return status == cudaSuccess;
+  }
+
+  [[nodiscard]] double since(const Stamp& other) const override {
+    const UseGpu use(device_.gpu());
+    float milliseconds = 0;
+    check_cuda(
+        cudaEventElapsedTime(&milliseconds, dynamic_cast<const CudaEvent&>(other).event_.get(), event_.get()),
+        "cudaEventElapsedTime");
+    return milliseconds / 1e3;
   }
 
  private:
@@ -127,7 +142,16 @@ Handle<std::byte*> CudaDevice::allocate_pinned(Index bytes) {
   return owned_on(gpu_, static_cast<std::byte*>(memory), cudaFreeHost);
 }
 
-std::unique_ptr<Event> CudaDevice::make_event() { return std::make_unique<CudaEvent>(*this); }
+std::unique_ptr<Event> CudaDevice::make_event() {
+  return std::make_unique<CudaEvent>(*this, cudaEventDisableTiming);
+}
+std::unique_ptr<Stamp> CudaDevice::make_stamp() {
+  return std::make_unique<CudaEvent>(*this, cudaEventDefault);
+}
+
+Handle<int> CudaDevice::range(const char* name) {
+  return {nvtxRangePushA(name), [](int /*depth*/) { nvtxRangePop(); }};
+}
 
 void CudaDevice::copy_bytes(Queue queue, const std::byte* from, std::byte* to, Index bytes) {
   const UseGpu use(gpu_);

@@ -28,6 +28,8 @@ class CudaDevice final : public Device {
   Handle<std::byte*> allocate(Index bytes) override;
   Handle<std::byte*> allocate_pinned(Index bytes) override;
   std::unique_ptr<Event> make_event() override;
+  std::unique_ptr<Stamp> make_stamp() override;
+  [[nodiscard]] Handle<int> range(const char* name) override;
   void copy_bytes(Queue queue, const std::byte* from, std::byte* to, Index bytes) override;
   void scan_rows(Queue queue, const View& matrix, const kernels::RowScan& scan) override;
   void screen(const kernels::Screen& screen) override;

@@ -47,7 +47,7 @@ class MpiTransport final : public Transport {
       MPI_Request request = MPI_REQUEST_NULL;
       check_mpi(MPI_Ibcast(data, int(message.bytes), MPI_BYTE, message.root_rank, message.comm, &request),
                 "MPI_Ibcast");
-      wait_all({&request, 1});
+      complete({&request, 1});
       for (const Part& part : std::span(message.parts).subspan(message.is_root ? 1 : 0)) {
         deliver(data, part, message.bytes);
       }
@@ -67,7 +67,7 @@ class MpiTransport final : public Transport {
       check_mpi(MPI_Ireduce(message.is_root ? MPI_IN_PLACE : sum, message.is_root ? sum : nullptr, count,
                             unit.type, MPI_SUM, message.root_rank, message.comm, &request),
                 "MPI_Ireduce");
-      wait_all({&request, 1});
+      complete({&request, 1});
       if (message.is_root) deliver(sum, message.parts.front(), message.bytes);
     });
   }
@@ -93,7 +93,7 @@ class MpiTransport final : public Transport {
                   "MPI_Isend");
       }
     }
-    wait_all(requests);
+    complete(requests);
     for (const Swap& swap : swaps) deliver(host_address(inbox(swap)), inbox(swap), std::ssize(swap.incoming));
   }
 
@@ -150,6 +150,11 @@ class MpiTransport final : public Transport {
         }
       }
     }
+  }
+
+  void complete(std::span<MPI_Request> requests) const {
+    const auto waiting = comm_.pulse()->wait();
+    wait_all(requests);
   }
 
   static std::byte* host_address(const Part& part) {

@@ -188,6 +188,7 @@ struct FileProduct {
   Choices choices;
   bool overwrite = false;
   bool check = true;
+  std::optional<double> checkpoint;  ///< seconds between saves; see docs/restart.md
 };
 
 /// The program's `multiply`. A result that fails the check is not written, and throws Status::check_failed.

@@ -28,6 +28,15 @@ struct Outcome {
     double write = 0;
   };
 
+  /// Where the seconds of a multiply from files went, as the mean over the workers that had work. Compute and
+  /// the two exposed times do not overlap; what they leave is idle.
+  struct Split {
+    double compute = 0;
+    double communication = 0;          ///< in collectives, hidden or not
+    double exposed_communication = 0;  ///< that part of it with no compute beside it
+    double exposed_io = 0;             ///< packing, loading and storing, with neither beside it
+  };
+
   /// Bytes, for the largest worker or rank.
   struct Memory {
     Index planned = 0;
@@ -61,6 +70,8 @@ struct Outcome {
   Seconds seconds;
   Index bytes_received = 0;        ///< the most that any worker received from others in the product
   std::optional<Verdict> verdict;  ///< absent when the check was turned off
+  Split split;
+  double resumed_fraction = 0;  ///< of the product, that came from a checkpoint
 };
 
 enum class Phase { read, multiply, verify, write };
@@ -73,6 +84,9 @@ struct Observer {
   std::function<void(Phase, double)> progress;
   /// Called once after the work, also when the check has failed and an error is about to be thrown.
   std::function<void(const Outcome&)> finished;
+  /// Asked between the slabs of a product with a checkpoint. If it says so on any rank, all throw
+  /// Status::stopped.
+  std::function<bool()> should_stop;
 };
 
 }  // namespace gridgemm

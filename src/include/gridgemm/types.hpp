@@ -73,7 +73,7 @@ struct Choices {
 };
 
 /// Why a call failed. The values are the program's exit statuses.
-enum class Status { failure = 1, bad_input = 2, check_failed = 3 };
+enum class Status { failure = 1, bad_input = 2, check_failed = 3, stopped = 75 };
 
 /// The one exception that the library throws.
 class Error : public std::runtime_error {

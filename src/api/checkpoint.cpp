@@ -1,0 +1,170 @@
+#include "api/checkpoint.hpp"
+
+#include <random>
+
+#include "api/values.hpp"
+#include "core/error.hpp"
+#include "engine/storage.hpp"
+#include "verify/fingerprint.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+constexpr const char* id_mark = "checkpoint_id";
+constexpr const char* update_mark = "checkpoint_update";
+
+/// Those that change the result. How it is planned and run may differ from one run to the next.
+Journal::Facts options_of(const FileProduct& job, const Plan& plan) {
+  return {{"shape", to_string(plan.shape)},
+          {"--type", std::string(name(plan.type))},
+          {"--op-a", std::string(name(job.op_a))},
+          {"--op-b", std::string(name(job.op_b))},
+          {"--alpha", to_string(job.alpha)},
+          {"--beta", to_string(job.beta)},
+          {"--math", std::string(name(job.choices.math))},
+          {"--moduli", job.choices.moduli ? std::to_string(*job.choices.moduli) : "unset"}};
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(Context& context, const FileProduct& job, const Plan& plan, const Observer& observer)
+    : context_(context),
+      job_(job),
+      observer_(observer),
+      shape_(plan.shape),
+      folder_(context.comm(), job.result) {
+  const Communicator& comm = context.comm();
+  const std::string text = folder_.read_journal();
+  std::optional<Journal> found;
+  comm.agree([&] {
+    try {
+      found = Journal::parse(text);
+    } catch (const Error& error) {
+      throw bad_input("the checkpoint {} {}", folder_.path().string(), error.what());
+    }
+  });
+  std::random_device entropy;
+  journal_ = {comm.broadcast(fmt::format("{:08x}{:08x}", entropy(), entropy())), options_of(job, plan)};
+  if (!found) return;
+  published_ = !found->id.empty() && output_attribute(comm, job.result, id_mark) == found->id;
+  if (!published_ && found->saves.empty()) return;
+  compare(found->options, journal_.options, false);
+  journal_ = *found;
+  worth_keeping_ = true;
+}
+
+Checkpoint::~Checkpoint() {
+  if (!worth_keeping_) folder_.remove();
+}
+
+void Checkpoint::compare(const Journal::Facts& saved, const Journal::Facts& now, bool values) const {
+  for (const auto& [key, value] : now) {
+    const std::string then = saved.contains(key) ? saved.at(key) : "unset";
+    if (then == value) continue;
+    const std::string& input = key == "A" ? job_.a : key == "B" ? job_.b : job_.c;
+    throw Error(
+        Status::bad_input,
+        fmt::format("the checkpoint {} was made {}; go back to that, or remove the folder to start again",
+                    folder_.path().string(),
+                    values ? fmt::format("from other values of {} than {} has", key, input)
+                           : fmt::format("with {} {}, not {}", key, then, value)),
+        true);
+  }
+}
+
+void Checkpoint::identify(const Product& product) {
+  Team& team = context_.team();
+  const std::string id_of_c = job_.beta == 0.0 ? "" : input_attribute(team.comm(), job_.c, id_mark);
+  const bool updated_in_place =
+      !id_of_c.empty() && id_of_c == output_attribute(team.comm(), job_.result, id_mark);
+  Journal::Facts inputs{{"A", fingerprint(team, product.a)}, {"B", fingerprint(team, product.b)}};
+  if (job_.beta != 0.0 && !(published_ && updated_in_place)) inputs["C"] = fingerprint(team, product.old_c);
+  if (worth_keeping_) return compare(journal_.inputs, inputs, true);
+
+  journal_.inputs = inputs;
+  // A job that was killed as it ended may be run again, and cannot be told from a second update.
+  if (updated_in_place && input_attribute(team.comm(), job_.c, update_mark) == update()) {
+    throw Error(
+        Status::bad_input,
+        fmt::format("{} already holds this very update, from a run with --checkpoint; to apply it once more, "
+                    "leave --checkpoint out",
+                    job_.c),
+        true);
+  }
+  folder_.write_journal(journal_.text());
+}
+
+std::string Checkpoint::update() const {
+  std::string text = journal_.inputs.at("A") + journal_.inputs.at("B");
+  for (const auto& [key, value] : journal_.options) text += fmt::format(" {} {}", key, value);
+  return fingerprint(text);
+}
+
+OutputMatrix::Attributes Checkpoint::marks() const {
+  return {{id_mark, journal_.id}, {update_mark, update()}};
+}
+
+Matrix Checkpoint::lines(const Matrix& matrix, Index from, Index to) const {
+  const auto [rows, cols] = slab(shape_, from, to - from);
+  return matrix.sub(rows.start, cols.start, rows.count, cols.count);
+}
+
+double Checkpoint::resume(std::shared_ptr<OutputMatrix> output, const Matrix& c) {
+  Team& team = context_.team();
+  output_ = std::move(output);
+  stored_ = Matrix::in_store(output_, c.layout());
+  c_ = c;
+  std::size_t whole = 0;
+  for (const auto& [done, hash] : journal_.saves) {
+    if (done <= done_ || done > slab_lines(shape_) || fingerprint(team, lines(stored_, done_, done)) != hash)
+      break;
+    done_ = done;
+    ++whole;
+  }
+  journal_.saves.resize(whole);
+  if (!c.store()) read_matrix(team, lines(stored_, 0, done_), lines(c, 0, done_));
+  save_watch_ = {};
+  return done_ == 0 ? 0 : double(done_) / double(slab_lines(shape_));
+}
+
+std::optional<Share> Checkpoint::next_slab(const Plan& plan) {
+  const Communicator& comm = context_.comm();
+  if (!sizer_) sizer_.emplace(plan, context_.machine(), *job_.checkpoint);
+  const Stopwatch writing;
+  if (under_way_ > 0) {
+    const Index from = std::exchange(done_, done_ + under_way_);
+    if (!c_.store()) write_matrix(context_.team(), lines(c_, from, done_), lines(stored_, from, done_));
+    sizer_->took(under_way_, comm.max(slab_watch_.seconds()));
+  }
+  under_way_ = shape_.m * shape_.n == 0 ? 0 : sizer_->next(done_);
+
+  const bool stop = comm.max(Index{observer_.should_stop && observer_.should_stop()}) == 1;
+  const bool due = comm.max(save_watch_.seconds()) + sizer_->seconds_for(under_way_) >= *job_.checkpoint;
+  if (done_ > saved() && (stop || due)) {
+    save();
+  } else if (under_way_ > 0) {
+    output_->start_sync();
+  }
+  seconds_writing_ += comm.max(writing.seconds());
+  if (stop) {
+    const Index percent = 100 * done_ / std::max<Index>(slab_lines(shape_), 1);
+    throw Error(Status::stopped,
+                done_ == 0
+                    ? "stopped before any of the product was done; run the same command again"
+                    : fmt::format("stopped with {}% of the product saved in {}; the same command resumes",
+                                  percent, folder_.path().string()),
+                true);
+  }
+  slab_watch_ = {};
+  return under_way_ == 0 ? std::nullopt : std::optional(slab(shape_, done_, under_way_));
+}
+
+void Checkpoint::save() {
+  output_->sync();
+  journal_.saves.push_back({done_, fingerprint(context_.team(), lines(c_, saved(), done_))});
+  folder_.write_journal(journal_.text());
+  worth_keeping_ = true;
+  save_watch_ = {};
+}
+
+}  // namespace gridgemm::detail

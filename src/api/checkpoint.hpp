@@ -1,0 +1,79 @@
+#pragma once
+
+#include "api/context.hpp"
+#include "api/journal.hpp"
+#include "core/clock.hpp"
+#include "engine/product.hpp"
+#include "io/checkpoint_folder.hpp"
+#include "io/matrix_file.hpp"
+#include "plan/slabs.hpp"
+
+namespace gridgemm::detail {
+
+/// Lets a product from files stop and go on. The unfinished result lies in a folder beside the output, and
+/// the inputs, an in-place C too, stay as they are until it is whole. All calls are collective.
+class Checkpoint {
+ public:
+  /// Refuses a checkpoint that was made with other options. The arguments must outlive this.
+  Checkpoint(Context& context, const FileProduct& job, const Plan& plan, const Observer& observer);
+  Checkpoint(const Checkpoint&) = delete;
+  Checkpoint& operator=(const Checkpoint&) = delete;
+
+  /// Removes the folder unless it holds something worth keeping.
+  ~Checkpoint();
+
+  [[nodiscard]] OutputMatrix::Resumable resumable() const {
+    return {folder_.path(), !journal_.saves.empty()};
+  }
+
+  /// Whether an earlier run put the result in place, and ended before it could remove the checkpoint.
+  [[nodiscard]] bool published() const { return published_; }
+
+  /// Refuses a checkpoint that was made from other values, and an update that has been applied already.
+  /// `old_c` holds the old values. Needs staging.
+  void identify(const Product& product);
+
+  /// Takes up what is whole of the earlier work, into `c` unless that is `output`'s. Returns its fraction.
+  double resume(std::shared_ptr<OutputMatrix> output, const Matrix& c);
+
+  /// Takes the last slab, if there was one, as finished, and gives the next. Throws Status::stopped if asked
+  /// to.
+  std::optional<Share> next_slab(const Plan& plan);
+
+  /// Spent writing and saving, in next_slab().
+  [[nodiscard]] double seconds_writing() const { return seconds_writing_; }
+
+  /// What the output must carry.
+  [[nodiscard]] OutputMatrix::Attributes marks() const;
+
+  /// The work is in place, or wrong.
+  void discard() { worth_keeping_ = false; }
+
+ private:
+  void compare(const Journal::Facts& saved, const Journal::Facts& now, bool values) const;
+  [[nodiscard]] Index saved() const { return journal_.saves.empty() ? 0 : journal_.saves.back().done; }
+  [[nodiscard]] Matrix lines(const Matrix& matrix, Index from, Index to) const;
+  [[nodiscard]] std::string update() const;
+  void save();
+
+  Context& context_;
+  const FileProduct& job_;
+  const Observer& observer_;
+  Shape shape_;
+  CheckpointFolder folder_;
+  Journal journal_;
+  bool worth_keeping_ = false;
+  bool published_ = false;
+
+  std::shared_ptr<OutputMatrix> output_;
+  Matrix stored_;
+  Matrix c_;
+  std::optional<SlabSizer> sizer_;
+  Index done_ = 0;
+  Index under_way_ = 0;
+  Stopwatch slab_watch_;
+  Stopwatch save_watch_;
+  double seconds_writing_ = 0;
+};
+
+}  // namespace gridgemm::detail

@@ -1,0 +1,159 @@
+#include "app/watchdog.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "app/ending.hpp"
+#include "core/clock.hpp"
+#include "mpi/node.hpp"
+
+namespace gridgemm::detail {
+
+Watchdog::Watchdog(const Communicator& world, double timeout, bool stops_itself)
+    : comm_(Communicator::duplicate(world.get())),
+      host_(host_name()),
+      watcher_(comm_.size() == 1   ? MPI_PROC_NULL
+               : comm_.rank() == 0 ? comm_.size() - 1
+                                   : 0),
+      timeout_(timeout),
+      interval_(std::max(0.1, comm_.size() / 2000.0)),
+      stops_itself_(stops_itself),
+      pulse_(world.pulse()) {
+  const auto all = comm_.all_gather(who());
+  for (int rank = 0; rank < comm_.size(); ++rank) {
+    if (comm_.rank() == 0 || (comm_.rank() == comm_.size() - 1 && rank == 0)) vigil_.expect(rank, all[rank]);
+  }
+  thread_ = std::thread([this] {
+    try {
+      run();
+    } catch (const std::exception& error) {
+      const auto lost = vigil_.silent(3 * interval_);
+      end_job(Status::failure,
+              fmt::format("{}: lost touch with {}: {}", who(), lost.value_or("another rank"), error.what()));
+    }
+  });
+}
+
+Watchdog::~Watchdog() {
+  {
+    const std::lock_guard lock(mutex_);
+    done_ = true;
+  }
+  woken_.notify_all();
+  thread_.join();
+}
+
+void Watchdog::follow(std::shared_ptr<Pulse> pulse) {
+  const std::lock_guard lock(mutex_);
+  pulse_ = std::move(pulse);
+}
+
+std::string Watchdog::who() const {
+  const std::lock_guard lock(mutex_);
+  return fmt::format("rank {} on {}{}", comm_.rank(), host_, pulse_->whereabouts());
+}
+
+// The farewell keeps this rank from being named as one that died. Nothing waits for it.
+void Watchdog::end_job(Status status, const std::string& message) const {
+  const Heartbeat farewell{.done = true};
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (MPI_Isend(&farewell, sizeof farewell, MPI_BYTE, watcher_, 0, comm_.get(), &request) == MPI_SUCCESS)
+    MPI_Request_free(&request);
+  abort_job(status, message);
+}
+
+Heartbeat Watchdog::heartbeat() const {
+  Heartbeat now;
+  who().copy(now.who.data(), now.who.size() - 1);
+  const std::lock_guard lock(mutex_);
+  now.allowance = pulse_->allowance();  // first, as it ends after a beat
+  now.beats = pulse_->beats();
+  now.waiting = pulse_->waiting();
+  now.done = done_;
+  return now;
+}
+
+// A heartbeat is sent only once the last one has been taken, so none pile up for a rank that has stopped.
+void Watchdog::run() {
+  Heartbeat sent;
+  MPI_Request request = MPI_REQUEST_NULL;
+  double unsent = interval_;
+  double untaken = 0;
+  for (Stopwatch nap;;) {
+    // Time is counted in naps, so that a job that was suspended is not blamed for it.
+    const double seconds = std::min(std::exchange(nap, {}).seconds(), interval_);
+    const Heartbeat now = heartbeat();
+    vigil_.pass(seconds);
+    if (comm_.rank() == 0) vigil_.hear(0, now);
+    listen();
+
+    int taken = 0;
+    check_mpi(MPI_Test(&request, &taken, MPI_STATUS_IGNORE), "MPI_Test");
+    if (taken != 0 && sent.done && vigil_.all_done()) return;
+    unsent += seconds;
+    untaken = taken != 0 ? 0 : untaken + seconds;
+    if (taken != 0 && !sent.done && (now.done || unsent >= interval_)) {
+      sent = now;
+      unsent = 0;
+      check_mpi(MPI_Issend(&sent, sizeof sent, MPI_BYTE, watcher_, 0, comm_.get(), &request), "MPI_Issend");
+    }
+    // Only if those who should have spoken by now are gone too.
+    if (untaken > 2 * timeout_ + 10 * interval_)
+      end_job(Status::failure, fmt::format("{}: rank {} has stopped answering (--timeout)", who(), watcher_));
+    judge();
+    answer_signals(seconds);
+
+    std::unique_lock lock(mutex_);
+    woken_.wait_for(lock, std::chrono::milliseconds(now.done ? 1 : 40), [&] { return done_ && !now.done; });
+  }
+}
+
+void Watchdog::listen() {
+  // A probe that finds nothing still moves messages along, which the next one then finds.
+  for (int misses = 0; misses < 2;) {
+    int found = 0;
+    MPI_Status status;
+    check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, 0, comm_.get(), &found, &status), "MPI_Iprobe");
+    misses = found == 0 ? misses + 1 : 0;
+    if (found == 0) continue;
+    Heartbeat theirs;
+    check_mpi(
+        MPI_Recv(&theirs, sizeof theirs, MPI_BYTE, status.MPI_SOURCE, 0, comm_.get(), MPI_STATUS_IGNORE),
+        "MPI_Recv");
+    vigil_.hear(status.MPI_SOURCE, theirs);
+  }
+}
+
+void Watchdog::judge() {
+  const double limit = timeout_ + 2 * interval_;
+  if (const auto rank = vigil_.silent(limit)) {
+    end_job(Status::failure,
+            fmt::format("{}: it has not answered for {:g} s (--timeout), so it is stopped, dead or cut off",
+                        *rank, timeout_));
+  }
+  // A rank that falls silent holds the others up, and is the better answer.
+  if (comm_.rank() != 0 || vigil_.silent(timeout_ / 2 + 2 * interval_)) return;
+  if (const auto rank = vigil_.stuck(limit)) {
+    end_job(Status::failure,
+            fmt::format("{}: it is stuck, and no rank has made progress for {:g} s (--timeout)", *rank,
+                        timeout_));
+  }
+}
+
+// When a rank dies, its launcher knows neither its devices nor its phase, and gives the rest a moment to
+// live.
+void Watchdog::answer_signals(double seconds) {
+  const double patience = 5 * interval_;
+  roll_call_ -= seconds;
+  const int signal = stop_signal();
+  const int count = launcher_signals();
+  if (std::exchange(signals_seen_, count) != count && comm_.size() > 1) roll_call_ = patience + 2 * interval_;
+  if (const auto rank = roll_call_ > 0 && !named_ ? vigil_.silent(patience) : std::nullopt) {
+    print_error(fmt::format("{}: it stopped answering just before the job was ended", *rank));
+    named_ = true;
+  }
+  if (signal != 0 && !stops_itself_ && (signal != SIGTERM || roll_call_ <= 0)) die_of(signal);
+}
+
+}  // namespace gridgemm::detail

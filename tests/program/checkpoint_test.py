@@ -1,0 +1,130 @@
+import json
+import shutil
+import signal
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from launcher import injecting
+from matrices import PRODUCT, assert_same, integers, load, load_report, random, save
+
+FOLDER = Path("out.h5.C.checkpoint")
+JOURNAL = FOLDER / "journal.jsonl"
+OFTEN = ("--checkpoint", "0.001", "--report", "report.json")
+IN_PLACE = ("--c", "out.h5:/C", "--beta", "2", "--overwrite")
+
+
+def saves():
+    return [json.loads(line)["done"] for line in JOURNAL.read_text().splitlines()[1:]]
+
+
+def stop_part_way(gridgemm, *arguments, ranks=1, how=signal.SIGUSR1):
+    """The signal comes at the third save, as the journal is renamed into place once before any."""
+    run = gridgemm(*arguments, ranks=ranks, wrapper=injecting(f"0 rename 4 signal {how:d}"), status=75)
+    assert "the same command resumes" in run.stderr
+
+
+@pytest.fixture
+def stopped(gridgemm):
+    """An in-place update that was stopped part way: its command, and the result that it should give."""
+    a, b, c = integers(600, 300), integers(300, 200), integers(600, 200)
+    save(A=a, B=b)
+    save("out.h5", C=c)
+    command = (*PRODUCT, *OFTEN, *IN_PLACE, "--math", "reproducible")
+    stop_part_way(gridgemm, *command, how=signal.SIGTERM)
+    assert_same(load(), c)
+    return command, a @ b + 2 * c
+
+
+@pytest.mark.parametrize("shape", [(700, 120, 90), (90, 120, 700)])
+def test_it_resumes_on_other_ranks_with_the_same_bits(gridgemm, each_backend, shape):
+    m, k, n = shape
+    # Only the last rows need many moduli, so slabs that each counted their own would differ.
+    a = random(m, k)
+    a[-3:] *= 2.0 ** np.linspace(-20, 20, k)
+    save(A=a, B=random(k, n))
+    gridgemm("multiply", "in.h5:/A", "in.h5:/B", "-o", "whole.h5", "--math", "reproducible")
+    stop_part_way(gridgemm, *PRODUCT, *OFTEN, "--math", "reproducible", "--memory", "1MiB", "--grid", "1x2", ranks=2)
+    assert not Path("out.h5").exists()
+    done = saves()[-1]
+    stdout = gridgemm(*PRODUCT, *OFTEN, "--math", "reproducible", "--grid", "3x1", ranks=3).stdout
+    assert "came from a checkpoint" in stdout
+    assert load_report()["resumed_fraction"] == pytest.approx(done / 700)
+    assert 0 < done < 700
+    assert_same(load(), load("whole.h5"))
+    assert not FOLDER.exists()
+
+
+def test_other_options_inputs_and_formats_are_refused_by_name(gridgemm, stopped):
+    command, expected = stopped
+    assert "with --alpha 1, not 3" in gridgemm.refuses(*command, "--alpha", "3")
+    assert "with --math reproducible, not native" in gridgemm.refuses(*command, "--math", "native")
+    for name, path in (("B", "in.h5"), ("C", "out.h5")):
+        with h5py.File(path, "a") as file:
+            file[name][5, 7] += 1
+        assert f"other values of {name} than {path}:/{name}" in gridgemm.refuses(*command)
+        with h5py.File(path, "a") as file:
+            file[name][5, 7] -= 1
+    journal = JOURNAL.read_text()
+    JOURNAL.write_text(journal.replace('"gridgemm_checkpoint":1', '"gridgemm_checkpoint":2'))
+    assert "has format 2" in gridgemm.refuses(*command)
+    JOURNAL.write_text(journal)
+    gridgemm(*command)
+    assert load_report()["resumed_fraction"] > 0
+    assert_same(load(), expected)
+
+
+def test_a_torn_checkpoint_falls_back_to_the_last_whole_state(gridgemm, stopped, tmp_path_factory):
+    command, expected = stopped
+    done, result = saves(), FOLDER / "result.h5"
+
+    def cut(path, length):
+        path.write_bytes(path.read_bytes()[:length])
+
+    def spoil_second_save():
+        with h5py.File(result, "a") as file:
+            file["C"][done[0], 3] += 1
+
+    def cut_after_second_save():
+        with h5py.File(result) as file:
+            start = file["C"].id.get_offset()
+        cut(result, start + done[1] * 200 * 8)
+
+    saved = tmp_path_factory.mktemp("saved")
+    shutil.copytree(".", saved, dirs_exist_ok=True)
+    for tear, whole in [
+        (lambda: cut(JOURNAL, -9), done[-2]),
+        (lambda: cut(JOURNAL, 30), 0),
+        (spoil_second_save, done[0]),
+        (cut_after_second_save, done[1]),
+        (lambda: cut(result, 50), 0),
+        (result.unlink, 0),
+    ]:
+        shutil.copytree(saved, ".", dirs_exist_ok=True)
+        tear()
+        gridgemm(*command, "--checkpoint", "60")
+        assert load_report()["resumed_fraction"] == pytest.approx(whole / 600)
+        assert_same(load(), expected)
+
+
+def test_an_update_in_place_is_applied_once_wherever_its_last_run_ended(gridgemm, stopped):
+    command, expected = stopped
+    journal = JOURNAL.read_text()
+    gridgemm(*command)
+    assert "already holds this very update" in gridgemm.refuses(*command)
+    FOLDER.mkdir()  # as if it had been killed just after the result was put in place
+    JOURNAL.write_text(journal)
+    gridgemm(*command)
+    assert load_report()["resumed_fraction"] == 1
+    assert load_report()["verified"]
+    assert not FOLDER.exists()
+    assert_same(load(), expected)
+    gridgemm(*command, "--alpha", "0")  # another update
+    assert_same(load(), 2 * expected)
+
+
+def test_an_empty_product_needs_no_slab(gridgemm):
+    save(A=np.zeros((0, 4)), B=np.zeros((4, 5)))
+    gridgemm(*PRODUCT, *OFTEN)
+    assert load().shape == (0, 5)
