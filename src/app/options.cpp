@@ -102,7 +102,7 @@ std::vector<OptionSpec> declare_options() {
       {"no-check", "", Form::toggle, only_multiply, "Skip the residual check",
        [](Settings& s, Text text) { s.product.check = !parse_bool(text); }},
       {"checkpoint", "SECONDS", Form::value, only_multiply, "Save progress this often; the same command resumes",
-       [](Settings& s, Text text) { s.product.checkpoint = parse_real(text, 0.001, 1e9); }},
+       [](Settings& s, Text text) { s.product.checkpoint = parse_real(text, 0, 1e9); }},
 
       {"repeats", "N", Form::value, only_bench, "Timed runs of each contender, at least (default 5)",
        [](Settings& s, Text text) { s.timing.repeats = int(parse_integer(text, 1, 1'000'000)); }},

@@ -20,7 +20,6 @@ SlabSizer::SlabSizer(const Plan& plan, const Machine& machine, double interval)
   const bool rows = slabs_are_rows(plan.shape);
   const Axis& axis = rows ? plan.c.layout.rows : plan.c.layout.cols;
   grain_ = axis.procs > 1 ? axis.tile * axis.procs : slab_tile(plan.shape, 1);
-  block_ = rows ? plan.block_rows * plan.grid.along_m.size : plan.block_cols * plan.grid.along_n.size;
   const auto seconds_in_slabs_of = [&](Index lines) {
     Plan part = plan;
     part.window = slab(plan.shape, 0, lines);
@@ -28,25 +27,27 @@ SlabSizer::SlabSizer(const Plan& plan, const Machine& machine, double interval)
     return (cost.total - cost.guard) * double(lines_) / double(std::max<Index>(lines, 1));
   };
   const double whole = seconds_in_slabs_of(lines_);
-  for (Index lines = lines_; lines >= std::min(grain_, lines_) && lines > 0; lines = lines * 3 / 4) {
+  // Equal parts, as a short last slab would cost as much to feed as a long one.
+  for (Index parts = 1; sizes_.empty() || sizes_.back().lines > grain_; parts += ceil_div(parts, 4)) {
+    const Index lines = std::min(round_up(ceil_div(lines_, parts), grain_), lines_);
     const double seconds = seconds_in_slabs_of(lines);
-    if (seconds > 1.5 * whole + 0.1) break;
-    tolerable_ = lines;
-    if (seconds <= 1.015 * whole) efficient_ = lines;
+    if (parts > 1 && seconds > 1.5 * whole + 0.1) break;
+    sizes_.push_back({lines, parts == 1 || seconds <= 1.015 * whole});
   }
-  took(std::max<Index>(lines_, 1), 2 * whole);  // a slab that is too short does less harm than a long one
+  took(std::max<Index>(lines_, 1), whole);
 }
 
 // Short slabs let a job stop soon after a signal, and let the disk keep up between checkpoints. Where they
 // would cost time, the interval gives way first, up to ten times over.
 Index SlabSizer::next(Index done) const {
-  const auto lines_in = [&](double seconds) {
-    return Index(std::min(seconds / seconds_per_line_, double(lines_)));
-  };
-  Index lines = std::clamp(efficient_, lines_in(std::min(interval_ / 8, 10.0)), lines_in(10 * interval_));
-  lines = std::max({lines, tolerable_, Index{1}});
-  if (lines > block_ && lines < lines_) lines -= lines % block_;
-  return std::min(round_up(lines, grain_), lines_ - done);
+  Index chosen = lines_;
+  for (const auto& [lines, free] : sizes_) {
+    if (seconds_for(chosen) <= std::min(interval_ / 8, 10.0)) break;
+    if (free || seconds_for(chosen) > 10 * interval_) chosen = lines;
+  }
+  const Index left = lines_ - done;
+  const Index parts = std::max<Index>((left + chosen / 2) / std::max<Index>(chosen, 1), 1);
+  return std::min(round_up(ceil_div(left, parts), grain_), left);
 }
 
 }  // namespace gridgemm::detail

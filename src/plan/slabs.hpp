@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "plan/cost.hpp"
 
 // A product that keeps checkpoints finishes C in slabs of whole rows, or of whole columns if it has more of
@@ -29,12 +31,15 @@ class SlabSizer {
   void took(Index lines, double seconds) { seconds_per_line_ = std::max(seconds, 1e-9) / double(lines); }
 
  private:
+  struct Size {
+    Index lines;
+    bool free;  ///< it is predicted to lose next to nothing
+  };
+
   Index lines_;
   double interval_;
   Index grain_;
-  Index block_;          ///< lines that the workers' blocks cover together
-  Index efficient_ = 0;  ///< the fewest that lose next to nothing
-  Index tolerable_ = 0;  ///< the fewest that are worth it
+  std::vector<Size> sizes_;  ///< that are worth it, longest first
   double seconds_per_line_;
 };
 

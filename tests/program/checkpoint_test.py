@@ -11,7 +11,7 @@ from matrices import PRODUCT, assert_same, integers, load, load_report, random, 
 
 FOLDER = Path("out.h5.C.checkpoint")
 JOURNAL = FOLDER / "journal.jsonl"
-OFTEN = ("--checkpoint", "0.001", "--report", "report.json")
+OFTEN = ("--checkpoint", "0", "--report", "report.json")
 IN_PLACE = ("--c", "out.h5:/C", "--beta", "2", "--overwrite")
 
 
