@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from benchmarks.comparisons import (
+    CheckpointCost,
     CheckShare,
     Comparison,
     DropIn,
@@ -14,7 +15,7 @@ from benchmarks.comparisons import (
     Scalapack,
     VendorGemm,
 )
-from benchmarks.runner import Launch, Shape
+from benchmarks.runner import Launch, Shape, one_core_each
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,13 @@ CASES = [
         None,
     ),
     Case("prediction", "gpu", Prediction(TEN_SHAPES, ONE_GPU), 0.15, upper_bound=True),
+    Case(
+        "checkpoint-gpu",
+        "gpu",
+        CheckpointCost((32768, 16384, 32768), f"{ONE_GPU} --type c128", 60),
+        0.03,
+        upper_bound=True,
+    ),
     Case("fast", "gpu", VendorGemm(cube(16384), FAST), 1.6),
     Case("fast-32768", "gpu", VendorGemm(cube(32768), f"{FAST} --repeats 3"), 1.8),
     Case("fast-c128", "gpu", VendorGemm(cube(16384), f"{FAST} --type c128 --repeats 3 --seconds 1"), 2.1),
@@ -108,6 +116,13 @@ CASES = [
     Case("drop-in", "cpu", DropIn(cube(3072), ranks=2), 1.2),
     Case("drop-in-long-k", "cpu", DropIn((256, 256, 200000), ranks=2, ops="tn"), 1.2),
     Case("drop-in-small", "cpu", DropIn(cube(64), ranks=2, repeats=2000), 0.9),
+    Case(
+        "checkpoint",
+        "cpu",
+        CheckpointCost(cube(16000), "--backend cpu", 60, one_core_each(2)),
+        0.03,
+        upper_bound=True,
+    ),
     Case("resident", "cpu", Resident(cube(4500)), 1, upper_bound=True),
     Case("resident-10x", "cpu", Resident(cube(14230)), 1, upper_bound=True),
 ]

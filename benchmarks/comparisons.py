@@ -211,6 +211,30 @@ class FileToFile:
 
 
 @dataclass(frozen=True)
+class CheckpointCost:
+    """The time that --checkpoint adds to a whole process, as a fraction. Runs go without, with, with, without."""
+
+    shape: Shape
+    options: str
+    interval: float
+    launch: Launch = DIRECT
+
+    def measure(self, runner: Runner) -> Figures:
+        a, b, c = generate_inputs(runner, self.shape)
+        totals = {False: 0.0, True: 0.0}
+        notes = []
+        for saving in (False, True, True, False):
+            (runner.scratch / "C.h5").unlink(missing_ok=True)
+            options = [*self.options.split(), *(["--checkpoint", str(self.interval)] if saving else [])]
+            seconds, report = runner.gridgemm(["multiply", a, b, "-o", c, *options], self.launch)
+            totals[saving] += seconds / 2
+            phases = ", ".join(f"{phase} {taken:.2f} s" for phase, taken in report["seconds"].items())
+            notes.append(f"{'with' if saving else 'without'}: {phases}")
+        cost = totals[True] / totals[False] - 1
+        return Figures(totals[True], totals[False], "s", cost, hardware(report), "\n".join(notes))
+
+
+@dataclass(frozen=True)
 class Scalapack:
     """Our rate on the CPU over pdgemm's at its best block size and grid, with one core for each rank."""
 
