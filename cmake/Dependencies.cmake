@@ -7,6 +7,7 @@ find_package(tomlplusplus REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
 find_library(SCALAPACK_LIBRARY NAMES scalapack-openmpi scalapack)  # for tests and benchmarks alone

@@ -10,7 +10,7 @@ export CCACHE_BASEDIR=$root
 
 program_packages=(
   g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin libhdf5-openmpi-dev libopenblas-dev
-  libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev librandom123-dev
+  libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev librandom123-dev libhwloc-dev
 )
 developer_packages=(
   libgtest-dev libgmock-dev libscalapack-openmpi-dev scalapack-mpi-test gfortran python3-venv python3-dev git time

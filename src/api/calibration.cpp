@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "api/job.hpp"
+#include "api/pace.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -70,7 +70,7 @@ class Meter {
         if (worker.number() < fiber.workers)
           parties.push_back({worker.endpoint(), worker.scratch(), segments});
       }
-      return seconds(brief, [&] { team_.transport().broadcast(fiber, parties); });
+      return time_calls(team_, brief, [&] { team_.transport().broadcast(fiber, parties); }).slowest;
     });
   }
 
@@ -86,24 +86,11 @@ class Meter {
     return {double(large) / time(large), time(8)};
   }
 
-  /// Seconds per call, in the first batch that lasts `duration`. The smaller batches before it warm up.
-  double seconds(double duration, const std::function<void()>& issue) {
-    team_.run(issue);
-    for (Index calls = 1;;) {
-      const double total = time_together(team_.comm(), [&] {
-        team_.run([&] {
-          for (Index call = 0; call < calls; ++call) issue();
-        });
-      });
-      if (total >= duration) return total / double(calls);
-      calls = Index(double(calls) * std::min(1.2 * duration / total, 16.0)) + 1;
-    }
-  }
-
   double each_worker(double duration, const std::function<void(Worker&)>& issue) {
-    return seconds(duration, [&] {
+    const auto all = [&] {
       for (Worker& worker : team_.workers()) issue(worker);
-    });
+    };
+    return time_calls(team_, duration, all).slowest;
   }
 
   Team& team_;

@@ -4,34 +4,21 @@
 
 #include <algorithm>
 #include <set>
-#include <sstream>
 
 #include "api/backends.hpp"
+#include "api/binding.hpp"
 #include "backend/cpu/cpu_device.hpp"
 #include "backend/mpi/mpi_transport.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "engine/team.hpp"
 #include "layout/placement.hpp"
+#include "mpi/lines.hpp"
 #include "mpi/node.hpp"
+#include "mpi/topology.hpp"
 
 namespace gridgemm::detail {
 namespace {
-
-using Lines = std::vector<std::string>;
-
-/// Each rank's lines.
-std::vector<Lines> gather_lines(const Communicator& comm, const Lines& mine) {
-  std::string text;
-  for (const std::string& line : mine) text += line + '\n';
-  std::vector<Lines> all;
-  for (const std::string& theirs : comm.all_gather(text)) {
-    std::istringstream stream(theirs);
-    Lines& lines = all.emplace_back();
-    for (std::string line; std::getline(stream, line);) lines.push_back(line);
-  }
-  return all;
-}
 
 Description::Pairs environment_of_rank_0(const Communicator& comm) {
   Lines settings;
@@ -60,12 +47,14 @@ class Setup {
     choose_backend();
     choose_devices();
     choose_transport();
+    locate_gpus();
     open_devices();
     choose_caps();
     describe();
   }
 
   Team::Members take_members() { return std::move(members_); }
+  [[nodiscard]] const RankPlace& place() const { return place_; }
 
   [[nodiscard]] Team::MakeTransport transport() const {
     if (description_.transport == "nccl") return cuda_->make_transport;
@@ -178,12 +167,29 @@ class Setup {
     }
   }
 
+  void locate_gpus() {
+    localities_.resize(numbers_.size());
+    if (!on_gpus_) return;
+    for (const Gpu& gpu : visible_.gpus) place_.visible.push_back(gpu.uuid);
+    for (std::size_t i = 0; i < numbers_.size(); ++i) {
+      const Gpu& gpu = visible_.gpus[numbers_[i]];
+      localities_[i] = Topology::here().locate(gpu.pci_address);
+      place_.used.push_back(gpu.uuid);
+      place_.near.insert(localities_[i].cores.begin(), localities_[i].cores.end());
+    }
+    if (std::ranges::any_of(localities_, [](const Locality& one) { return one.cores.empty(); }))
+      place_.near.clear();
+  }
+
   void open_devices() {
-    threads_ = std::min(core_share(node_), blas_threads());
+    threads_ = thread_share(node_);
     comm_.agree([&] {
       if (!on_gpus_) members_.devices = make_cpu_devices(int(numbers_.size()), threads_);
-      for (std::size_t i = 0; on_gpus_ && i < numbers_.size(); ++i)
-        members_.devices.push_back(cuda_->make_device(numbers_[i]));
+      for (std::size_t i = 0; on_gpus_ && i < numbers_.size(); ++i) {
+        members_.devices.push_back(cuda_->make_device(numbers_[i], [node = localities_[i].numa_node] {
+          return node ? Topology::here().prefer_memory(*node) : Handle<int>();
+        }));
+      }
     });
   }
 
@@ -215,19 +221,25 @@ class Setup {
     const auto leaders = comm_.all_gather(node_.rank() == 0 ? "leader" : "");
     description_.nodes = int(std::ranges::count(leaders, "leader"));
 
-    constexpr std::size_t fields = 6;
+    constexpr std::size_t fields = 9;
+    const Index node = node_.min(Index{comm_.rank()});
     Lines mine;
-    for (const int number : numbers_) {
-      const Gpu part = on_gpus_ ? visible_.gpus[number] : Gpu{cpu_model()};
-      mine.insert(mine.end(), {host_name(), std::to_string(number), part.model, part.uuid,
-                               std::to_string(threads_), std::to_string(members_.memory)});
+    for (std::size_t i = 0; i < numbers_.size(); ++i) {
+      const Gpu part = on_gpus_ ? visible_.gpus[numbers_[i]] : Gpu{cpu_model()};
+      const auto numa_node = localities_[i].numa_node;
+      mine.insert(mine.end(),
+                  {host_name(), std::to_string(numbers_[i]), part.model, part.uuid, std::to_string(threads_),
+                   std::to_string(members_.memory), std::to_string(node), format_cores(bound_cores()),
+                   numa_node ? std::to_string(*numa_node) : ""});
     }
     const auto all = gather_lines(comm_, mine);
     for (int rank = 0; rank < comm_.size(); ++rank) {
       for (std::size_t at = 0; at < all[rank].size(); at += fields) {
         const auto field = std::span(all[rank]).subspan(at);
-        description_.workers.push_back({rank, field[0], std::stoi(field[1]), field[2], field[3],
-                                        std::stoi(field[4]), std::stoll(field[5])});
+        description_.workers.push_back(
+            {rank, field[0], std::stoi(field[1]), field[2], field[3], std::stoi(field[4]),
+             std::stoll(field[5]), std::stoi(field[6]), field[7],
+             field[8].empty() ? std::nullopt : std::optional(std::stoi(field[8]))});
       }
     }
 
@@ -247,6 +259,8 @@ class Setup {
   bool on_gpus_ = false;
   std::vector<int> numbers_;           ///< of this rank's devices
   std::multiset<std::string> in_use_;  ///< the device of each of the node's workers
+  std::vector<Locality> localities_;   ///< of this rank's devices
+  RankPlace place_;
   Index node_workers_ = 1;
   int threads_ = 1;
   Team::Members members_;
@@ -257,6 +271,7 @@ class Setup {
 Context::Context(MPI_Comm comm, const Options& options) : options_(options) {
   Communicator own = Communicator::duplicate(comm);
   Setup setup(own, options, description_);
+  place_ = setup.place();
   machine_ = std::make_unique<Machine>(setup.machine());
   team_ = std::make_unique<Team>(std::move(own), setup.take_members(), setup.transport());
 }
@@ -270,6 +285,8 @@ void Context::use_rates(Machine rates) {
   rates.host_memory = machine_->host_memory;
   *machine_ = rates;
 }
+
+void Context::bind_threads() { bind_and_warn(comm(), place_, description_); }
 
 const Communicator& Context::comm() const { return team_->comm(); }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gridgemm/gridgemm.hpp"
+#include "layout/placement.hpp"
 #include "mpi/communicator.hpp"
 #include "plan/machine.hpp"
 
@@ -17,11 +18,14 @@ class Team;
 struct WorkerInfo {
   int rank = 0;
   std::string host;
-  int device = 0;     ///< as its rank numbers it
-  std::string model;  ///< of the GPU or the processor
-  std::string uuid;   ///< empty for a CPU
-  int threads = 1;    ///< its rank's share of the cores
-  Index memory = 0;   ///< its cap
+  int device = 0;                ///< as its rank numbers it
+  std::string model;             ///< of the GPU or the processor
+  std::string uuid;              ///< empty for a CPU
+  int threads = 1;               ///< its rank's share of the cores
+  Index memory = 0;              ///< its cap
+  int node = 0;                  ///< the lowest rank on its node
+  std::string cores;             ///< that its rank may run on, as format_cores writes them
+  std::optional<int> numa_node;  ///< nearest to its GPU, if that is known
 };
 
 /// What a context runs on. The same on all ranks.
@@ -33,7 +37,7 @@ struct Description {
   int ranks = 1;
   int nodes = 1;
   std::vector<WorkerInfo> workers;
-  std::vector<std::string> notes;  ///< sentences on what `automatic` chose, where that may surprise
+  std::vector<std::string> notes;  ///< sentences on surprising choices, and on mistakes in the launch
   Pairs versions;                  ///< of gridgemm and each library in use
   Pairs environment;               ///< rank 0's variables that change numerics or speed
 };
@@ -58,11 +62,18 @@ class Context {
     description_.versions.emplace_back(library, version);
   }
 
+  void add_note(const std::string& note) { description_.notes.push_back(note); }
+
+  /// Moves all of the process's threads near its GPUs, and notes mistakes in how the ranks were placed. Only
+  /// for the program, whose threads and ranks are all ours. Collective.
+  void bind_threads();
+
   Team& team() { return *team_; }
 
  private:
   Options options_;
   Description description_;
+  RankPlace place_;
   std::unique_ptr<Machine> machine_;
   std::unique_ptr<Team> team_;
 };

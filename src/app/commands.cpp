@@ -6,6 +6,7 @@
 
 #include "api/values.hpp"
 #include "app/ending.hpp"
+#include "app/info.hpp"
 #include "app/machine_file.hpp"
 #include "app/progress.hpp"
 #include "app/report.hpp"
@@ -178,9 +179,12 @@ void calibrate_machine(Context& context, const Settings& settings, Output& outpu
   output.report({});
 }
 
-void info(const Context& context, Output& output) {
+void info(Context& context, Output& output) {
   output.say(summarize_details(context.description()));
-  output.report({});
+  const auto links = try_all_links(context);
+  output.say(summarize_links(context.description(), links));
+  output.report({.links = links});
+  require_whole(context.description(), links);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "app/commands.hpp"
 #include "app/config.hpp"
 #include "app/ending.hpp"
+#include "app/launch.hpp"
 #include "app/machine_file.hpp"
 #include "app/options.hpp"
 #include "app/report.hpp"
@@ -97,6 +98,7 @@ int run(const std::vector<std::string>& arguments, const CommandLine& line, cons
     inside.add_version("hdf5", hdf5_version());
     if (settings.rates) inside.use_rates(*settings.rates);
     watchdog->follow(inside.comm().pulse());
+    settle_in(inside, settings);
     const auto aborting = inside.team().on_lone_error(end_job);
     run_command(*context, settings, process);
   } catch (const Error& error) {

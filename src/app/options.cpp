@@ -35,7 +35,7 @@ constexpr std::array commands{
     CommandSpec{calibrate, "calibrate", "-o FILE.toml",
                 "Measure this machine, and write a file for --machine",
                 "  mpirun -np 8 gridgemm calibrate -o here.toml"},
-    CommandSpec{info, "info", "", "Show versions, and which rank drives which device",
+    CommandSpec{info, "info", "", "Show versions and where each worker runs, and test the links",
                 "  mpirun -np 4 gridgemm info"},
 };
 

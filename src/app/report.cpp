@@ -48,12 +48,23 @@ Json hardware(const Description& description) {
                        {"model", worker.model},
                        {"uuid", worker.uuid},
                        {"threads", worker.threads},
+                       {"cores", worker.cores},
+                       {"numa_node", worker.numa_node ? Json(*worker.numa_node) : Json()},
                        {"memory", worker.memory}});
   }
   return {{"ranks", description.ranks}, {"nodes", description.nodes}, {"workers", workers}};
 }
 
 Json only_if(bool known, Json value) { return known ? std::move(value) : Json(); }
+
+Json json(const std::vector<LinkTrial>& links) {
+  const auto end = [](int worker) { return only_if(worker != Route::host, worker); };
+  Json list = Json::array();
+  for (const auto& [route, rate, ok] : links)
+    list.push_back(
+        {{"from", end(route.from)}, {"to", end(route.to)}, {"bytes_per_second", rate}, {"ok", ok}});
+  return list;
+}
 
 /// Every product's report has the same keys. What was not planned or measured is null.
 Json product_fields(const Settings& settings, const Outcome& outcome, bool started) {
@@ -130,6 +141,7 @@ Json whole_report(const Settings& settings, const Description& description, cons
     report.update(product_fields(settings, *record.outcome, record.error.empty()));
     if (settings.command == Command::bench) report.update(bench_fields(record, *record.outcome));
   }
+  if (settings.command == Command::info) report["links"] = json(record.links);
   report["seconds"]["total"] = record.total_seconds;
   report.update(Json{{"backend", description.backend},
                      {"transport", description.transport},

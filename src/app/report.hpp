@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "api/link_trials.hpp"
 #include "app/forecast.hpp"
 
 namespace gridgemm::detail {
@@ -14,6 +15,7 @@ struct Record {
   std::optional<Timing> baseline;
   std::string error;  ///< why the product could not run; the outcome then has only its shape and type
   double total_seconds = 0;
+  std::vector<LinkTrial> links;  ///< that info tried
 };
 
 /// JSON that ends in a line break; from bench, a single line.

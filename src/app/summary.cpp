@@ -64,26 +64,6 @@ std::string summarize_machine(const Description& description) {
   return text;
 }
 
-std::string summarize_details(const Description& description) {
-  std::string text = "\n";
-  for (const auto& [library, release] : description.versions) text += summary_line(library, release);
-  for (const auto& [variable, value] : description.environment) {
-    text += summary_line("env", fmt::format("{}={}", variable, value));
-  }
-  std::size_t width = 4;
-  for (const WorkerInfo& worker : description.workers) width = std::max(width, worker.host.size());
-  const auto row = [&](const auto&... cells) {
-    return fmt::format("{1:>6} {2:>5}  {3:<{0}} {4:>7} {5:>6} {6:>10}  {7}\n", width, cells...);
-  };
-  text += '\n';
-  text += row("worker", "rank", "host", "device", "cores", "memory", "model");
-  for (int id = 0; const WorkerInfo& worker : description.workers) {
-    text += row(id++, worker.rank, worker.host, worker.device, worker.threads, format_bytes(worker.memory),
-                worker.uuid.empty() ? worker.model : fmt::format("{} ({})", worker.model, worker.uuid));
-  }
-  return text;
-}
-
 std::string summarize_product(const FileProduct& product, const Outcome& outcome) {
   const std::string added = product.c.empty() ? "" : fmt::format(" + {}C", factor(product.beta));
   return summary_line("product",

@@ -26,9 +26,6 @@ std::string summary_line(std::string_view label, std::string_view text);
 /// The back end, the workers in brief, and the context's notes.
 std::string summarize_machine(const Description& description);
 
-/// Versions, environment, and a table of the workers.
-std::string summarize_details(const Description& description);
-
 std::string summarize_product(const FileProduct& product, const Outcome& outcome);
 std::string summarize_plan(const Outcome& outcome);
 

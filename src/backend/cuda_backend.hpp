@@ -20,6 +20,7 @@ struct Gpu {
   int memory_rate = 0;      ///< at its peak, in GB/s
   int capability = 0;       ///< such as 90 for 9.0
   int double_slowdown = 0;  ///< how many times slower FP64 is than FP32, without tensor cores
+  std::string pci_address;  ///< as /sys names it
 };
 
 struct VisibleGpus {
@@ -29,11 +30,14 @@ struct VisibleGpus {
   int lowest_capability = 0;  ///< that this build has kernels for
 };
 
+/// While its result lives, the calling thread's new host memory is near a GPU.
+using NearMemory = std::function<Handle<int>()>;
+
 /// The module's entry points.
 struct CudaBackend {
   VisibleGpus (*visible_gpus)();
   std::vector<std::pair<std::string, std::string>> (*versions)();
-  std::unique_ptr<Device> (*make_device)(int gpu);
+  std::unique_ptr<Device> (*make_device)(int gpu, NearMemory near);
 
   /// `devices` are this rank's, from make_device. They and `comm` must outlive the transport.
   std::unique_ptr<Transport> (*make_transport)(const Communicator& comm, const Roster& roster,

@@ -1,1 +1,3 @@
-gridgemm_layer(mpi SOURCES communicator.cpp node.cpp USES gridgemm_core MPI::MPI_CXX)
+gridgemm_layer(mpi SOURCES communicator.cpp node.cpp topology.cpp
+  USES gridgemm_core MPI::MPI_CXX
+  HIDES PkgConfig::hwloc Threads::Threads)

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cstring>
 #include <fstream>
-#include <optional>
+#include <thread>
 
 #include "core/error.hpp"
 
@@ -61,28 +63,41 @@ std::string mpi_version() {
 int rank_on_node() {
   // Under mpirun inside a SLURM job, SLURM_LOCALID is 0 on every rank.
   for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}) {
-    const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-    if (text != nullptr) return std::stoi(text);
+    if (const auto rank = number_in_environment(name)) return *rank;
   }
   int rank = 0;
   check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank), "MPI_Comm_rank");
   return rank;
 }
 
-int core_share(const Communicator& node) {
+std::optional<int> number_in_environment(const char* name) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  int number = 0;
+  if (text == nullptr || std::from_chars(text, text + std::strlen(text), number).ec != std::errc{})
+    return std::nullopt;
+  return number;
+}
+
+Cores bound_cores() {
   cpu_set_t mask;
-  std::string mine(CPU_SETSIZE, '0');
-  if (sched_getaffinity(0, sizeof mask, &mask) == 0) {
-    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) mine[cpu] = CPU_ISSET(cpu, &mask) ? '1' : '0';
+  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {};
+  Cores cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &mask)) cores.insert(core);
   }
-  const auto masks = node.all_gather(mine);
-  double share = 1e-6;  // so that three thirds make one
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    const auto users =
-        std::ranges::count_if(masks, [&](const std::string& other) { return other[cpu] == '1'; });
-    if (mine[cpu] == '1') share += 1.0 / double(users);
-  }
-  return std::max(int(share), 1);
+  return cores;
+}
+
+Cores permitted_cores() {
+  Cores cores;
+  // A thread that asks for every core is given those that are permitted.
+  std::thread([&] {
+    cpu_set_t all;
+    std::memset(&all, 0xff, sizeof all);
+    sched_setaffinity(0, sizeof all, &all);
+    cores = bound_cores();
+  }).join();
+  return cores;
 }
 
 Index free_host_memory(const fs::path& root) {

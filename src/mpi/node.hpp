@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
+#include "core/cores.hpp"
 #include "mpi/communicator.hpp"
 
 namespace gridgemm::detail {
@@ -16,9 +18,14 @@ std::string mpi_version();
 /// rank. It is not collective.
 int rank_on_node();
 
-/// This rank's share of the cores: a core that several of the node's ranks may run on is divided among them.
-/// At least 1. Collective over `node`.
-int core_share(const Communicator& node);
+/// The value of an environment variable, if it is set to a number.
+std::optional<int> number_in_environment(const char* name);
+
+/// The cores that the calling thread may run on; none if the system does not say.
+Cores bound_cores();
+
+/// Those that it could be bound to: all that its cgroup has.
+Cores permitted_cores();
 
 /// Host memory that this process can still take: the least of what the system has available and what is left
 /// under each enclosing cgroup's limit. `root` is where /proc and /sys are found.

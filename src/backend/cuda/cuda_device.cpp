@@ -73,7 +73,8 @@ class CudaEvent final : public Event, public Stamp {
 
 }  // namespace
 
-CudaDevice::CudaDevice(int gpu, bool one_stream) : gpu_(gpu), followed_(new_event(gpu)) {
+CudaDevice::CudaDevice(int gpu, NearMemory near, bool one_stream)
+    : gpu_(gpu), near_(std::move(near)), followed_(new_event(gpu)) {
   const UseGpu use(gpu);
   int least = 0;
   int greatest = 0;
@@ -137,6 +138,7 @@ Handle<std::byte*> CudaDevice::allocate(Index bytes) {
 
 Handle<std::byte*> CudaDevice::allocate_pinned(Index bytes) {
   const UseGpu use(gpu_);
+  const Handle<int> near = near_();
   void* memory = nullptr;
   check_allocation(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable), bytes, "the host, pinned");
   return owned_on(gpu_, static_cast<std::byte*>(memory), cudaFreeHost);
@@ -209,6 +211,8 @@ void CudaDevice::do_fill_random(Queue queue, const View& to, const Runs& rows, c
   check_cuda(cudaGetLastError(), "the random-matrix kernel");
 }
 
-std::unique_ptr<Device> make_cuda_device(int gpu) { return std::make_unique<CudaDevice>(gpu); }
+std::unique_ptr<Device> make_cuda_device(int gpu, NearMemory near) {
+  return std::make_unique<CudaDevice>(gpu, std::move(near));
+}
 
 }  // namespace gridgemm::detail

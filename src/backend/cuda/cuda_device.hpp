@@ -2,7 +2,7 @@
 
 #include "backend/cuda/cuda_residues.hpp"
 #include "backend/cuda/gemm.hpp"
-#include "backend/device.hpp"
+#include "backend/cuda_backend.hpp"
 
 namespace gridgemm::detail {
 
@@ -10,7 +10,7 @@ namespace gridgemm::detail {
 class CudaDevice final : public Device {
  public:
   /// With `one_stream`, the queues share it.
-  explicit CudaDevice(int gpu, bool one_stream = false);
+  CudaDevice(int gpu, NearMemory near, bool one_stream = false);
 
   [[nodiscard]] int gpu() const { return gpu_; }
   [[nodiscard]] cudaStream_t stream(Queue queue) const {
@@ -20,7 +20,7 @@ class CudaDevice final : public Device {
   [[nodiscard]] bool is_host() const override { return false; }
   [[nodiscard]] Index free_memory() const override;
   [[nodiscard]] std::unique_ptr<Device> twin() const override {
-    return std::make_unique<CudaDevice>(gpu_, true);
+    return std::make_unique<CudaDevice>(gpu_, near_, true);
   }
   [[nodiscard]] Memory locate(const void* pointer) const override;
   void follow(void* callers) override;
@@ -43,6 +43,7 @@ class CudaDevice final : public Device {
                       kernels::Draw draw) override;
 
   int gpu_;
+  NearMemory near_;
   std::vector<Handle<cudaStream_t>> streams_;
   Handle<cudaEvent_t> followed_;
   Handle<std::byte*> counters_;

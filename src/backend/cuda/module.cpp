@@ -32,7 +32,9 @@ VisibleGpus visible_gpus() {
     visible.gpus.push_back(
         {properties.name, uuid_text(properties.uuid), properties.multiProcessorCount,
          int(Index{attribute(gpu, cudaDevAttrMemoryClockRate)} * properties.memoryBusWidth / 4'000'000),
-         capability(gpu), attribute(gpu, cudaDevAttrSingleToDoublePrecisionPerfRatio)});
+         capability(gpu), attribute(gpu, cudaDevAttrSingleToDoublePrecisionPerfRatio),
+         fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,
+                     properties.pciDeviceID)});
   }
   const auto usable = [&](const Gpu& gpu) { return gpu.capability >= visible.lowest_capability; };
   if (std::ranges::any_of(visible.gpus, usable)) return visible;

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "core/cores.hpp"
+#include "core/handle.hpp"
+
+struct hwloc_topology;
+
+namespace gridgemm::detail {
+
+/// What is nearest to a device. Either part is empty where the system does not tell.
+struct Locality {
+  Cores cores;
+  std::optional<int> numa_node;
+};
+
+/// A node's cores and NUMA nodes, from hwloc. Placement is only ever a gain in speed, so where the system
+/// hides or forbids something, these calls do nothing and report no error.
+class Topology {
+ public:
+  /// This machine's, which is read at the first call.
+  static const Topology& here();
+
+  /// `synthetic`, unless empty, is a made-up machine in hwloc's notation. `root` is where /sys is found.
+  Topology(const std::string& synthetic, std::filesystem::path root);
+
+  /// Of the PCI device at an address such as "0000:3b:00.0".
+  [[nodiscard]] Locality locate(const std::string& pci_address) const;
+
+  /// While the result lives, the calling thread's new pages come from that node as long as it has any. A
+  /// memory policy that the user has set stays in force instead.
+  [[nodiscard]] Handle<int> prefer_memory(int numa_node) const;
+
+  /// Confines all threads of this process, and so those that they start.
+  void bind_process(const Cores& cores) const;
+
+ private:
+  Handle<hwloc_topology*> topology_;  ///< empty if it could not be read
+  std::filesystem::path root_;
+};
+
+}  // namespace gridgemm::detail
