@@ -45,7 +45,9 @@ def test_it_resumes_on_other_ranks_with_the_same_bits(gridgemm, each_backend, sh
     a[-3:] *= 2.0 ** np.linspace(-20, 20, k)
     save(A=a, B=random(k, n))
     gridgemm("multiply", "in.h5:/A", "in.h5:/B", "-o", "whole.h5", "--math", "reproducible")
-    stop_part_way(gridgemm, *PRODUCT, *OFTEN, "--math", "reproducible", "--memory", "1MiB", "--grid", "1x2", ranks=2)
+    stop_part_way(
+        gridgemm, *PRODUCT, *OFTEN, "--math", "reproducible", "--memory", "1MiB", "--grid", "1x2", ranks=2
+    )
     assert not Path("out.h5").exists()
     done = saves()[-1]
     stdout = gridgemm(*PRODUCT, *OFTEN, "--math", "reproducible", "--grid", "3x1", ranks=3).stdout

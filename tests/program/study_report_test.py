@@ -26,6 +26,7 @@ def rewrite(run, seconds, workers, cores=64, **fields):
         "exposed_communication": 0.5,
         "exposed_io": 0.125,
     }
+    assert split.keys() == report["split"].keys()
     report |= {"tflops": 24 / seconds, "predicted_seconds": 6 / workers + 2, "split": split} | fields
     (run / "report.json").write_text(json.dumps(report))
     (run / "cpus").write_text("".join(f"{core},{core + 64}\n" * 2 for core in range(cores)))

@@ -92,7 +92,7 @@ def draw_split(axes: Axes, study: Study, results: list[Result]) -> None:
         place = study.maths.index(result.point.math) - (len(study.maths) - 1) / 2
         x, top = study.counts.index(result.point.count) + place * width, 0.0
         measured = result.measured
-        for seconds, (_, colour, hatch) in zip((measured and measured.split) or (), PARTS, strict=False):
+        for seconds, (_, colour, hatch) in zip(measured.split if measured else (), PARTS, strict=False):
             axes.bar(x, seconds, width, top, color=colour, hatch=hatch, edgecolor=INK, linewidth=0.4)
             top += seconds
         words = [result.point.math] if len(study.maths) > 1 else []

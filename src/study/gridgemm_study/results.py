@@ -44,7 +44,7 @@ class Measured:
     speedup: Metric
     efficiency: Metric
     reference: int  # the count at which speed-up and efficiency are 1
-    split: Split | None
+    split: Split
     caveats: list[str]  # why this is not a scaling measurement
 
 
@@ -110,10 +110,7 @@ def shared_in(outcomes: list[Outcome]) -> list[str]:
     return sorted({caveat for caveat in found if caveat})
 
 
-def split_of(middle: list[Json]) -> Split | None:
-    if not all(report.get("split") for report in middle):
-        return None
-
+def split_of(middle: list[Json]) -> Split:
     def mean(field: str, key: str) -> float:
         return statistics.fmean(report[field][key] for report in middle)
 

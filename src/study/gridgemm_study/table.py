@@ -50,8 +50,7 @@ def row(study: Study, result: Result) -> dict[str, object]:
             metric = getattr(measured, name)
             values[name], values[f"{name}_predicted"] = metric.median, metric.predicted
             values[f"{name}_min"], values[f"{name}_max"] = metric.low, metric.high
-        if measured.split:
-            values |= {f"{part}_seconds": seconds for part, seconds in measured.split._asdict().items()}
+        values |= {f"{part}_seconds": seconds for part, seconds in measured.split._asdict().items()}
     return {column: cell(value) for column, value in values.items()}
 
 
