@@ -1,3 +1,5 @@
+add_compile_options($<$<CONFIG:Release>:-O1>)  # the time is in the libraries, and this compiles sooner
+
 if(SCALAPACK_LIBRARY)
   add_executable(bench_scalapack bench_scalapack.cpp)
   target_include_directories(bench_scalapack SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})

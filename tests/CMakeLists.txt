@@ -1,3 +1,5 @@
+add_compile_options($<$<CONFIG:Release>:-O1>)  # the time is in the libraries, and this compiles sooner
+
 find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 

@@ -4,6 +4,8 @@ from itertools import pairwise
 import pytest
 from matrices import PRODUCT, load_report, random, save
 
+OUTPUTS = ("--trace", "trace.json", "--report", "report.json")
+
 
 def tracks_of(path="trace.json"):
     """The slices of each (worker, track name), in order."""
@@ -22,7 +24,7 @@ def seconds(slices):
 
 def test_a_trace_has_every_workers_queues_and_agrees_with_the_report(gridgemm, each_backend):
     save(A=random(700, 900), B=random(900, 600))
-    options = "--devices 0,0 --grid 2x2 --tile 64 --trace trace.json --report report.json".split()
+    options = ("--devices", "0,0", "--grid", "2x2", "--tile", "64", *OUTPUTS)
     assert "of communication was hidden" in gridgemm(*PRODUCT, *options, ranks=2).stdout
     tracks, report = tracks_of(), load_report()
     for worker in range(4):
@@ -50,7 +52,7 @@ def test_a_trace_has_every_workers_queues_and_agrees_with_the_report(gridgemm, e
 
 
 def test_bench_traces_one_run_of_each_size(gridgemm):
-    gridgemm(*"bench --size 100:200:100 --seconds 0 --trace trace.json --report report.jsonl".split())
+    gridgemm("bench", "--size", "100:200:100", "--seconds", "0", *OUTPUTS)
     assert [event["name"] for event in tracks_of()[0, "compute"]] == ["multiply 0"] * 2
 
 
