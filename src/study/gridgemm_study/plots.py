@@ -21,7 +21,7 @@ CURVES = [("#0072B2", "o"), ("#009E73", "s"), ("#CC79A7", "^"), ("#E69F00", "D")
 PARTS = [
     ("compute", "#56B4E9", ""),
     ("exposed communication", "#E69F00", "////"),
-    ("I/O", "#F0E442", "...."),
+    ("I/O", "#F0E442", "xxxx"),
     ("idle", "#DDDDDD", ""),
 ]
 FAILED, INK = "#D55E00", "#444444"
