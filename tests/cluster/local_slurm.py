@@ -28,6 +28,7 @@ SlurmdSpoolDir={folder}/spool
 TmpFS={folder}/tmp
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
+SlurmdLogFile={folder}/steps.log
 TaskProlog={folder}/prolog
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc

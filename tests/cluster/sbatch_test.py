@@ -1,6 +1,7 @@
 """The batch scripts start the program as the job's flags say."""
 
 import shutil
+import subprocess
 
 import pytest
 from batch import Job
@@ -66,3 +67,14 @@ def test_tasks_that_would_each_run_alone_are_refused(slurm, tmp_path):
     job = Job(slurm | {"PATH": f"{tmp_path}:{slurm['PATH']}"}, tmp_path, "--ntasks=2", MULTIPLY, *PRODUCT[1:])
     assert "the 2 tasks would each run alone" in job.ends("FAILED", 2)
     assert not (tmp_path / "out.h5").exists()
+
+
+def test_a_launch_that_failed_is_no_success(environment, tmp_path):
+    srun = tmp_path / "srun"
+    srun.write_text("#!/bin/sh\necho 'srun: error: task 0 launch failed: Unspecified error' >&2\n")
+    srun.chmod(0o755)
+    job = {"SLURM_JOB_ID": "1", "SLURM_NTASKS": "1", "GRIDGEMM_LAUNCHER": "srun"}
+    job["PATH"] = f"{tmp_path}:{environment['PATH']}"
+    result = subprocess.run([MULTIPLY, *PRODUCT[1:]], env=job, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1
+    assert "launch failed" in result.stderr
