@@ -212,7 +212,7 @@ class FileToFile:
 
 @dataclass(frozen=True)
 class CheckpointCost:
-    """The time that --checkpoint adds to a whole process, as a fraction. Runs go without, with, with, without."""
+    """The fraction that --checkpoint adds to a whole process. Runs go without, with, with, without."""
 
     shape: Shape
     options: str

@@ -50,9 +50,8 @@ std::string warn_of_gpu_binding(const NodePlace& node) {
   for (const RankPlace& rank : node.ranks) views.emplace(rank.visible.begin(), rank.visible.end());
   if (!node.nccl || views.size() < 2) return "";
   return fmt::format(
-      "Ranks on {} cannot see each other's GPUs, so NCCL may fail or take a slow path. Use --gpus-per-node "
-      "with "
-      "--gpu-bind=none, not --gpus-per-task, and do not set CUDA_VISIBLE_DEVICES for each rank.",
+      "Ranks on {} cannot see each other's GPUs, so NCCL may fail or take a slow path. Use --gpus-per-node, "
+      "not --gpus-per-task, and do not set CUDA_VISIBLE_DEVICES for each rank.",
       node.host);
 }
 

@@ -82,7 +82,7 @@ TEST(Mistakes, SharingAGpuWhileAnotherIsIdle) {
 
 TEST(Mistakes, BindingAGpuToEachTask) {
   NodePlace bound = node({{{"a"}, {"a"}}, {{"b"}, {"b"}}});
-  EXPECT_TRUE(says(warn_of_gpu_binding(bound), {"n7", "--gpu-bind=none"}));
+  EXPECT_TRUE(says(warn_of_gpu_binding(bound), {"n7", "--gpus-per-node"}));
   bound.nccl = false;
   EXPECT_EQ(warn_of_gpu_binding(bound), "");
   EXPECT_EQ(warn_of_gpu_binding(node({{{"a", "b"}, {"a"}}, {{"b", "a"}, {"b"}}})), "");
