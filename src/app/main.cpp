@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <optional>
 
 #include "app/command_line.hpp"
@@ -82,7 +83,7 @@ int run(const std::vector<std::string>& arguments, const CommandLine& line, cons
   const auto end_job = [&](const std::exception& error) {
     const auto* ours = dynamic_cast<const Error*>(&error);
     const Status status = ours != nullptr ? ours->status() : Status::failure;
-    if (watchdog) watchdog->end_job(status, blamed(error));
+    if (watchdog) watchdog->fail(status, blamed(error));
     abort_job(status, blamed(error));
   };
   int status = 0;
@@ -150,6 +151,8 @@ int run_program(int argc, char** argv) {
   check_mpi(MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided), "MPI_Init_thread");
   if (provided < MPI_THREAD_MULTIPLE) abort_job(Status::failure, "this MPI lacks MPI_THREAD_MULTIPLE");
   const int status = run(arguments, line, process, deadline);
+  // HDF5 shuts down with MPI, and crashes then if it has failed to close a file.
+  if (status == int(Status::failure)) std::_Exit(status);
   set_deadline(deadline, line, "shut-down");
   check_mpi(MPI_Finalize(), "MPI_Finalize");
   return status;

@@ -14,6 +14,7 @@ struct Heartbeat {
   Index beats = 0;  ///< these three are its Pulse's
   Index allowance = 0;
   bool waiting = false;
+  bool failing = false;  ///< it is about to end the job
   bool done = false;
   std::array<char, 240> who{};  ///< its rank, host, devices and phase
 };

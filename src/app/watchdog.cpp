@@ -63,6 +63,12 @@ void Watchdog::end_job(Status status, const std::string& message) const {
   abort_job(status, message);
 }
 
+void Watchdog::fail(Status status, const std::string& message) {
+  failing_ = true;
+  if (comm_.size() > 1) std::this_thread::sleep_for(std::chrono::duration<double>(8 * interval_));
+  end_job(status, message);
+}
+
 Heartbeat Watchdog::heartbeat() const {
   Heartbeat now;
   who().copy(now.who.data(), now.who.size() - 1);
@@ -70,6 +76,7 @@ Heartbeat Watchdog::heartbeat() const {
   now.allowance = pulse_->allowance();  // first, as it ends after a beat
   now.beats = pulse_->beats();
   now.waiting = pulse_->waiting();
+  now.failing = failing_;
   now.done = done_;
   return now;
 }
@@ -86,6 +93,7 @@ void Watchdog::run() {
     const Heartbeat now = heartbeat();
     vigil_.pass(seconds);
     if (comm_.rank() == 0) vigil_.hear(0, now);
+    if (now.failing) call_roll();
     listen();
 
     int taken = 0;
@@ -101,7 +109,7 @@ void Watchdog::run() {
     // Only if those who should have spoken by now are gone too.
     if (untaken > 2 * timeout_ + 10 * interval_)
       end_job(Status::failure, fmt::format("{}: rank {} has stopped answering (--timeout)", who(), watcher_));
-    judge();
+    judge(seconds);
     answer_signals(seconds);
 
     std::unique_lock lock(mutex_);
@@ -122,10 +130,19 @@ void Watchdog::listen() {
         MPI_Recv(&theirs, sizeof theirs, MPI_BYTE, status.MPI_SOURCE, 0, comm_.get(), MPI_STATUS_IGNORE),
         "MPI_Recv");
     vigil_.hear(status.MPI_SOURCE, theirs);
+    if (theirs.failing) call_roll();
   }
 }
 
-void Watchdog::judge() {
+void Watchdog::judge(double seconds) {
+  std::unique_lock lock(mutex_);
+  const std::string fallout = pulse_->fallout();
+  lock.unlock();
+  // The ranks get a moment to agree on the error, and so to end in good order.
+  out_of_step_ += fallout.empty() ? 0 : seconds;
+  if (out_of_step_ > std::min(timeout_ / 2, 2.0))
+    end_job(Status::failure, fmt::format("{}: {}", who(), fallout));
+
   const double limit = timeout_ + 2 * interval_;
   if (const auto rank = vigil_.silent(limit)) {
     end_job(Status::failure,
@@ -141,6 +158,8 @@ void Watchdog::judge() {
   }
 }
 
+void Watchdog::call_roll() { roll_call_ = comm_.size() > 1 ? 7 * interval_ : 0; }
+
 // When a rank dies, its launcher knows neither its devices nor its phase, and gives the rest a moment to
 // live.
 void Watchdog::answer_signals(double seconds) {
@@ -148,7 +167,7 @@ void Watchdog::answer_signals(double seconds) {
   roll_call_ -= seconds;
   const int signal = stop_signal();
   const int count = launcher_signals();
-  if (std::exchange(signals_seen_, count) != count && comm_.size() > 1) roll_call_ = patience + 2 * interval_;
+  if (std::exchange(signals_seen_, count) != count) call_roll();
   if (const auto rank = roll_call_ > 0 && !named_ ? vigil_.silent(patience) : std::nullopt) {
     print_error(fmt::format("{}: it stopped answering just before the job was ended", *rank));
     named_ = true;

@@ -29,11 +29,15 @@ class Watchdog {
   /// As abort_job(), from any thread.
   [[noreturn]] void end_job(Status status, const std::string& message) const;
 
+  /// The same, after a moment in which a rank that has died can be named, as that may be the error's cause.
+  [[noreturn]] void fail(Status status, const std::string& message);
+
  private:
   void run();
   [[nodiscard]] Heartbeat heartbeat() const;
   void listen();
-  void judge();
+  void judge(double seconds);
+  void call_roll();
   void answer_signals(double seconds);
 
   Communicator comm_;
@@ -48,7 +52,10 @@ class Watchdog {
   bool done_ = false;
   std::condition_variable woken_;
 
+  std::atomic<bool> failing_ = false;
+
   Vigil vigil_;
+  double out_of_step_ = 0;  ///< seconds since a collective call failed here
   int signals_seen_ = 0;
   double roll_call_ = 0;  ///< seconds left in which to look for a rank that has died
   bool named_ = false;

@@ -45,14 +45,26 @@ void Dataset::open_shared(const Communicator& comm, const fs::path& path, const 
                           bool writable) {
   comm_ = &comm;
   one_node_ = comm.node().size() == comm.size();
-  shared_file_ = ParallelFile::open(comm, path, writable);
-  shared_dataset_ = own(H5Dopen2(shared_file_->get(), dataset.c_str(), H5P_DEFAULT), "H5Dopen2");
+  path_ = path;
+  in_step([&] {
+    shared_file_ = ParallelFile::open(comm, path, writable);
+    shared_dataset_ = own(H5Dopen2(shared_file_->get(), dataset.c_str(), H5P_DEFAULT), "H5Dopen2");
+  });
+}
+
+void Dataset::in_step(const std::function<void()>& calls) const {
+  try {
+    calls();
+  } catch (const Error& error) {
+    comm_->pulse()->fall_out(fmt::format("{}: {}", path_.string(), error.what()));
+    throw;
+  }
 }
 
 void Dataset::close() {
   shared_dataset_ = {};
   own_dataset_ = {};
-  if (shared_file_) std::exchange(shared_file_, nullptr)->close();
+  if (shared_file_) in_step([&] { std::exchange(shared_file_, nullptr)->close(); });
   if (own_file_) close_file(std::move(own_file_));
 }
 
@@ -79,7 +91,7 @@ void Dataset::write(const Runs& rows, const Runs& cols, const std::byte* dense, 
   if (shortest < tiny_stretch && one_node_ && comm_->max(Index{has_short_gaps(cols)}) == 1) {
     write_in_turns(rows, cols, dense);
   } else if (shortest < (one_node_ ? long_to_write : long_across_nodes)) {
-    transfer_together(rows, cols, writing_from(dense));
+    write_together(rows, cols, dense);
   } else {
     transfer_alone(rows, cols, writing_from(dense));
   }
@@ -152,7 +164,7 @@ void Dataset::transfer_together(const Runs& rows, const Runs& cols, const Move& 
   }
   const Id properties = own(H5Pcreate(H5P_DATASET_XFER), "H5Pcreate");
   check(H5Pset_dxpl_mpio(properties.get(), H5FD_MPIO_COLLECTIVE), "H5Pset_dxpl_mpio");
-  move(shared_dataset_.get(), spaces, properties.get());
+  in_step([&] { move(shared_dataset_.get(), spaces, properties.get()); });
   if (error) std::rethrow_exception(error);
 
   std::uint32_t cause_here = 0;
@@ -160,6 +172,24 @@ void Dataset::transfer_together(const Runs& rows, const Runs& cols, const Move& 
   check(H5Pget_mpio_no_collective_cause(properties.get(), &cause_here, &cause_anywhere),
         "H5Pget_mpio_no_collective_cause");
   if (cause_anywhere == H5D_MPIO_COLLECTIVE) ++collective_transfers_;
+}
+
+// Open MPI reports success for a collective write that the disk has refused, so the values are read back.
+void Dataset::write_together(const Runs& rows, const Runs& cols, const std::byte* dense) {
+  std::vector<std::byte> found;
+  std::exception_ptr error;
+  try {
+    transfer_together(rows, cols, writing_from(dense));
+    found.resize(rows.count * cols.count * matrix_.element.bytes);
+  } catch (const std::exception&) {
+    error = std::current_exception();
+  }
+  const Index transfers = collective_transfers_;
+  read(error ? Runs{} : rows, cols, found.data(), Access::collective);
+  collective_transfers_ = transfers;
+  if (error) std::rethrow_exception(error);
+  if (!found.empty() && std::memcmp(found.data(), dense, found.size()) != 0)
+    throw failure("what was written did not reach the file; the disk may be full");
 }
 
 // Writing a band back is safe only while no other rank writes, and where all see one page cache.

@@ -36,6 +36,9 @@ class Dataset {
   /// H5Dread or H5Dwrite, on the caller's buffer.
   using Move = std::function<void(hid_t dataset, const Selection& spaces, hid_t properties)>;
 
+  /// Makes collective calls of HDF5, and tells the pulse if they fail.
+  void in_step(const std::function<void()>& calls) const;
+
   void validate(const Runs& rows, const Runs& cols) const;
 
   /// Bytes in each of the selection's stretches of the file, ends aside.
@@ -51,6 +54,7 @@ class Dataset {
 
   void transfer_alone(const Runs& rows, const Runs& cols, const Move& move);
   void transfer_together(const Runs& rows, const Runs& cols, const Move& move);
+  void write_together(const Runs& rows, const Runs& cols, const std::byte* dense);
   void write_in_turns(const Runs& rows, const Runs& cols, const std::byte* dense);
 
   /// Reads rectangles that span the wanted columns. Given a const array, it puts that in them and writes them
@@ -60,6 +64,7 @@ class Dataset {
 
   const Description& matrix_;
   const Communicator* comm_ = nullptr;  ///< once shared
+  fs::path path_;                       ///< likewise
   bool one_node_ = true;
   Id own_file_;
   Id own_dataset_;

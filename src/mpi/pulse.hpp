@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <string>
 
 #include "core/handle.hpp"
@@ -36,6 +37,18 @@ class Pulse {
   /// The same, for moving that many bytes to a slow disk.
   [[nodiscard]] Handle<Index> expect_writing(Index bytes) { return expect(double(bytes) / 5e6); }
 
+  /// Says that a collective call has failed here. Other ranks may never leave it, and so never hear of that.
+  void fall_out(const std::string& error) {
+    const std::lock_guard lock(mutex_);
+    if (fallout_.empty()) fallout_ = error;
+  }
+
+  /// The first such error, or nothing.
+  [[nodiscard]] std::string fallout() const {
+    const std::lock_guard lock(mutex_);
+    return fallout_;
+  }
+
   [[nodiscard]] Index beats() const { return beats_; }
   [[nodiscard]] bool waiting() const { return waits_ > 0; }
   [[nodiscard]] Index allowance() const { return allowance_; }
@@ -57,6 +70,8 @@ class Pulse {
   std::atomic<Index> allowance_ = 0;
   std::atomic<const char*> phase_ = nullptr;
   std::string devices_;
+  mutable std::mutex mutex_;
+  std::string fallout_;
 };
 
 }  // namespace gridgemm::detail
