@@ -35,8 +35,9 @@ std::string attribute_of(const Communicator& comm, const std::function<MatrixNam
       check(H5Aread(attribute.get(), text_type().get(), static_cast<void*>(&letters)), "H5Aread");
       if (letters != nullptr) value = letters;
       H5free_memory(letters);
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): whoever needs the file says what is wrong with it
+    } catch (const Error& error) {
+      // Of any other fault, whoever needs the file says what it is.
+      if (is_disk_error(error)) throw failure("{}: {}", split().text(), error.what());
     }
   });
   return comm.broadcast(value);

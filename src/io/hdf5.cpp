@@ -86,6 +86,12 @@ std::string last_cause() {
          cause.substr(start, cause.find('\'', start) - start);
 }
 
+bool is_disk_error(const std::exception& error) {
+  const std::string_view message = error.what();
+  return message.find("file read failed") != std::string::npos ||
+         message.find("file write failed") != std::string::npos;
+}
+
 Id own(hid_t id, const char* call) {
   return {check(id, call), [](hid_t used) {
             int finalized = 0;

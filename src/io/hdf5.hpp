@@ -39,6 +39,9 @@ void about(const std::string& subject, const std::function<void()>& work);
 /// The innermost cause of the HDF5 call that has just failed.
 std::string last_cause();
 
+/// Whether HDF5 failed because the disk did, which says nothing of what the file holds.
+bool is_disk_error(const std::exception& error);
+
 /// Returns `result` unless it is negative, which is how every HDF5 call fails.
 template <class T>
 T check(T result, const char* call) {

@@ -1,6 +1,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cmath>
+
 #include "io/attributes.hpp"
 #include "io/dataset.hpp"
 #include "io/first_rank.hpp"
@@ -41,9 +43,12 @@ bool can_take_up(const fs::path& path, const std::string& dataset, Index rows, I
   try {
     const Index bytes = file_bytes(rows * cols * size_of(type));
     if (Index(fs::file_size(path)) < bytes) fs::resize_file(path, bytes);
-    const Description found = inspect(open_to_write(path).get(), dataset);
+    Id file = open_to_write(path);
+    const Description found = inspect(file.get(), dataset);
+    close_file(std::move(file));
     return found.rows == rows && found.cols == cols && found.element.natural == type;
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    if (is_disk_error(error)) throw;
     return false;
   }
 }
@@ -117,11 +122,12 @@ class Output final : public OutputMatrix {
     descriptor_ = {};
     on_first_rank(comm_, [&] {
       if (std::exchange(committed_, true)) throw failure("{}: commit() has already run", name());
-      const auto writing = comm_.pulse()->expect_writing(2 * bytes() + version_of(target_.file)[1]);
       const auto scratch = std::move(scratch_);
       try {
         about(name(), [&] {
           attach(path_, name_.dataset, provenance);
+          const auto lock = await_turn();
+          const auto writing = comm_.pulse()->expect_writing(2 * bytes() + version_of(target_.file)[1]);
           place(path_, target_);
         });
       } catch (const std::exception& error) {
@@ -147,6 +153,12 @@ class Output final : public OutputMatrix {
     const Index size = file_bytes(rows * cols * size_of(type));
     require_space(target_.file.parent_path(), (taken_up ? 0 : size) + space_to_place(target_, placing, size));
     if (!taken_up) lay_out(path_, name_.dataset, rows, cols, type);
+  }
+
+  /// Other jobs may take any time to put their results in the same file.
+  [[nodiscard]] Handle<int> await_turn() const {
+    const auto queueing = comm_.pulse()->expect(HUGE_VAL);
+    return lock_target(target_.file);
   }
 
   [[nodiscard]] Index bytes() const { return matrix_.rows * matrix_.cols * matrix_.element.bytes; }

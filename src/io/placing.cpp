@@ -67,6 +67,8 @@ fs::path merge(const fs::path& result, const Target& target) {
   fs::copy_file(target.file, merged, error);
   if (!error) fs::permissions(merged, fs::perms::owner_read | fs::perms::owner_write, error);
   if (error) throw failure("cannot copy the file: {}", error.message());
+  reserve_space(merged,
+                Index(fs::file_size(merged) + fs::file_size(result)));  // H5Ocopy crashes on a full disk
 
   const char* dataset = target.dataset.c_str();
   Id file = open_to_write(merged);
@@ -139,7 +141,6 @@ Index space_to_place(const Target& target, Placing placing, Index bytes) {
 }
 
 void place(const fs::path& result, const Target& target) {
-  const auto lock = lock_target(target.file);
   const FileVersion planned = version_of(target.file);
   const Placing placing = plan_placing(target);
   if (placing == Placing::create) {

@@ -32,7 +32,7 @@ Index space_to_place(const Target& target, Placing placing, Index bytes);
 inline fs::path merged_path(const fs::path& result) { return result.parent_path() / "merged.h5"; }
 
 /// `result` is a closed file in a scratch folder that holds only the dataset. If this throws, it is still
-/// there.
+/// there. The caller holds lock_target().
 void place(const fs::path& result, const Target& target);
 
 }  // namespace gridgemm::detail::io
