@@ -1,44 +1,174 @@
-// Preloaded into the program, this makes one library call go wrong. INJECT is "RANK CALL NTH ACTION NUMBER":
-// on that rank, at the NTH call of that name, counting from 1,
+// Preloaded into the program, this makes library calls go wrong. INJECT is a list of faults, each
+// "RANK CALL NTH ACTION NUMBER". On that rank, the NTH call whose name starts with CALL, counting from 1,
 //
-//     signal    raises that signal, and then makes the call
+//     signal    raises that signal, and is then made
+//     sleep     sleeps for that many milliseconds, and is then made
+//     fail      fails with that errno, or with that status of CUDA, cuBLAS or NCCL
+//     break     does the same, and so does every later one
+//     spoil     adds that much to the first entry of a real result, if it is a GEMM of CBLAS
+//
+// and first says "injected into process PID" on standard error. So that MPI and BLAS can start, calls on a
+// descriptor count only for files under the current folder, and mmap only for gridgemm's own of 64 KiB or
+// more. A read of 4 KiB or less, as of HDF5's metadata, has the name `peek`.
 
 #include <dlfcn.h>
+#include <sys/types.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
+#include <deque>
+#include <filesystem>
 #include <sstream>
+#include <thread>
 
 namespace {
 
-struct Fault {
-  Fault() {
-    const auto variable = [](const char* name, const char* otherwise) {
-      const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-      return text == nullptr ? otherwise : text;
-    };
-    std::string rank;
-    std::istringstream(variable("INJECT", "")) >> rank >> call >> nth >> action >> number;
-    if (rank != variable("OMPI_COMM_WORLD_RANK", "0")) call.clear();
-  }
+namespace fs = std::filesystem;
 
+struct Fault {
   std::string call;
   int nth = 0;
   std::string action;
   int number = 0;
-  std::atomic<int> calls = 0;
+  int calls = 0;
 };
 
+std::deque<Fault>* read_faults() {
+  const auto variable = [](const char* name, const char* otherwise) {
+    const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+    return text == nullptr ? otherwise : text;
+  };
+  auto* faults = new std::deque<Fault>;  // never freed, as calls go on after static destructors
+  std::istringstream words(variable("INJECT", ""));
+  Fault fault;
+  for (std::string rank; words >> rank >> fault.call >> fault.nth >> fault.action >> fault.number;) {
+    if (rank == variable("OMPI_COMM_WORLD_RANK", "0")) faults->push_back(fault);
+  }
+  return faults;
+}
+
+/// Counts a call, and does what comes before it. Returns the fault that is due, if one is.
+const Fault* strike(std::string_view call) {
+  static auto* const faults = read_faults();
+  const Fault* due = nullptr;
+  for (Fault& fault : *faults) {
+    if (!call.starts_with(fault.call)) continue;
+    const int count = ++std::atomic_ref(fault.calls);
+    if (count == fault.nth || (count > fault.nth && fault.action == "break")) due = &fault;
+    if (count != fault.nth) continue;
+    std::fprintf(stderr, "injected into process %d\n", getpid());
+    if (fault.action == "signal") std::raise(fault.number);
+    if (fault.action == "sleep") std::this_thread::sleep_for(std::chrono::milliseconds(fault.number));
+  }
+  return due;
+}
+
+bool fails(const Fault* fault) {
+  return fault != nullptr && (fault->action == "fail" || fault->action == "break");
+}
+
 template <class Result, class... Arguments>
-Result intercept(const char* call, Arguments... arguments) {
-  static auto& fault = *new Fault;  // calls go on after static destructors
-  if (fault.call == call && ++fault.calls == fault.nth && fault.action == "signal") std::raise(fault.number);
-  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_NEXT, call))(arguments...);
+Result pass_on(void* library, const char* call, Arguments... arguments) {
+  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(library, call))(arguments...);
+}
+
+/// Counts as `name`, unless that is null.
+template <class Result, class... Arguments>
+Result posix(const char* name, const char* call, Arguments... arguments) {
+  const Fault* fault = name != nullptr ? strike(name) : nullptr;
+  if (!fails(fault)) return pass_on<Result>(RTLD_NEXT, call, arguments...);
+  errno = fault->number;
+  return Result(-1);  // NOLINT(performance-no-int-to-ptr): MAP_FAILED
+}
+
+template <class Result, class... Arguments>
+Result on_file(const char* call, const char* name, int descriptor, Arguments... arguments) {
+  std::error_code ignored;
+  const fs::path file = fs::read_symlink("/proc/self/fd/" + std::to_string(descriptor), ignored);
+  return posix<Result>(file.native().starts_with(fs::current_path(ignored).native()) ? name : nullptr, call,
+                       descriptor, arguments...);
+}
+
+/// The program or library that holds this code.
+fs::path file_of(const void* code) {
+  Dl_info found{};
+  return dladdr(code, &found) == 0 ? "" : found.dli_fname;
+}
+
+/// The CUDA back end is loaded without RTLD_GLOBAL, so RTLD_NEXT does not reach its libraries.
+template <class... Arguments>
+int on_gpu(const fs::path& caller, const char* call, Arguments... arguments) {
+  if (const Fault* fault = strike(call); fails(fault)) return fault->number;
+  void* const loaded = dlopen(caller.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (loaded == nullptr) std::abort();
+  return pass_on<int>(loaded, call, arguments...);
+}
+
+template <class Real, class... Arguments>
+void gemm(const char* call, Real* c, int ldc, Arguments... first) {
+  const Fault* fault = strike(call);
+  pass_on<void>(RTLD_NEXT, call, first..., c, ldc);
+  if (fault != nullptr && fault->action == "spoil") *c += Real(fault->number);
 }
 
 }  // namespace
 
-extern "C" int rename(const char* from, const char* to) noexcept {
-  return intercept<int>("rename", from, to);
-}
+#define CALLER file_of(__builtin_return_address(0))
+
+// Each has a name of its own, which the label replaces, so that it need not match a header's declaration.
+#define INTERCEPT(Result, call, parameters, body)         \
+  Result intercepted_##call parameters __asm__(#call);    \
+  Result intercepted_##call parameters {                  \
+    constexpr const char* name = #call;                   \
+    return body; /* NOLINT(bugprone-macro-parentheses) */ \
+  }
+
+#define TRANSFER(call, Count)                                             \
+  INTERCEPT(ssize_t, call, (int file, void* data, Count count, off_t at), \
+            on_file<ssize_t>(name, name, file, data, count, at))
+
+#define READ(call)                                                         \
+  INTERCEPT(ssize_t, call, (int file, void* data, size_t bytes, off_t at), \
+            on_file<ssize_t>(name, bytes > 4096 ? name : "peek", file, data, bytes, at))
+
+#define GEMM(call, Real)                                                                             \
+  INTERCEPT(void, call,                                                                              \
+            (int order, int op_a, int op_b, int m, int n, int k, Real alpha, const void* a, int lda, \
+             const void* b, int ldb, Real beta, void* c, int ldc),                                   \
+            gemm(name, static_cast<Real*>(c), ldc, order, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta))
+
+#pragma GCC visibility push(default)
+
+READ(pread)
+READ(pread64)
+TRANSFER(preadv, int)
+TRANSFER(preadv64, int)
+TRANSFER(pwrite, size_t)
+TRANSFER(pwrite64, size_t)
+TRANSFER(pwritev, int)
+TRANSFER(pwritev64, int)
+INTERCEPT(int, fsync, (int file), on_file<int>(name, name, file))
+INTERCEPT(int, fdatasync, (int file), on_file<int>(name, name, file))
+INTERCEPT(int, fallocate, (int file, int mode, off_t at, off_t bytes),
+          on_file<int>(name, name, file, mode, at, bytes))
+INTERCEPT(int, rename, (const char* from, const char* to), posix<int>(name, name, from, to))
+INTERCEPT(void*, mmap, (void* where, size_t bytes, int protection, int flags, int file, off_t at),
+          posix<void*>(bytes >= 65536 && CALLER.filename() == "gridgemm" ? name : nullptr, name, where, bytes,
+                       protection, flags, file, at))
+
+GEMM(cblas_sgemm, float)
+GEMM(cblas_dgemm, double)
+
+INTERCEPT(int, cudaMalloc, (void** memory, size_t bytes), on_gpu(CALLER, name, memory, bytes))
+INTERCEPT(int, cublasDgemm_v2_64,
+          (void* handle, int op_a, int op_b, int64_t m, int64_t n, int64_t k, const void* alpha,
+           const void* a, int64_t lda, const void* b, int64_t ldb, const void* beta, void* c, int64_t ldc),
+          on_gpu(CALLER, name, handle, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc))
+INTERCEPT(int, ncclBroadcast,
+          (const void* from, void* to, size_t count, int type, int root, void* comm, void* stream),
+          on_gpu(CALLER, name, from, to, count, type, root, comm, stream))
+
+#pragma GCC visibility pop

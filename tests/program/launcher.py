@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,10 +23,48 @@ MPI_SETTINGS = {
 }
 
 
-def injecting(fault):
-    """A wrapper that makes one library call go wrong; see tests/faults/inject.cpp."""
+def injecting(*faults):
+    """A wrapper that makes library calls go wrong; see tests/faults/inject.cpp."""
     library = PROGRAM.parent / "libinject.so"
-    return ("env", f"LD_PRELOAD={library if library.exists() else library.name}", f"INJECT={fault}")
+    return (
+        "env",
+        f"LD_PRELOAD={library if library.exists() else library.name}",
+        f"INJECT={' '.join(faults)}",
+    )
+
+
+def state_of(pid):
+    """A process's state as a letter, and its parent. One that is gone counts as a zombie."""
+    try:
+        state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+    except (OSError, ValueError):
+        return "Z", 0
+    return state, int(parent)
+
+
+def await_state(pids, state, seconds):
+    """Whether all the processes are in that state, or dead, within that time."""
+    deadline = time.monotonic() + seconds
+    while any(state_of(pid)[0] not in (state, "Z") for pid in pids):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
+
+
+def resume(pid):
+    """Continues a process that is about to stop itself."""
+    assert await_state([pid], "T", 10)
+    os.kill(pid, signal.SIGCONT)
+
+
+def ranks_of(process):
+    """The ids of the ranks that a launch has now."""
+    if process.args[0] != "mpirun":
+        return [process.pid]
+    return sorted(
+        int(pid) for pid in os.listdir("/proc") if pid.isdigit() and state_of(pid)[1] == process.pid
+    )
 
 
 class Launcher:
