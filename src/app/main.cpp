@@ -106,7 +106,8 @@ int run(const std::vector<std::string>& arguments, const CommandLine& line, cons
     if (!error.on_all_ranks() || !world) end_job(error);
     // A fault that all ranks had, or that rank 0 had on their behalf, names no rank yet.
     const std::string_view message = error.what();
-    const bool anonymous = (error.status() == Status::failure || message.starts_with("out of memory")) &&
+    const bool anonymous = (error.status() == Status::failure || message.starts_with("out of memory") ||
+                            message.find("file read failed") != std::string::npos) &&
                            !message.starts_with("rank ");
     if (world->rank() == 0) print_error(anonymous ? blamed(error) : error.what());
     world->barrier();  // mpirun kills the job as soon as one rank exits with an error

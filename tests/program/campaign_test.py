@@ -186,7 +186,8 @@ class Run:
         assert finished or status != 0, "it reported success, and gave no result"
         assert struck or status == 0, "it failed with no fault"
         if status != 0 and "kill" not in fault and fault != "warning":
-            assert "gridgemm: " in self.log or "H5O_copy" in self.log or "H5Ocopy" in self.log
+            # HDF5 1.10 crashes if the disk fails inside H5Ocopy, and Open MPI then prints the stack.
+            assert "gridgemm: " in self.log or "H5Ocopy" in self.log
         if status == 0:
             return "unharmed" if struck else "not reached"
         if finished and not self.checkpoint:

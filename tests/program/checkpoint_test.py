@@ -1,3 +1,5 @@
+import bisect
+import errno
 import json
 import shutil
 import signal
@@ -124,6 +126,24 @@ def test_an_update_in_place_is_applied_once_wherever_its_last_run_ended(gridgemm
     assert_same(load(), expected)
     gridgemm(*command, "--alpha", "0")  # another update
     assert_same(load(), 2 * expected)
+
+
+def test_a_failing_disk_neither_loses_a_checkpoint_nor_hides_an_update(gridgemm, stopped):
+    command, expected = stopped
+    stderr = gridgemm(*command, wrapper=injecting(f"0 pwrite 1 fail {errno.ENOSPC}"), status=1).stderr
+    assert "No space left" in stderr
+    gridgemm(*command)
+    assert load_report()["resumed_fraction"] > 0
+
+    def is_never_made(nth):
+        with gridgemm.start(*command, wrapper=injecting(f"0 peek {nth} fail {errno.EIO}")) as process:
+            _, stderr = process.communicate()
+        assert_same(load(), expected)
+        assert ("rank 0 on" if "file read failed" in stderr else "gridgemm: ") in stderr
+        return "injected" not in stderr
+
+    # This homes in on the last small read, which is of the mark that the update left.
+    assert 0 < bisect.bisect(range(1, 64), False, key=is_never_made) < 63
 
 
 def test_an_empty_product_needs_no_slab(gridgemm):
