@@ -37,7 +37,7 @@ std::string attribute_of(const Communicator& comm, const std::function<MatrixNam
       H5free_memory(letters);
     } catch (const Error& error) {
       // Of any other fault, whoever needs the file says what it is.
-      if (is_disk_error(error)) throw failure("{}: {}", split().text(), error.what());
+      if (is_disk_error(error.what())) throw failure("{}: {}", split().text(), error.what());
     }
   });
   return comm.broadcast(value);

@@ -185,7 +185,12 @@ void Dataset::write_together(const Runs& rows, const Runs& cols, const std::byte
     error = std::current_exception();
   }
   const Index transfers = collective_transfers_;
-  read(error ? Runs{} : rows, cols, found.data(), Access::collective);
+  const Runs written = error ? Runs{} : rows;
+  if (one_node_) {
+    read(written, cols, found.data(), Access::collective);
+  } else {
+    transfer_together(written, cols, reading_into(found.data()));  // this node's cache may be out of date
+  }
   collective_transfers_ = transfers;
   if (error) std::rethrow_exception(error);
   if (!found.empty() && std::memcmp(found.data(), dense, found.size()) != 0)

@@ -39,7 +39,12 @@ Entry find_last_step(hid_t file, const std::string& path) {
   const Id access = own(H5Pcreate(H5P_LINK_ACCESS), "H5Pcreate");
   check(H5Pset_elink_cb(access.get(), refuse, &external), "H5Pset_elink_cb");
   const hid_t found = H5Oopen(file, path.c_str(), access.get());
-  if (found < 0) return external ? Entry::external_link : Entry::broken_link;
+  if (found < 0) {
+    // HDF5 keeps the part of a header that it could read, and would show it later without its attributes.
+    if (const std::string cause = last_cause(); is_disk_error(cause))
+      throw failure("H5Oopen failed: {}", cause);
+    return external ? Entry::external_link : Entry::broken_link;
+  }
 
   const Id object = own(found, "H5Oopen");
   const H5I_type_t kind = check(H5Iget_type(object.get()), "H5Iget_type");
@@ -86,8 +91,7 @@ std::string last_cause() {
          cause.substr(start, cause.find('\'', start) - start);
 }
 
-bool is_disk_error(const std::exception& error) {
-  const std::string_view message = error.what();
+bool is_disk_error(std::string_view message) {
   return message.find("file read failed") != std::string::npos ||
          message.find("file write failed") != std::string::npos;
 }

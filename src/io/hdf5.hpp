@@ -40,7 +40,7 @@ void about(const std::string& subject, const std::function<void()>& work);
 std::string last_cause();
 
 /// Whether HDF5 failed because the disk did, which says nothing of what the file holds.
-bool is_disk_error(const std::exception& error);
+bool is_disk_error(std::string_view message);
 
 /// Returns `result` unless it is negative, which is how every HDF5 call fails.
 template <class T>

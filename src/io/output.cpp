@@ -48,7 +48,7 @@ bool can_take_up(const fs::path& path, const std::string& dataset, Index rows, I
     close_file(std::move(file));
     return found.rows == rows && found.cols == cols && found.element.natural == type;
   } catch (const std::exception& error) {
-    if (is_disk_error(error)) throw;
+    if (is_disk_error(error.what())) throw;
     return false;
   }
 }
