@@ -111,6 +111,7 @@ void redistribute(Team& team, const Matrix& from, const Matrix& to, Scalar beta)
   team.run([&] {
     for (int round = 0; round < team.size(); ++round) run_round(team, round, from, to, beta);
   });
+  team.comm().barrier();  // the caller may now drop its context, and NCCL with it
 }
 
 }  // namespace gridgemm::detail

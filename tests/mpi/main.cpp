@@ -37,6 +37,11 @@ int run_tests() {
     std::fprintf(stderr, "%s\n", error.what());
     return error.status() == Status::bad_input && setting("GRIDGEMM_REQUIRE_GPU").empty() ? skipped : 1;
   }
+  // Aborting NCCL makes the other ranks fail too, and they may end the job before this one is heard.
+  const auto first_cause = context->team().on_lone_error([&](const std::exception& error) {
+    if (context->comm().size() > 1)
+      std::fprintf(stderr, "rank %d: %s\n", context->comm().rank(), error.what());
+  });
   auto& listeners = testing::UnitTest::GetInstance()->listeners();
   if (context->comm().rank() != 0) delete listeners.Release(listeners.default_result_printer());
   if (context->comm().size() > 1) listeners.Append(new AbortOnFailure);
