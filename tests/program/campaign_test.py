@@ -24,7 +24,7 @@ from matrices import PRODUCT, assert_same, integers, load, load_report, random, 
 
 FAULTS = ["kill one", "kill all", "stop one", "full disk", "real full disk", "error", "spoil", "warning"]
 RUNS = int(os.environ.get("GRIDGEMM_CAMPAIGN_RUNS", len(FAULTS)))
-SEED = int(os.environ.get("GRIDGEMM_CAMPAIGN_SEED", 0))
+SEED = int(os.environ.get("GRIDGEMM_CAMPAIGN_SEED", 3))  # its first runs resume often
 FIRST = int(os.environ.get("GRIDGEMM_CAMPAIGN_FIRST", 0))
 
 JOURNAL = Path("out.h5.C.checkpoint/journal.jsonl")
