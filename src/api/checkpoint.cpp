@@ -145,6 +145,7 @@ std::optional<Share> Checkpoint::next_slab(const Plan& plan) {
   } else if (under_way_ > 0) {
     output_->start_sync();
   }
+  if (stop) output_->finish_sync();
   seconds_writing_ += comm.max(writing.seconds());
   if (stop) {
     const Index percent = 100 * done_ / std::max<Index>(slab_lines(shape_), 1);
@@ -159,11 +160,14 @@ std::optional<Share> Checkpoint::next_slab(const Plan& plan) {
   return under_way_ == 0 ? std::nullopt : std::optional(slab(shape_, done_, under_way_));
 }
 
+// The journal need not wait for the values: if they never reach the disk, their fingerprint says so.
 void Checkpoint::save() {
-  output_->sync();
+  output_->finish_sync();
+  output_->flush();
   journal_.saves.push_back({done_, fingerprint(context_.team(), lines(c_, saved(), done_))});
   folder_.write_journal(journal_.text());
   worth_keeping_ = true;
+  output_->start_sync();
   save_watch_ = {};
 }
 

@@ -65,9 +65,10 @@ class OutputMatrix : public MatrixFile {
                                               Index cols, Type type, bool overwrite,
                                               const std::optional<Resumable>& resumable = {});
 
-  /// Makes what was written durable. The second only starts on that, and is not collective.
-  virtual void sync() = 0;
+  /// Makes what was written durable, on a thread of its own. The first does nothing while the last is under
+  /// way. An error is thrown by the next of these two, or by commit().
   virtual void start_sync() = 0;
+  virtual void finish_sync() = 0;
 
   /// Removes what was written, unless it is resumable, before a job is aborted. Any one rank may call it.
   virtual void discard() noexcept = 0;

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <future>
 
 #include "io/attributes.hpp"
 #include "io/dataset.hpp"
@@ -94,15 +95,21 @@ class Output final : public OutputMatrix {
     about(name(), [&] { dataset_.write(rows, cols, dense, access); });
   }
 
-  void sync() override {
-    flush();
-    const auto writing = comm_.pulse()->expect_writing(bytes());
-    on_each_rank([&] { check_posix(fdatasync(descriptor_.get()), "write the result to the disk"); });
+  void start_sync() override {
+    on_each_rank([&] {
+      if (syncing_.valid() && syncing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+      if (syncing_.valid()) syncing_.get();
+      syncing_ = std::async(std::launch::async, [descriptor = descriptor_.get()] {
+        check_posix(fdatasync(descriptor), "write the result to the disk");
+      });
+    });
   }
 
-  void start_sync() override {
+  void finish_sync() override {
     const auto writing = comm_.pulse()->expect_writing(bytes());
-    sync_file_range(descriptor_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);  // only a hint; sync() sees any error
+    on_each_rank([&] {
+      if (syncing_.valid()) syncing_.get();
+    });
   }
 
   void discard() noexcept override {
@@ -118,6 +125,7 @@ class Output final : public OutputMatrix {
   }
 
   void commit(const Attributes& provenance) override {
+    finish_sync();
     close();
     descriptor_ = {};
     on_first_rank(comm_, [&] {
@@ -188,6 +196,7 @@ class Output final : public OutputMatrix {
   std::unique_ptr<Scratch> scratch_;  ///< on rank 0, until commit()
   fs::path path_;                     ///< of the temporary file
   Handle<int> descriptor_;
+  std::future<void> syncing_;
   bool committed_ = false;
   Description matrix_;
   Dataset dataset_{matrix_};

@@ -32,7 +32,7 @@ SlabSizer::SlabSizer(const Plan& plan, const Machine& machine, double interval)
     const Index lines = std::min(round_up(ceil_div(lines_, parts), grain_), lines_);
     const double seconds = seconds_in_slabs_of(lines);
     if (parts > 1 && seconds > 1.5 * whole + 0.1) break;
-    sizes_.push_back({lines, parts == 1 || seconds <= 1.015 * whole});
+    sizes_.push_back({lines, parts == 1 || seconds <= 1.01 * whole});
   }
   took(std::max<Index>(lines_, 1), whole);
 }
