@@ -16,7 +16,7 @@ Memory locate(const Worker& worker, const View& share) {
   };
   if (share.data == nullptr) throw fault("has no array");
   if (share.ld < least) throw fault(fmt::format("its leading dimension is {}", share.ld));
-  if (double(share.ld) * double(share.bytes() / least) > 0x1p60)
+  if (double(share.ld) * double(share.bytes()) / double(least) > 0x1p60)
     throw fault("its leading dimension is too large");
 
   const std::byte* last =

@@ -3,7 +3,7 @@
 #include <array>
 
 #ifdef __x86_64__
-#define GRIDGEMM_VECTORISED [[gnu::target_clones("avx2", "default"), gnu::flatten]]
+#define GRIDGEMM_VECTORISED [[gnu::target_clones("avx2", "default")]]
 #else
 #define GRIDGEMM_VECTORISED
 #endif
@@ -19,7 +19,9 @@ struct Sums {
   Line largest;
 };
 
-inline void add(double element, double factor, double weight, double& value, double& size, double& largest) {
+// These are inlined, so that they get the instructions of each version of their caller.
+[[gnu::always_inline]] inline void add(double element, double factor, double weight, double& value,
+                                       double& size, double& largest) {
   const double term = std::fabs(element) * weight;
   value += element * factor;
   size += term;
@@ -28,7 +30,8 @@ inline void add(double element, double factor, double weight, double& value, dou
 
 /// Each lane of a vector has a row.
 template <class Real>
-void sum_across(const View& piece, const Line& factors, const Line& weights, Sums& sums) {
+[[gnu::always_inline]] inline void sum_across(const View& piece, const Line& factors, const Line& weights,
+                                              Sums& sums) {
   constexpr Index width = 4;  // so that a sum stays in registers for a while
   const Index rows = piece.rows.count;
   for (Line* line : {&sums.value, &sums.size, &sums.largest}) std::fill_n(line->begin(), rows, 0);
@@ -55,7 +58,8 @@ void sum_across(const View& piece, const Line& factors, const Line& weights, Sum
 
 /// The lanes share a row.
 template <class Real>
-void sum_along(const View& piece, const Line& factors, const Line& weights, Sums& sums) {
+[[gnu::always_inline]] inline void sum_along(const View& piece, const Line& factors, const Line& weights,
+                                             Sums& sums) {
   for (Index i = 0; i < piece.rows.count; ++i) {
     const Real* row = reinterpret_cast<const Real*>(piece.origin()) + i * piece.ld;
     double value = 0;
