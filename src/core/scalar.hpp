@@ -10,6 +10,7 @@ namespace gridgemm::detail {
 
 std::string_view name(Type type);
 std::string_view name(Op op);
+std::string_view name(Reduction reduction);
 
 /// "2", or "1+2i"; it reads back exactly.
 std::string to_string(Scalar value);

@@ -152,6 +152,34 @@ class Request {
 [[nodiscard]] Request gemm_async(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
                                  const GemmOptions& options = {});
 
+/// Matrices of one shape, its pages, which follow one another in `matrix` as its lines do: one below another
+/// if it is row-major, and side by side if it is column-major. So `matrix.with(op)` applies to each page.
+struct Stack {
+  Matrix matrix;
+  Index pages = 1;
+};
+
+/// For each page of the result: result = reduce(alpha * a[rows] * diag(inner) * b + beta * c[rows]).
+/// An operand with one page serves them all. A vector is a page with one row or one column.
+struct Batch {
+  Stack a;
+  std::optional<Stack> b;  ///< without it, the product ends with diag(inner)
+  Stack result;            ///< of the kept rows; a vector under `reduce`, and real under sumsq
+  Scalar alpha = 1;
+  Scalar beta = 0;
+  std::optional<Stack> c;      ///< by default the result itself; one column serves all columns
+  std::optional<Stack> inner;  ///< vectors; a zero drops its column of a and its row of b, even with NaN
+  std::optional<std::vector<Index>> rows;  ///< to keep, in increasing order
+  Reduction reduce = Reduction::none;
+};
+
+/// It returns when the result is there and checked. The result may be `c`, and overlaps nothing else.
+/// Collective.
+Outcome gemm(const Batch& batch, const GemmOptions& options = {});
+
+/// Independent products of different sizes, of which the small ones run side by side. Collective.
+std::vector<Outcome> gemm(const std::vector<Batch>& group, const GemmOptions& options = {});
+
 /// Checks in O(n^2) that `c` is alpha * a * b + beta * old_c, within the error that `math` allows. `old_c` is
 /// not read when beta is 0. Collective.
 [[nodiscard]] Verdict verify(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
@@ -174,10 +202,11 @@ struct WriteOptions {
 [[nodiscard]] Matrix read(const Context& context, const std::string& name, const ReadOptions& options = {});
 void write(const Matrix& matrix, const std::string& name, const WriteOptions& options = {});
 
-/// result = alpha * op_a(a) * op_b(b) + beta * c, on matrices in files, which need not fit in memory.
+/// result = alpha * op_a(a) * op_b(b) + beta * c, on matrices in files, which need not fit in memory. They
+/// may also be vectors, stacks or groups; see docs/batches.md.
 struct FileProduct {
   std::string a;
-  std::string b;
+  std::string b;  ///< may be empty when there is `inner`
   std::string c;  ///< empty when there is none; beta must then be 0
   std::string result;
   Scalar alpha = 1;
@@ -189,6 +218,9 @@ struct FileProduct {
   bool overwrite = false;
   bool check = true;
   std::optional<double> checkpoint;  ///< seconds between saves; see docs/restart.md
+  std::string inner;                 ///< weights along k; empty for none
+  std::string rows;                  ///< a mask of op_a(a)'s rows; empty for all
+  Reduction reduce = Reduction::none;
 };
 
 /// The program's `multiply`. A result that fails the check is not written, and throws Status::check_failed.

@@ -72,6 +72,8 @@ struct Outcome {
   std::optional<Verdict> verdict;  ///< absent when the check was turned off
   Split split;
   double resumed_fraction = 0;  ///< of the product, that came from a checkpoint
+  Index pages = 1;              ///< products in a batch; `shape` is that of one, or of the largest in a group
+  bool gram = false;            ///< one triangle was computed, and mirrored
 };
 
 enum class Phase { read, multiply, verify, write };

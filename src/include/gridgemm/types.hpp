@@ -62,6 +62,9 @@ enum class Math {
   bf16,          ///< likewise, with 8 bits
 };
 
+/// What stands for a result's rows: each column's sum, or the sum of its squared magnitudes.
+enum class Reduction { none, sum, sumsq };
+
 /// What the user has fixed. The planner chooses the rest.
 struct Choices {
   std::optional<GridShape> grid;

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "api/in_memory.hpp"
+#include "engine/batch.hpp"
+
+namespace gridgemm::detail {
+
+struct BatchOptions {
+  Choices choices;  ///< the work is native whatever they say, and the outcome explains that
+  bool check = true;
+  bool given = false;  ///< the results exist, and are only checked; not with a reduction
+  std::function<void(const Outcome&)> planned;
+  Progress progress;
+};
+
+/// Runs batches on the workers, each of which takes whole pages, or some rows of all pages, and needs no
+/// other worker's results. Of several batches, a small one whose matrices are all in whole stores goes to one
+/// worker, and the other ranks do not touch those stores. Stores are read and written independently, and not
+/// flushed.
+///
+/// A check that fails is in the verdict. Of the outcome's seconds, none is set. Collective.
+Outcome run_batches(Context& context, std::span<const Batch> batches, const BatchOptions& options);
+
+}  // namespace gridgemm::detail
