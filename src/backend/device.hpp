@@ -14,6 +14,11 @@
 
 namespace gridgemm::detail {
 
+class PageKernels;
+namespace kernels {
+struct Pages;
+}
+
 /// A point in a queue's work. Until it is first recorded, it has been reached.
 class Event {
  public:
@@ -66,6 +71,10 @@ struct BlasCall {
   std::byte* c = nullptr;
   Index ldc = 1;
   Precision precision = Precision::full;
+  Index count = 1;  ///< of such products, whose operands are these many elements apart
+  Index stride_a = 0;
+  Index stride_b = 0;
+  Index stride_c = 0;
 };
 
 /// One worker's memory, queues and local kernels. A call adds work to a queue; it may also block the host
@@ -121,6 +130,9 @@ class Device {
   void gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c,
             Precision precision = Precision::full);
 
+  /// The same for each of c's pages; as one GEMM where they lie so that they form one.
+  void gemm(Scalar alpha, kernels::Pages a, kernels::Pages b, Scalar beta, kernels::Pages c);
+
   /// Fills `to` with these global rows and columns of the draw's random matrix.
   void fill_random(Queue queue, const View& to, const Runs& rows, const Runs& cols, kernels::Draw draw);
 
@@ -134,6 +146,7 @@ class Device {
   virtual void round_to_bf16(const View& from, const kernels::Planes& to) = 0;
 
   virtual ResidueKernels& residues() = 0;
+  virtual PageKernels& pages() = 0;
 
  private:
   // In these, `to` is column-major and not empty.

@@ -135,6 +135,7 @@ class CpuDevice final : public Device {
   }
 
   ResidueKernels& residues() override { return residues_; }
+  PageKernels& pages() override { throw failure("not yet built"); }
 
  private:
   void do_copy(Queue queue, const View& from, const View& to, const kernels::Wide& beta) override {

@@ -35,6 +35,7 @@ class CudaDevice final : public Device {
   void screen(const kernels::Screen& screen) override;
   void round_to_bf16(const View& from, const kernels::Planes& to) override;
   ResidueKernels& residues() override { return *residues_; }
+  PageKernels& pages() override { std::terminate(); }
 
  private:
   void do_copy(Queue queue, const View& from, const View& to, const kernels::Wide& beta) override;
