@@ -13,16 +13,6 @@
 namespace gridgemm::detail {
 namespace {
 
-/// A temporary in the layout of `matrix`. No plan counts it, so it goes wherever there is room.
-Matrix allocate_like(Team& team, const Matrix& matrix) {
-  try {
-    return Matrix::allocate(team, {matrix.layout(), Residence::device, matrix.order()}, matrix.type());
-  } catch (const Error& error) {
-    if (!error.on_all_ranks() || error.status() != Status::bad_input) throw;
-    return Matrix::allocate(team, {matrix.layout(), Residence::host, matrix.order()}, matrix.type());
-  }
-}
-
 /// Whether `stored` is in a store that each worker can reach its part of, in that layout.
 bool streams_in(const Matrix& stored, const Distribution& layout) {
   return stored.store() && (stored.store()->whole() || same_placement(stored.layout(), layout));
@@ -34,16 +24,23 @@ Operand as_given(const Matrix& matrix) {
   return operand;
 }
 
-/// What the caller's matrices leave of a worker's cap. It is rounded down to four bits, so that a plan is
-/// still found again after small ones have come and gone.
+}  // namespace
+
+Matrix allocate_like(Team& team, const Matrix& matrix) {
+  try {
+    return Matrix::allocate(team, {matrix.layout(), Residence::device, matrix.order()}, matrix.type());
+  } catch (const Error& error) {
+    if (!error.on_all_ranks() || error.status() != Status::bad_input) throw;
+    return Matrix::allocate(team, {matrix.layout(), Residence::host, matrix.order()}, matrix.type());
+  }
+}
+
 Index spare_memory(Context& context) {
   const Index held = context.team().held_bytes();
   const Index spare = std::max<Index>(context.machine().memory - held, 0);
   const Index grain = held == 0 ? 1 : std::max<Index>(Index(std::bit_floor(std::uint64_t(spare))) / 8, 1);
   return spare / grain * grain;
 }
-
-}  // namespace
 
 void require_ok(const Verdict& verdict, std::string_view consequence) {
   if (!verdict.ok)

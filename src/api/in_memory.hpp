@@ -45,6 +45,13 @@ class MemoryProducts {
   std::list<std::pair<Key, Multiplier>> recent_;
 };
 
+/// A temporary in the layout of `matrix`. No plan counts it, so it goes wherever there is room. Collective.
+Matrix allocate_like(Team& team, const Matrix& matrix);
+
+/// What the caller's matrices leave of a worker's cap. It is rounded down to four bits, so that a plan is
+/// still found again after small ones have come and gone. Collective.
+Index spare_memory(Context& context);
+
 /// Throws Status::check_failed, on all ranks, unless the verdict is good.
 void require_ok(const Verdict& verdict, std::string_view consequence = "");
 
