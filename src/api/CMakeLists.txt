@@ -1,5 +1,5 @@
 gridgemm_layer(api
-  SOURCES backends.cpp benchmark.cpp binding.cpp calibration.cpp checkpoint.cpp context.cpp file_jobs.cpp in_memory.cpp
+  SOURCES backends.cpp benchmark.cpp binding.cpp calibration.cpp checkpoint.cpp context.cpp file_jobs.cpp gram.cpp in_memory.cpp
     job.cpp journal.cpp lanes.cpp link_trials.cpp multiplier.cpp pace.cpp values.cpp wrapping.cpp
   USES gridgemm_verify gridgemm_io
   HIDES nlohmann_json::nlohmann_json)

@@ -2,12 +2,15 @@
 
 #include <bit>
 
+#include "api/gram.hpp"
 #include "api/job.hpp"
 #include "api/wrapping.hpp"
 #include "core/error.hpp"
+#include "engine/mirror.hpp"
 #include "engine/redistribute.hpp"
 #include "engine/storage.hpp"
 #include "plan/borrowing.hpp"
+#include "plan/triangle.hpp"
 #include "verify/check.hpp"
 
 namespace gridgemm::detail {
@@ -48,11 +51,12 @@ void require_ok(const Verdict& verdict, std::string_view consequence) {
                 true);
 }
 
-Completion MemoryProducts::start(const Product& given, Math math, bool check) {
+Completion MemoryProducts::start(const Product& given, Math math, bool check, bool gram) {
   Team& team = context_.team();
   const Matrix& c = given.c;
-  const Problem problem{
+  Problem problem{
       {c.rows(), c.cols(), given.a.cols()}, c.type(), as_given(given.a), as_given(given.b), as_given(c)};
+  problem.gram = gram;
   const Index memory = spare_memory(context_);
   Multiplier& multiplier = multiplier_for({problem, math, check, memory});
   const Plan plan = multiplier.plan();
@@ -61,17 +65,11 @@ Completion MemoryProducts::start(const Product& given, Math math, bool check) {
   if (footprint(plan).device + excess > memory) team.release();
   multiplier.prepare();
 
-  const auto placed = [&](const Matrix& source, const Operand& operand, bool with_values) {
-    if (operand.borrowed) return operand.loose ? source.laid_out(operand.layout) : source;
-    Matrix matrix = Matrix::allocate(team, operand, source.type());
-    // A conjugated operand stays a view of the caller's own values.
-    if (with_values) copy(operand.conjugate ? source.conjugated() : source, matrix);
-    return matrix;
-  };
-  Product product{given.alpha, placed(given.a, plan.a, given.alpha != 0.0),
-                  placed(given.b, plan.b, given.alpha != 0.0), given.beta,
-                  placed(c, plan.c, given.beta != 0.0)};
-  product.c = product.old_c;
+  Product product{.alpha = given.alpha, .beta = given.beta};
+  product.a = gram ? place_gram_operand(given.a, plan) : place(given.a, plan.a, given.alpha != 0.0);
+  const bool b_from_a = gram && !plan.a.borrowed && (b_is_a_view(plan.grid) || !plan.b.borrowed);
+  product.b = b_from_a ? second_operand(team, product.a, plan.b) : place(given.b, plan.b, given.alpha != 0.0);
+  product.c = product.old_c = place(c, plan.c, given.beta != 0.0);
   Matrix before = c;
   if (check && given.beta != 0.0 && plan.c.borrowed) {
     before = allocate_like(team, product.c);
@@ -87,6 +85,30 @@ Completion MemoryProducts::start(const Product& given, Math math, bool check) {
     if (!in_place) copy(product.c, c);
     return outcome;
   };
+}
+
+Matrix MemoryProducts::place(const Matrix& source, const Operand& operand, bool with_values) {
+  if (operand.borrowed) return operand.loose ? source.laid_out(operand.layout) : source;
+  Matrix matrix = Matrix::allocate(context_.team(), operand, source.type());
+  // A conjugated operand stays a view of the caller's own values.
+  if (with_values) copy(unconjugated(source), matrix);
+  return matrix;
+}
+
+/// A copy that only changes the order lies after the plan's scratch, so that the next product finds it
+/// allocated. Residues would move that scratch.
+Matrix MemoryProducts::place_gram_operand(const Matrix& source, const Plan& plan) {
+  if (plan.a.order == source.order() || source.residence() != Residence::device ||
+      plan.arithmetic.method == Method::residues || !same_placement(source.layout(), plan.a.layout)) {
+    return place(source, plan.a, true);
+  }
+  Team& team = context_.team();
+  const Index offset = Geometry(plan).scratch_bytes();
+  const Index room = View::room(plan.a.layout.rows.most(), plan.a.layout.cols.most(), plan.a.order);
+  team.reserve(plan.chunk, offset + room * size_of(plan.type));
+  Matrix matrix = in_scratch(team, plan.a, plan.type, offset);
+  read_matrix(team, unconjugated(source), matrix);
+  return matrix;
 }
 
 void MemoryProducts::reserve_staging() {
@@ -128,7 +150,7 @@ Multiplier& MemoryProducts::multiplier_for(const Key& key) {
   const Choices choices{.math = key.math};
   Plan plan;
   team.comm().agree([&] { plan = plan_around(key.problem, key.check, team.size(), choices, machine); });
-  recent_.emplace_front(key, Multiplier(team, machine, plan, choices));
+  recent_.emplace_front(key, Multiplier(team, machine, plan, choices, key.problem.gram));
   if (recent_.size() > kept) recent_.pop_back();
   return recent_.front().second;
 }

@@ -20,8 +20,8 @@ class MemoryProducts {
 
   /// Issues as much of the product as it can without waiting; `old_c` is ignored. The team is busy until the
   /// result has been called. Collective. Bad input that is thrown on all ranks, such as too little memory,
-  /// leaves c as it was.
-  Completion start(const Product& given, Math math, bool check);
+  /// leaves c as it was. `gram` says that as_gram gave the product.
+  Completion start(const Product& given, Math math, bool check, bool gram = false);
 
   /// to = from. Collective.
   void copy(const Matrix& from, const Matrix& to);
@@ -39,6 +39,8 @@ class MemoryProducts {
   };
 
   Multiplier& multiplier_for(const Key& key);
+  Matrix place(const Matrix& source, const Operand& operand, bool with_values);
+  Matrix place_gram_operand(const Matrix& source, const Plan& plan);
   Matrix reachable(const Matrix& matrix, bool with_values);
 
   Context& context_;

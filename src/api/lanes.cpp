@@ -1,14 +1,17 @@
 #include "api/lanes.hpp"
 
+#include "api/gram.hpp"
 #include "core/error.hpp"
+#include "engine/mirror.hpp"
 #include "verify/check.hpp"
 #include "verify/screen.hpp"
 
 namespace gridgemm::detail {
 
-bool Lanes::suit(const Product& product, Math math) const {
+bool Lanes::suit(const Product& product, Math math, bool gram) const {
   // About a millisecond on a GPU. A larger product gains from packed panels, residues or more workers.
-  constexpr double most_flops = 0x1p36;
+  // A lane computes all of a Gram matrix, which only pays for about that long on a CPU too.
+  const double most_flops = gram && context_.team().workers().front().device().is_host() ? 0x1p24 : 0x1p36;
   const Matrix& c = product.c;
   const auto ready = [&](const Matrix* matrix) {
     return matrix->residence() == Residence::device && matrix->first_share().rows.count == matrix->rows() &&
@@ -20,7 +23,7 @@ bool Lanes::suit(const Product& product, Math math) const {
          std::ranges::all_of(std::array{&product.a, &product.b, &c}, ready);
 }
 
-Completion Lanes::start(const Product& product, bool check, std::optional<void*> stream) {
+Completion Lanes::start(const Product& product, bool gram, bool check, std::optional<void*> stream) {
   const View a = product.a.first_share();
   const View b = product.b.first_share();
   const View c = product.c.first_share();
@@ -36,6 +39,7 @@ Completion Lanes::start(const Product& product, bool check, std::optional<void*>
       keeps_c ? View::dense(lane.scratch.data() + workspace, c.type, shape.m, shape.n, c.order) : c;
   if (keeps_c) device.copy(Queue::compute, c, old_c);
   device.gemm(product.alpha, a, b, product.beta, c);
+  if (gram) mirror(device, Queue::compute, c, gram_op(product.a.operand(), product.b.operand()));
   if (check) {
     start_screen(device, product.alpha, a, b, product.beta, old_c, c, lane.scratch.data(),
                  reinterpret_cast<double*>(lane.residual.data()));
@@ -43,7 +47,7 @@ Completion Lanes::start(const Product& product, bool check, std::optional<void*>
   lane.done->record(Queue::compute);
   lane.busy = true;
 
-  return [this, &lane, product, old_c, shape, check] {
+  return [this, &lane, product, old_c, shape, gram, check] {
     lane.busy = false;
     context_.team().await(*lane.done);
     Outcome outcome{.shape = shape,
@@ -53,7 +57,8 @@ Completion Lanes::start(const Product& product, bool check, std::optional<void*>
                     .block_rows = shape.m,
                     .block_cols = shape.n,
                     .panel = shape.k,
-                    .residence = {"device", "device", "device"}};
+                    .residence = {"device", "device", "device"},
+                    .gram = gram};
     if (check) require_ok(outcome.verdict.emplace(judge(lane, product, old_c)));
     return outcome;
   };

@@ -14,11 +14,12 @@ class Lanes {
   /// `context` and `products` must outlive this.
   Lanes(Context& context, MemoryProducts& products) : context_(context), products_(products) {}
 
-  [[nodiscard]] bool suit(const Product& product, Math math) const;
+  /// `gram` says that as_gram gave the product.
+  [[nodiscard]] bool suit(const Product& product, Math math, bool gram) const;
 
   /// Starts a product that suits, after the caller's stream if there is one. Fewer than `count` are under
   /// way. The result is empty if the check has no room.
-  Completion start(const Product& product, bool check, std::optional<void*> stream);
+  Completion start(const Product& product, bool gram, bool check, std::optional<void*> stream);
 
   /// Frees the memory of the lanes, which are idle.
   void release();

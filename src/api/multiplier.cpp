@@ -1,10 +1,13 @@
 #include "api/multiplier.hpp"
 
+#include "api/gram.hpp"
 #include "api/job.hpp"
 #include "core/error.hpp"
 #include "engine/guard.hpp"
+#include "engine/mirror.hpp"
 #include "plan/search.hpp"
 #include "plan/slabs.hpp"
+#include "plan/triangle.hpp"
 
 namespace gridgemm::detail {
 
@@ -19,20 +22,41 @@ Plan agreed_plan(const Team& team, const Machine& machine, const Problem& proble
 }  // namespace
 
 Multiplier::Multiplier(Team& team, const Machine& machine, const Problem& problem, const Choices& choices)
-    : Multiplier(team, machine, agreed_plan(team, machine, problem, choices), choices) {}
+    : Multiplier(team, machine, agreed_plan(team, machine, problem, choices), choices, problem.gram) {
+  // Residues are rounded once, and a slab is saved finished, so neither can be added up in stretches.
+  if (!gram_ || !problem.from_files || problem.in_slabs || guarded_) return;
+  stretch_ = stretch_plan(plan_, choices, machine);
+  describe();
+}
 
-Multiplier::Multiplier(Team& team, const Machine& machine, const Plan& plan, const Choices& choices)
+Multiplier::Multiplier(Team& team, const Machine& machine, const Plan& plan, const Choices& choices,
+                       bool gram)
     : team_(team),
       machine_(machine),
       choices_(choices),
       plan_(plan),
-      guarded_(plan.arithmetic.method == Method::residues),
-      outcome_(describe_plan(plan, choices, machine)) {}
+      gram_(gram),
+      guarded_(plan.arithmetic.method == Method::residues) {
+  describe();
+}
 
-void Multiplier::prepare() { gridgemm::detail::prepare(team_, plan_, !guarded_); }
+void Multiplier::describe() {
+  const Plan& running = stretch_ ? *stretch_ : plan_;
+  outcome_ = describe_plan(running, choices_, machine_);
+  outcome_.gram = gram_;
+  if (gram_) outcome_.predicted_seconds = Staircase(running, machine_).seconds();
+  if (!stretch_) return;
+  outcome_.shape = plan_.shape;
+  outcome_.residence.a = outcome_.residence.b = name(Residence::file);
+  const auto bytes = double(plan_.a.layout.largest_share() * size_of(plan_.type));
+  outcome_.predicted_seconds = outcome_.predicted_seconds * double(ceil_div(plan_.shape.k, running.shape.k)) +
+                               streaming_seconds(Residence::file, bytes, plan_, machine_);
+}
+
+void Multiplier::prepare() { detail::prepare(team_, stretch_.value_or(plan_), !guarded_); }
 
 void Multiplier::start(const Product& product) {
-  if (guarded_) return run(product);
+  if (guarded_ || gram_) return run(product);
   outcome_.bytes_received = detail::start(team_, plan_, product);
 }
 
@@ -49,15 +73,39 @@ void Multiplier::run(const Product& product, const Progress& progress, const Win
   }
   outcome_.passes = int(passes.size());
   outcome_.bytes_received = 0;
-  if (!windows) return run_window(plan_, product, passes, progress);
+  if (!windows) {
+    return gram_ ? run_gram(Runs::range(0, plan_.shape.m), product, passes, progress)
+                 : run_window(plan_, product, passes, progress);
+  }
 
   for (Plan part = plan_; (part.window = windows(plan_));) {
     const Runs lines = slabs_are_rows(part.shape) ? part.window->rows : part.window->cols;
-    const Progress overall = [&](double done) {
-      progress((double(lines.start) + done * double(lines.count)) / double(slab_lines(part.shape)));
-    };
-    run_window(part, product, passes, progress ? overall : Progress());
+    const auto all = double(slab_lines(part.shape));
+    const Progress overall =
+        part_of(progress, double(lines.start) / all, double(lines.start + lines.count) / all);
+    gram_ ? run_gram(lines, product, passes, overall) : run_window(part, product, passes, overall);
   }
+}
+
+/// Finishes these rows of C, when those above them are finished.
+void Multiplier::run_gram(const Runs& rows, const Product& product, const std::vector<Scaling>& passes,
+                          const Progress& progress) {
+  Plan plan = stretch_.value_or(plan_);
+  const Index scratch_bytes = Geometry(plan).scratch_bytes();
+  const Staircase staircase(plan, machine_);
+  const auto above = [&](Index row) {
+    return staircase.fraction_above(row) - staircase.fraction_above(rows.start);
+  };
+  const auto climb = [&](const Product& part, const Progress& report) {
+    const double all = above(rows.start + rows.count);
+    for (const Share& window : staircase.windows(rows)) {
+      plan.window = window;
+      const Index top = window.rows.start;
+      run_window(plan, part, passes, part_of(report, above(top) / all, above(top + window.rows.count) / all));
+    }
+  };
+  stretch_ ? for_each_stretch(team_, *stretch_, product, progress, climb) : climb(product, progress);
+  mirror(team_, product.c, rows, gram_op(plan.a, plan.b), scratch_bytes);
 }
 
 void Multiplier::run_window(const Plan& plan, Product product, const std::vector<Scaling>& passes,
@@ -73,8 +121,9 @@ void Multiplier::run_window(const Plan& plan, Product product, const std::vector
       product.beta = 1;
     }
     product.scaling = &passes[pass];
-    const Progress part = [&](double done) { progress((double(pass) + done) / double(passes.size())); };
-    outcome_.bytes_received += execute(team_, plan, product, progress ? part : Progress());
+    const auto all = double(passes.size());
+    outcome_.bytes_received +=
+        execute(team_, plan, product, part_of(progress, double(pass) / all, double(pass + 1) / all));
   }
 }
 
@@ -122,7 +171,7 @@ std::optional<Candidate> Multiplier::tuned(const Arithmetic& arithmetic) {
 void Multiplier::adopt(const Plan& plan, std::string reason) {
   const Outcome::Memory host_memory = outcome_.host_memory;
   plan_ = plan;
-  outcome_ = describe_plan(plan, choices_, machine_);
+  describe();
   outcome_.host_memory = host_memory;
   outcome_.math_reason = std::move(reason);
 }

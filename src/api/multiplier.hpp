@@ -20,7 +20,7 @@ class Multiplier {
   Multiplier(Team& team, const Machine& machine, const Problem& problem, const Choices& choices);
 
   /// Starts from a plan that has been made.
-  Multiplier(Team& team, const Machine& machine, const Plan& plan, const Choices& choices);
+  Multiplier(Team& team, const Machine& machine, const Plan& plan, const Choices& choices, bool gram = false);
 
   /// The operands must lie as this says. The rest of it may change at each run.
   [[nodiscard]] const Plan& plan() const { return plan_; }
@@ -28,13 +28,14 @@ class Multiplier {
   /// Allocates and connects what does not depend on the data. Collective.
   void prepare();
 
-  /// Gives the windows of C to compute, one after another, and hears thereby that the last is finished.
+  /// Gives the windows of C to compute, one after another, and hears thereby that the last is finished. Those
+  /// of a Gram product are whole rows, from the top.
   using Windows = std::function<std::optional<Share>(const Plan&)>;
 
   /// All of C, unless there are `windows`. Collective.
   void run(const Product& product, const Progress& progress = {}, const Windows& windows = {});
 
-  /// The same, but it may leave the waiting to Team::finish. A product of residues waits for its guard.
+  /// The same, but it may leave the waiting to Team::finish. A Gram product, or one of residues, waits.
   void start(const Product& product);
 
   /// The plan; and after a run, what ran and this rank's `bytes_received`.
@@ -46,6 +47,9 @@ class Multiplier {
  private:
   void run_window(const Plan& plan, Product product, const std::vector<Scaling>& passes,
                   const Progress& progress);
+  void run_gram(const Runs& rows, const Product& product, const std::vector<Scaling>& passes,
+                const Progress& progress);
+  void describe();
   std::vector<Scaling> settle(const Guard& guard);
   std::optional<Candidate> tuned(const Arithmetic& arithmetic);
   void adopt(const Plan& plan, std::string reason);
@@ -54,6 +58,8 @@ class Multiplier {
   Machine machine_;
   Choices choices_;
   Plan plan_;
+  std::optional<Plan> stretch_;  ///< runs in place of `plan_`; see stretch_plan
+  bool gram_ = false;
   bool guarded_ = false;  ///< the first plan multiplies residues
   std::vector<std::pair<Arithmetic, std::optional<Candidate>>> tuned_;
   Outcome outcome_;

@@ -33,6 +33,14 @@ bool overlap(const View& x, const View& y) {
   return along < low.length || along + high.length > low.pitch;
 }
 
+bool same_elements(const View& x, const View& y) {
+  if (x.empty()) return true;
+  const auto alike_at = [&](Index i, Index j) {
+    return x.data + x.offset(i, j) * size_of(x.type) == y.data + y.offset(i, j) * size_of(y.type);
+  };
+  return alike_at(0, 0) && alike_at(x.rows.count - 1, 0) && alike_at(0, x.cols.count - 1);
+}
+
 bool overlap(const Matrix& x, const Matrix& y) {
   for (const View& one : x.shares()) {
     for (const View& other : y.shares()) {

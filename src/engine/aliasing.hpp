@@ -8,7 +8,10 @@ namespace gridgemm::detail {
 /// leading dimensions count as sharing when their ranges of addresses meet.
 bool overlap(const View& x, const View& y);
 
-/// The same for this rank's shares of two matrices.
+/// Whether two plain views of one shape have each element at the same address.
+bool same_elements(const View& x, const View& y);
+
+/// Whether any of this rank's shares of two matrices overlap.
 bool overlap(const Matrix& x, const Matrix& y);
 
 }  // namespace gridgemm::detail

@@ -1,5 +1,6 @@
 #include "library/session.hpp"
 
+#include "api/gram.hpp"
 #include "engine/aliasing.hpp"
 
 namespace gridgemm::detail {
@@ -53,10 +54,13 @@ void Session::agree(const std::function<std::string()>& describe,
   comm.size() == 1 ? validate() : comm.agree(validate);
 }
 
-std::shared_ptr<Pending> Session::start(const Product& product, Math math, bool check,
+std::shared_ptr<Pending> Session::start(const Product& given, Math math, bool check,
                                         const std::vector<void*>& streams) {
+  const std::optional<Product> recognised = as_gram(context_.comm(), given);
+  const bool gram = recognised.has_value();
+  const Product& product = gram ? *recognised : given;
   auto pending = std::make_shared<Pending>(Pending{product});
-  if (lanes_.suit(product, math)) pending->completion = start_on_lane(product, check, streams);
+  if (lanes_.suit(product, math, gram)) pending->completion = start_on_lane(product, gram, check, streams);
   pending->on_lane = bool(pending->completion);
   if (!pending->on_lane) {
     complete_where([](const Pending& /*any*/) { return true; });
@@ -65,18 +69,19 @@ std::shared_ptr<Pending> Session::start(const Product& product, Math math, bool 
     }
     // The host reads and writes arrays in ordinary memory, so it must follow the streams too.
     if (product.a.store() || product.b.store() || product.c.store()) context_.team().run([] {});
-    with_room([&] { pending->completion = products_.start(product, math, check); });
+    with_room([&] { pending->completion = products_.start(product, math, check, gram); });
   }
   return pending_.emplace_back(pending);
 }
 
-Completion Session::start_on_lane(const Product& product, bool check, const std::vector<void*>& streams) {
+Completion Session::start_on_lane(const Product& product, bool gram, bool check,
+                                  const std::vector<void*>& streams) {
   complete_where([&](const Pending& other) {
     return !other.on_lane || pending_.size() == Lanes::count || conflict(other.product, product);
   });
-  if (!streams.empty()) return lanes_.start(product, check, streams.front());
+  if (!streams.empty()) return lanes_.start(product, gram, check, streams.front());
   context_.team().workers().front().device().wait_until_idle();
-  return lanes_.start(product, check, std::nullopt);
+  return lanes_.start(product, gram, check, std::nullopt);
 }
 
 void Session::complete(Pending& pending) {

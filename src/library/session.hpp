@@ -49,7 +49,7 @@ class Session {
   void agree(const std::function<std::string()>& describe, const std::function<void()>& validate) const;
 
   /// The product has valid operands, and a C that is not empty. No streams means all earlier work.
-  std::shared_ptr<Pending> start(const Product& product, Math math, bool check,
+  std::shared_ptr<Pending> start(const Product& given, Math math, bool check,
                                  const std::vector<void*>& streams);
 
   /// Of a product that is under way. It keeps the error that it throws.
@@ -70,7 +70,7 @@ class Session {
  private:
   void require_usable() const;
   void complete_where(const std::function<bool(const Pending&)>& in_the_way);
-  Completion start_on_lane(const Product& product, bool check, const std::vector<void*>& streams);
+  Completion start_on_lane(const Product& product, bool gram, bool check, const std::vector<void*>& streams);
 
   Context context_;
   MemoryProducts products_{context_};

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "plan/search.hpp"
+#include "plan/triangle.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -56,10 +57,17 @@ double borrow(Plan& plan, const Problem& problem, Residence furthest, Residence 
        {std::pair{&plan.a, &problem.a}, {&plan.b, &problem.b}, {&plan.c, &problem.c}}) {
     const bool placed = given->loose || same_placement(operand->layout, given->layout);
     const auto bytes = double((given->loose ? operand : given)->layout.largest_share() * size_of(plan.type));
-    operand->borrowed = placed && given->residence <= furthest;
+    const bool turned = operand->order != given->order;
+    operand->borrowed = placed && !turned && given->residence <= furthest;
     operand->residence = operand->borrowed ? given->residence : for_copies;
-    if (!placed) seconds += redistributing_seconds(bytes, workers, machine);
-    if (!operand->borrowed) seconds += streaming_seconds(given->residence, bytes, plan, machine);
+    if (operand == &plan.b && problem.gram && b_is_a_view(plan.grid)) {
+      operand->borrowed = true;
+      operand->residence = plan.a.residence;
+    } else {
+      if (!placed) seconds += redistributing_seconds(bytes, workers, machine);
+      if (turned) seconds += machine.launch + 2 * bytes / machine.memory_bandwidth;
+      if (!operand->borrowed) seconds += streaming_seconds(given->residence, bytes, plan, machine);
+    }
     seconds +=
         passes * (operand == &plan.b ? 2 : 1) * streaming_seconds(operand->residence, bytes, plan, machine);
   }
@@ -82,16 +90,25 @@ Plan plan_around(const Problem& problem, bool checked, int workers, const Choice
   arrangements.push_back({free.grid, free.tile()});
 
   std::optional<Candidate> best;
+  const auto consider = [&](Plan plan, Residence furthest, Residence for_copies) {
+    const double around = borrow(plan, problem, furthest, for_copies, checked ? 1 : 0, workers, machine);
+    auto found = retune(plan, choices, machine);
+    if (!found) return;
+    found->score += around;
+    if (problem.gram) score_as_gram(*found, machine);
+    if (!best || found->score < best->score) best = found;
+  };
   for (const auto& [grid, tile] : arrangements) {
     using enum Residence;
-    for (const auto& [furthest, for_copies] : {std::pair{device, device}, {file, device}, {file, host}}) {
-      Plan plan = free;
-      plan.distribute(grid, tile);
-      plan.chunk = general_chunk({machine.memory, machine.host_memory});
-      const double around = borrow(plan, problem, furthest, for_copies, checked ? 1 : 0, workers, machine);
-      auto found = retune(plan, choices, machine);
-      if (found) found->score += around;
-      if (found && (!best || found->score < best->score)) best = found;
+    Plan plan = free;
+    plan.distribute(grid, tile);
+    plan.chunk = general_chunk({machine.memory, machine.host_memory});
+    for (const auto& [furthest, for_copies] : {std::pair{device, device}, {file, device}, {file, host}})
+      consider(plan, furthest, for_copies);
+    // One copy of X in the GEMM's fastest form saves packing it again for each stair.
+    if (problem.gram && b_is_a_view(grid) && plan.a.order != Order::column_major && machine.other_forms < 1) {
+      std::swap(plan.a.order, plan.b.order);
+      for (const Residence furthest : {device, file}) consider(plan, furthest, device);
     }
   }
   if (!best)

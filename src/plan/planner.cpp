@@ -6,6 +6,7 @@
 #include "plan/limits.hpp"
 #include "plan/search.hpp"
 #include "plan/sizes.hpp"
+#include "plan/triangle.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -32,8 +33,10 @@ std::vector<Residences> residences_by_size(const Shape& shape) {
 
 /// Nearest to the device first.
 std::vector<Residences> placements(const Problem& problem) {
-  if (problem.from_files) return residences_by_size(problem.shape);
-  return {{problem.a.residence, problem.b.residence, problem.c.residence}};
+  if (!problem.from_files) return {{problem.a.residence, problem.b.residence, problem.c.residence}};
+  std::vector<Residences> all = residences_by_size(problem.shape);
+  if (problem.gram) std::erase_if(all, [](const Residences& some) { return some[0] != some[1]; });
+  return all;
 }
 
 /// Whether moving operands further out could free memory that the plan would gain from.
@@ -82,7 +85,8 @@ std::vector<Candidate> rank_with(const Arithmetic& arithmetic, const Problem& pr
       Plan lean = leanest_plan(problem, grid, residences, choices);
       lean.arithmetic = largest;
       if (!fits(needs.emplace_back(footprint(lean)), machine)) continue;
-      const Candidate found = tune(lean, arithmetic, problem.from_files, workers, choices, machine);
+      Candidate found = tune(lean, arithmetic, problem.from_files, workers, choices, machine);
+      if (problem.gram) score_as_gram(found, machine);
       if (!best || found.score < best->score) best = found;
       if (!held_back_by_memory(found, machine)) break;
     }

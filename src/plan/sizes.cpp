@@ -1,6 +1,7 @@
 #include "plan/sizes.hpp"
 
 #include "plan/slabs.hpp"
+#include "plan/triangle.hpp"
 
 #include <bit>
 #include <numeric>
@@ -20,13 +21,15 @@ Index part_of(Index extent, Index parts) {
 
 /// Each owner gets one tile, which balances exactly and keeps its part of a file contiguous. Along k that
 /// takes lcm(rows, cols) tiles, which we limit so that a schedule does not grow with the grid.
-Shape balanced_tiles(const Shape& shape, const Grid& grid, bool in_slabs) {
+Shape balanced_tiles(const Problem& problem, const Grid& grid) {
+  const Shape& shape = problem.shape;
   const Index rows = grid.along_m.size;
   const Index cols = grid.along_n.size;
   const Index layers = grid.along_k.size;
-  const bool by_rows = slabs_are_rows(shape);
-  return {in_slabs && by_rows ? slab_tile(shape, rows) : part_of(shape.m, rows),
-          in_slabs && !by_rows ? slab_tile(shape, cols * layers) : part_of(shape.n, cols * layers),
+  const bool windows_cut_rows = problem.gram || (problem.in_slabs && slabs_are_rows(shape));
+  const bool windows_cut_cols = problem.gram || (problem.in_slabs && !slabs_are_rows(shape));
+  return {windows_cut_rows ? slab_tile(shape, rows) : part_of(shape.m, rows),
+          windows_cut_cols ? slab_tile(shape, cols * layers) : part_of(shape.n, cols * layers),
           part_of(shape.k, layers * std::min(std::lcm(rows, cols), 16 * std::max(rows, cols)))};
 }
 
@@ -44,8 +47,9 @@ Plan leanest_plan(const Problem& problem, const Grid& grid, const Residences& re
   plan.a.residence = residences[0];
   plan.b.residence = residences[1];
   plan.c.residence = residences[2];
+  if (problem.gram) plan.b.borrowed = b_is_a_view(grid);
   plan.distribute(grid, choices.tile ? Shape{*choices.tile, *choices.tile, *choices.tile}
-                                     : balanced_tiles(plan.shape, grid, problem.in_slabs));
+                                     : balanced_tiles(problem, grid));
   plan.block_rows = block_options(plan.a.layout.rows.most()).back();
   plan.block_cols = block_options(plan.b.layout.cols.most()).back();
   plan.panel = std::min(smallest_panel, widest_panel(plan));

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "engine/product.hpp"
+#include "engine/team.hpp"
+
+// A Gram product is one whose b is its a, transposed and perhaps conjugated, and whose result is therefore
+// symmetric or Hermitian. See plan/triangle.hpp for how it runs.
+
+namespace gridgemm::detail {
+
+/// The values as they are stored.
+inline Matrix unconjugated(const Matrix& matrix) {
+  return matrix.operand().conjugate ? matrix.conjugated() : matrix;
+}
+
+/// What makes b of a, and one triangle of c of the other.
+inline Op gram_op(const Operand& a, const Operand& b) { return a.conjugate == b.conjugate ? Op::t : Op::c; }
+
+/// Whether a product of such operands has a triangle to compute, and one that gives the other.
+bool has_symmetry(Scalar alpha, Scalar beta, const Shape& shape, Op op);
+
+/// The product with its b as a view of its a, if it is a Gram product of a caller's arrays. Collective.
+std::optional<Product> as_gram(const Communicator& comm, const Product& product);
+
+/// The b that a plan wants, from its a, which is in memory: a view if `b` is borrowed. Needs staging.
+/// Collective.
+Matrix second_operand(Team& team, const Matrix& a, const Operand& b);
+
+/// Reads a, which is in a store, in the stretches of a stretch_plan. `multiply` gets each stretch's product,
+/// which adds to those before it, and the means to report its progress. Collective.
+void for_each_stretch(Team& team, const Plan& plan, const Product& product, const Progress& progress,
+                      const std::function<void(const Product&, const Progress&)>& multiply);
+
+/// Reports work that is the part [from, to) of a whole; empty if `whole` is.
+Progress part_of(const Progress& whole, double from, double to);
+
+}  // namespace gridgemm::detail

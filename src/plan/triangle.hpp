@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/planner.hpp"
+
+// A Gram product computes a staircase that covers the upper triangle of C, and mirrors it. Each stair is a
+// window: a band of rows, from its own first column to the last.
+
+namespace gridgemm::detail {
+
+class Staircase {
+ public:
+  /// The one that is predicted to be quickest. More stairs waste less arithmetic, and fetch X more often.
+  Staircase(const Plan& plan, const Machine& machine);
+
+  /// The windows that cover these rows, from the top.
+  [[nodiscard]] std::vector<Share> windows(const Runs& rows) const;
+
+  /// The part of the triangle that is above this row.
+  [[nodiscard]] double fraction_above(Index row) const;
+
+  /// Predicted, for all of C.
+  [[nodiscard]] double seconds() const { return seconds_; }
+
+ private:
+  Staircase(const Plan& plan, const Machine& machine, Index stairs);
+
+  Index side_;
+  Index height_;
+  Index first_;  ///< the top stair's height
+  double seconds_;
+};
+
+/// Scores a candidate by its staircase, in place of the whole product.
+void score_as_gram(Candidate& candidate, const Machine& machine);
+
+/// Whether each worker's share of B is its share of A, transposed, so that one array serves as both.
+inline bool b_is_a_view(const Grid& grid) { return grid.along_m.size == 1 && grid.along_n.size == 1; }
+
+/// Where `plan` would read X from its file for each stair: a plan for a stretch of k that is on the devices,
+/// and for the same C. Adding up such products reads X once. None if that does not fit, or would move C.
+std::optional<Plan> stretch_plan(const Plan& plan, const Choices& choices, const Machine& machine);
+
+}  // namespace gridgemm::detail
