@@ -17,6 +17,8 @@ constexpr std::array commands{
                 R"(  mpirun -np 4 gridgemm multiply in.h5:/A in.h5:/B -o out.h5:/C
   gridgemm multiply x.h5 y.h5 --op-a c --alpha 1+2i -o out.h5 --report run.json
   gridgemm multiply a.h5 b.h5 --c sum.h5:/S --beta 1 -o sum.h5:/S --overwrite
+  gridgemm multiply x.h5 models.h5 --c y.h5 --beta -1 --rows train.h5 --reduce sumsq -o errors.h5
+  gridgemm multiply stack.h5 --inner scales.h5 -o scaled.h5
   gridgemm multiply --config run.toml)"},
     CommandSpec{verify, "verify", "A B RESULT", "Check a product that is in a file",
                 R"(  gridgemm verify in.h5:/A in.h5:/B out.h5:/C
@@ -60,9 +62,9 @@ std::vector<OptionSpec> declare_options() {
 
   // clang-format off
   return {
-      {"a", "A", Form::path, on_files, "The left matrix, as FILE[:DATASET]; by default the file's only one",
+      {"a", "A", Form::path, on_files, "The left matrix, vector, stack or group, as FILE[:DATASET]",
        [](Settings& s, Text text) { s.product.a = text; }, Need::positional},
-      {"b", "B", Form::path, on_files, "The right matrix",
+      {"b", "B", Form::path, on_files, "The right one; may be left out with --inner",
        [](Settings& s, Text text) { s.product.b = text; }, Need::positional},
       {"result", "RESULT", Form::path, {verify}, "The product to check", set_result, Need::positional},
       {"output", "OUT", Form::path, {generate}, "Where to write, as FILE[:DATASET]; by default dataset C",
@@ -92,6 +94,14 @@ std::vector<OptionSpec> declare_options() {
        [](Settings& s, Text text) { s.product.op_a = parse_op(text); }},
       {"op-b", "n|t|c", Form::value, products, "The same for B",
        [](Settings& s, Text text) { s.product.op_b = parse_op(text); }},
+      {"inner", "FILE[:DATASET]", Form::path, on_files, "Weights along k; a zero drops that column of op(A)",
+       [](Settings& s, Text text) { s.product.inner = text; }},
+      {"rows", "FILE[:DATASET]", Form::path, on_files, "A mask of the rows of op(A), and of --c, to keep",
+       [](Settings& s, Text text) { s.product.rows = text; }},
+      {"reduce", "sum|sumsq", Form::value, on_files, "Gives each column's sum, or sum of squares, for its rows",
+       [](Settings& s, Text text) {
+         s.product.reduce = parse_word(text, {"sum", "sumsq"}) == 0 ? Reduction::sum : Reduction::sumsq;
+       }},
       {"type", "f32|f64|c64|c128", Form::value, jobs, "Element type (default: the inputs', or f64)",
        [](Settings& s, Text text) { s.product.type = parse_type(text); }},
       {"seed", "N", Form::value, {generate, bench}, "Selects the random values (default 0)",

@@ -1,6 +1,7 @@
 #include "app/settings.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "app/options.hpp"
 #include "core/error.hpp"
@@ -22,10 +23,21 @@ void assign(Settings& settings, const Assignment& assignment) {
   texts.push_back(text);
 }
 
+/// In `verify A RESULT --inner W`, the second name is not B.
+void take_b_for_result(Settings& settings, const std::vector<Assignment>& flags) {
+  FileProduct& product = settings.product;
+  if (settings.command != Command::verify || product.inner.empty() || !product.result.empty()) return;
+  if (std::ranges::none_of(flags, [](const Assignment& flag) { return flag.option->key == "b"; })) return;
+  product.result = std::exchange(product.b, "");
+  settings.given["result"] = {product.result};
+  settings.given.erase("b");
+}
+
 void check_complete(const Settings& settings) {
   const CommandSpec& command = spec_of(settings.command);
   for (const OptionSpec* option : options_of(settings.command)) {
     if (option->need == Need::optional || settings.given.contains(std::string(option->key))) continue;
+    if (option->key == "b" && !settings.product.inner.empty()) continue;
     throw bad_input("{} is missing. Usage: gridgemm {} {}", option->label(), command.name, command.usage);
   }
   if (settings.command == Command::bench && settings.shapes.empty()) {
@@ -76,6 +88,7 @@ Settings make_settings(Command command, const std::vector<Assignment>& config,
     assign(hidden ? overridden : settings, line);
   }
   for (const Assignment& flag : flags) assign(settings, flag);
+  take_b_for_result(settings, flags);
   check_complete(settings);
   return settings;
 }

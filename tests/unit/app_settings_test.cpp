@@ -59,6 +59,17 @@ TEST(AppSettings, BadUsageNamesTheFaultOrTheFix) {
   expect_refused("bench", "", "--size");
 }
 
+TEST(AppSettings, WeightsStandInForB) {
+  EXPECT_EQ(settings_of("multiply a --inner w -o r --reduce SUMSQ").product.reduce, Reduction::sumsq);
+  const FileProduct alone = settings_of("verify a r --inner w").product;
+  EXPECT_EQ(alone.b, "");
+  EXPECT_EQ(alone.result, "r");
+  EXPECT_EQ(settings_of("verify a b r --inner w").product.b, "b");
+  expect_refused("verify a b", "", "RESULT is missing");
+  expect_refused("verify a --inner w", "b = 'b'", "RESULT is missing");
+  expect_refused("multiply a b -o r --reduce mean", "", "sum, sumsq");
+}
+
 TEST(AppSettings, HelpShowsEveryOption) {
   for (const CommandSpec& command : command_specs()) {
     const std::string help = split(std::string(command.name) + " --help").answer;
