@@ -1,6 +1,7 @@
 gridgemm_layer(api
-  SOURCES backends.cpp benchmark.cpp binding.cpp calibration.cpp checkpoint.cpp context.cpp file_jobs.cpp gram.cpp in_memory.cpp
-    job.cpp journal.cpp lanes.cpp link_trials.cpp multiplier.cpp pace.cpp values.cpp wrapping.cpp
+  SOURCES backends.cpp benchmark.cpp binding.cpp calibration.cpp checkpoint.cpp context.cpp file_jobs.cpp
+    file_multiplier.cpp gram.cpp in_memory.cpp job.cpp journal.cpp lanes.cpp link_trials.cpp multiplier.cpp pace.cpp
+    values.cpp wrapping.cpp
   USES gridgemm_verify gridgemm_io
   HIDES nlohmann_json::nlohmann_json)
 if(GRIDGEMM_HAS_CUDA)

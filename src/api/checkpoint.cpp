@@ -109,10 +109,9 @@ Matrix Checkpoint::lines(const Matrix& matrix, Index from, Index to) const {
   return matrix.sub(rows.start, cols.start, rows.count, cols.count);
 }
 
-double Checkpoint::resume(std::shared_ptr<OutputMatrix> output, const Matrix& c) {
+double Checkpoint::resume(const Matrix& stored, const Matrix& c) {
   Team& team = context_.team();
-  output_ = std::move(output);
-  stored_ = Matrix::in_store(output_, c.layout());
+  stored_ = stored;
   c_ = c;
   std::size_t whole = 0;
   for (const auto& [done, hash] : journal_.saves) {

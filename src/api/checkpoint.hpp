@@ -33,8 +33,12 @@ class Checkpoint {
   /// `old_c` holds the old values. Needs staging.
   void identify(const Product& product);
 
-  /// Takes up what is whole of the earlier work, into `c` unless that is `output`'s. Returns its fraction.
-  double resume(std::shared_ptr<OutputMatrix> output, const Matrix& c);
+  /// The output that was made with resumable().
+  void attach(std::shared_ptr<OutputMatrix> output) { output_ = std::move(output); }
+
+  /// Takes up what is whole of the earlier work, from the output's matrix into `c` unless they are one.
+  /// Returns its fraction.
+  double resume(const Matrix& stored, const Matrix& c);
 
   /// Takes the last slab, if there was one, as finished, and gives the next. Throws Status::stopped if asked
   /// to.

@@ -2,8 +2,8 @@
 
 #include <fmt/chrono.h>
 
-#include "api/checkpoint.hpp"
-#include "api/job.hpp"
+#include "api/file_multiplier.hpp"
+#include "api/phases.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "engine/executor.hpp"
@@ -15,18 +15,6 @@
 
 namespace gridgemm::detail {
 namespace {
-
-/// Reports work that is part `part` of `parts` in a phase.
-Progress progress_of(const Observer& observer, Phase phase, int part = 0, int parts = 1) {
-  if (!observer.progress) return {};
-  return [=, &observer](double fraction) { observer.progress(phase, (part + fraction) / parts); };
-}
-
-double time_phase(const Communicator& comm, const Observer& observer, Phase phase,
-                  const std::function<void()>& work) {
-  if (observer.progress) observer.progress(phase, 0);
-  return time_together(comm, work);
-}
 
 /// An input, and what is applied to it.
 struct Input {
@@ -110,30 +98,6 @@ struct Inputs {
   }
 };
 
-/// The operand where the plan wants it: read into memory, or left in its file.
-Matrix bring_in(Team& team, const Matrix& stored, const Operand& operand, const Progress& progress) {
-  if (operand.residence == Residence::file) return stored;
-  Matrix matrix = Matrix::allocate(team, operand, stored.type());
-  // A conjugated operand stays a view of the file's own values.
-  read_matrix(team, operand.conjugate ? stored.conjugated() : stored, matrix, progress);
-  return matrix;
-}
-
-Product bring_in(Team& team, const Product& stored, const Matrix& result, const Plan& plan,
-                 const Observer& observer) {
-  const bool adds_c = stored.beta != 0.0;
-  const auto reading = [&](int part) { return progress_of(observer, Phase::read, part, adds_c ? 3 : 2); };
-  Product product = stored;
-  product.a = bring_in(team, stored.a, plan.a, reading(0));
-  product.b = bring_in(team, stored.b, plan.b, reading(1));
-  product.c = result;
-  if (plan.c.residence == Residence::file) return product;
-  product.c =
-      adds_c ? bring_in(team, stored.old_c, plan.c, reading(2)) : Matrix::allocate(team, plan.c, plan.type);
-  product.old_c = product.c;
-  return product;
-}
-
 /// Of a result that an earlier run put in place. Its inputs may be gone, so the verdict is that run's.
 Outcome published_outcome(const Communicator& comm, const FileProduct& job, Outcome outcome) {
   outcome.resumed_fraction = 1;
@@ -202,70 +166,38 @@ Outcome multiply_files(Context& context, const FileProduct& job, const Observer&
   Team& team = context.team();
   const Communicator& comm = team.comm();
   const Inputs inputs(context, job, false);
-  const Problem problem{inputs.shape,
-                        inputs.type,
-                        inputs.a.matrix().operand(),
-                        inputs.b.matrix().operand(),
-                        {.order = Order::row_major},
-                        true,
-                        job.checkpoint.has_value()};
-  Multiplier multiplier = plan_job(context, problem, job.choices, {.host = inputs.caches.get()});
+  const auto whole = [](Index rows, Index cols) {
+    return Distribution::row_by_row(Axis::cyclic(rows, std::max<Index>(rows, 1), 1),
+                                    Axis::cyclic(cols, std::max<Index>(cols, 1), 1));
+  };
+  const auto [m, n, k] = inputs.shape;
+  Product product{job.alpha,
+                  inputs.a.matrix(whole(m, k)),
+                  inputs.b.matrix(whole(k, n)),
+                  job.beta,
+                  job.beta != 0.0 ? inputs.c.matrix(whole(m, n)) : Matrix(),
+                  Matrix::wrap({whole(m, n), Residence::file, Order::row_major}, inputs.type, 0, {})};
+  FileMultiplier multiplier(context, job, product, inputs.caches.get());
   const Plan plan = multiplier.plan();
-  const Product stored{job.alpha, inputs.a.matrix(plan.a.layout), inputs.b.matrix(plan.b.layout), job.beta,
-                       job.beta != 0.0 ? inputs.c.matrix(plan.c.layout) : Matrix()};
 
   std::optional<Checkpoint> checkpoint;
   if (job.checkpoint) checkpoint.emplace(context, job, plan, observer);
   if (checkpoint && checkpoint->published()) {
-    multiplier.prepare();
-    checkpoint->identify(stored);
+    multiplier.identify(product, *checkpoint);
     checkpoint->discard();
-    return published_outcome(comm, job, multiplier.outcome());
+    return published_outcome(comm, job, multiplier.planned());
   }
   const auto output =
       OutputMatrix::create(comm, job.result, plan.shape.m, plan.shape.n, plan.type, job.overwrite,
                            checkpoint ? std::optional(checkpoint->resumable()) : std::nullopt);
   const auto tidy = team.on_lone_error([&](const std::exception& /*error*/) { output->discard(); });
-  if (observer.planned) observer.planned(multiplier.outcome());
+  if (observer.planned) observer.planned(multiplier.planned());
 
-  const Matrix result = Matrix::in_store(output, plan.c.layout);
-  Product product;
-  double resumed = 0;
-  const double read_seconds = time_phase(comm, observer, Phase::read, [&] {
-    multiplier.prepare();
-    product = bring_in(team, stored, result, plan, observer);
-    if (!checkpoint) return;
-    checkpoint->identify(product);
-    resumed = checkpoint->resume(output, product.c);
-  });
-
-  Outcome::Split split;
-  const Multiplier::Windows slabs = [&](const Plan& settled) { return checkpoint->next_slab(settled); };
-  const double multiply_seconds = time_phase(comm, observer, Phase::multiply, [&] {
-    split = split_of(team, [&] {
-      multiplier.run(product, progress_of(observer, Phase::multiply), checkpoint ? slabs : nullptr);
-    });
-    if (product.c.store()) output->flush();
-  });
-  Outcome outcome = measure(team, multiplier);
-  outcome.host_memory.planned += inputs.caches.get();
-  const double slab_writes = checkpoint ? checkpoint->seconds_writing() : 0;
-  outcome.seconds = {.read = read_seconds, .multiply = multiply_seconds - slab_writes, .write = slab_writes};
-  outcome.split = split;
-  outcome.resumed_fraction = resumed;
-
-  if (job.check) {
-    product.old_c = stored.old_c;
-    // An earlier run may have had tensor cores where this one has none.
-    const Slack slack = resumed > 0 ? slack_of(job.choices, plan.type, plan.shape.k) : multiplier.slack();
-    outcome.seconds.verify = time_phase(comm, observer, Phase::verify, [&] {
-      outcome.verdict = check_product(team, product, slack, progress_of(observer, Phase::verify));
-    });
-  }
-  if (!outcome.verdict || outcome.verdict->ok) {
-    outcome.seconds.write += time_phase(comm, observer, Phase::write, [&] {
-      if (!product.c.store() && !checkpoint)
-        write_matrix(team, product.c, result, progress_of(observer, Phase::write));
+  product.c = product.c.through(output);
+  if (checkpoint) checkpoint->attach(output);
+  Outcome outcome = multiplier.run(product, observer, {}, checkpoint ? &*checkpoint : nullptr);
+  if (passed(outcome)) {
+    outcome.seconds.write += time_together(comm, [&] {
       OutputMatrix::Attributes attributes = product_attributes(job, inputs, outcome);
       if (checkpoint) std::ranges::copy(checkpoint->marks(), std::back_inserter(attributes));
       output->commit(provenance(context, attributes));
