@@ -19,23 +19,30 @@ set(test_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1
   OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo GRIDGEMM=$<TARGET_FILE:gridgemm>)
+# Each process would load hwloc's plug-ins, and let OpenBLAS's idle threads spin.
+list(APPEND test_environment HWLOC_PLUGINS_PATH=/nonexistent OPENBLAS_THREAD_TIMEOUT=4)
 
-# gridgemm_test(NAME [LABEL label] [ENVIRONMENT name=value...] COMMAND word...). Exit status 77 means skipped.
+# gridgemm_test(NAME [SLOW] [LABEL label] [ENVIRONMENT name=value...] COMMAND word...). Exit status 77 means skipped.
+# Tests run side by side, and the SLOW ones start first.
 function(gridgemm_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "ENVIRONMENT;COMMAND")
-  add_test(NAME ${name} COMMAND ${arg_COMMAND} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SLOW" "LABEL" "ENVIRONMENT;COMMAND")
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/with-tmpdir ${arg_COMMAND}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
     TIMEOUT 900 SKIP_RETURN_CODE 77 LABELS "${arg_LABEL}" ENVIRONMENT "${test_environment};${arg_ENVIRONMENT}")
+  if(arg_SLOW)
+    set_tests_properties(${name} PROPERTIES COST 1000)
+  endif()
 endfunction()
 
 set(mpirun ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
 set(pytest ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider)
 
-gridgemm_test(unit COMMAND unit_tests)
+gridgemm_test(unit COMMAND $<TARGET_FILE:unit_tests>)
 gridgemm_test(layering COMMAND ${Python3_EXECUTABLE} tests/layering_test.py)
 gridgemm_test(1_rank COMMAND ${mpirun} 1 $<TARGET_FILE:mpi_tests>)
 gridgemm_test(3_ranks COMMAND ${mpirun} 3 $<TARGET_FILE:mpi_tests> --gtest_filter=EngineResidues.GivesTheSame*)
-gridgemm_test(6_ranks COMMAND ${mpirun} 6 $<TARGET_FILE:mpi_tests>)
+gridgemm_test(6_ranks SLOW COMMAND ${mpirun} 6 $<TARGET_FILE:mpi_tests>)
 gridgemm_test(2_ranks_of_2_workers ENVIRONMENT GRIDGEMM_TEST_DEVICES=0,0
   COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --gtest_filter=Engine*)
 gridgemm_test(ranks_of_1_and_3_workers
@@ -43,8 +50,13 @@ gridgemm_test(ranks_of_1_and_3_workers
     ${MPIEXEC_NUMPROC_FLAG} 1 env GRIDGEMM_TEST_DEVICES=0,0,0 $<TARGET_FILE:mpi_tests> --gtest_filter=Engine*)
 gridgemm_test(gpu LABEL gpu ENVIRONMENT GRIDGEMM_TEST_BACKEND=cuda
   COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --gtest_filter=Engine*)
-gridgemm_test(program COMMAND ${pytest} tests/program)
-gridgemm_test(cluster COMMAND ${pytest} tests/cluster)
+file(GLOB program_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/program program/*_test.py)
+list(REMOVE_ITEM program_tests large_test.py)
+foreach(file IN LISTS program_tests)
+  string(REPLACE _test.py "" topic ${file})
+  gridgemm_test(program_${topic} COMMAND ${pytest} tests/program/${file})
+endforeach()
+gridgemm_test(cluster SLOW COMMAND ${pytest} tests/cluster)
 gridgemm_test(large LABEL large COMMAND ${pytest} -m large tests/program)
 add_subdirectory(python)
 
@@ -67,4 +79,4 @@ endforeach()
 target_compile_definitions(c_errors_tests PRIVATE EXPECTED_VERSION="${PROJECT_VERSION}")
 gridgemm_test(c_products COMMAND ${mpirun} 3 $<TARGET_FILE:c_products_tests> ${CMAKE_CURRENT_BINARY_DIR}/c_products.h5)
 gridgemm_test(c_errors COMMAND ${mpirun} 2 $<TARGET_FILE:c_errors_tests>)
-gridgemm_test(install COMMAND ${pytest} tests/packaging/install_test.py)
+gridgemm_test(install SLOW COMMAND ${pytest} tests/packaging/install_test.py)

@@ -21,6 +21,12 @@ MPI_SETTINGS = {
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_oob_tcp_if_include": "lo",
 }
+# These halve the cost of a short launch. The tests of the installed program start one rank the usual way.
+QUICK_START = {
+    "OMPI_MCA_ess_singleton_isolated": "1",  # no daemon beside a lone rank
+    "HWLOC_PLUGINS_PATH": "/nonexistent",
+    "OPENBLAS_THREAD_TIMEOUT": "4",  # idle threads do not spin
+}
 
 
 def injecting(*faults):
@@ -74,7 +80,7 @@ class Launcher:
         self.folder = folder
         self.backend = backend
         # Jobs that start together race to make Open MPI's folder under TMPDIR, so each test has its own.
-        self.environment = MPI_SETTINGS | dict(os.environ) | {"TMPDIR": str(scratch)}
+        self.environment = MPI_SETTINGS | QUICK_START | dict(os.environ) | {"TMPDIR": str(scratch)}
 
     @contextlib.contextmanager
     def start(self, *arguments, ranks=1, wrapper=(), limit=TIME_LIMIT, **streams):

@@ -22,5 +22,5 @@ foreach(name GRIDGEMM_WERROR GRIDGEMM_CUDA CMAKE_CUDA_ARCHITECTURES CMAKE_CXX_CO
   endif()
 endforeach()
 file(WRITE ${settings} "${lines}")
-gridgemm_test(python_install ENVIRONMENT GRIDGEMM_BUILD=${PROJECT_BINARY_DIR} "CMAKE_ARGS=-C${settings}"
+gridgemm_test(python_install SLOW ENVIRONMENT GRIDGEMM_BUILD=${PROJECT_BINARY_DIR} "CMAKE_ARGS=-C${settings}"
   COMMAND ${pytest} tests/python/install_test.py)

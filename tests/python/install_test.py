@@ -30,7 +30,11 @@ def repository(tmp_path):
     def unwanted(folder, names):
         top = Path(folder) == ROOT
         return [
-            name for name in names if (top and name.startswith((".", "build"))) or Path(folder, name) == BUILD
+            name
+            for name in names
+            if (top and name.startswith((".", "build")))
+            or Path(folder, name) == BUILD
+            or name == "__pycache__"  # where other tests make and rename files meanwhile
         ]
 
     copy = shutil.copytree(ROOT, tmp_path / "repository", ignore=unwanted)
