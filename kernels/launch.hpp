@@ -4,7 +4,6 @@
 
 #include "kernels/draw.hpp"
 #include "kernels/row_scan.hpp"
-#include "kernels/screen.hpp"
 
 // The CUDA kernels. Device's methods of the same names give their contracts. Views are not empty, and those
 // that are written are column-major. The caller checks cudaGetLastError.
@@ -19,11 +18,10 @@ void fill_random(cudaStream_t stream, const View& to, const Runs& rows, const Ru
                  Draw draw);
 void scan_rows(cudaStream_t stream, const View& matrix, const RowScan& scan);
 
-/// In device memory, for one stream. They are zero between launches.
+/// For screen(), in device memory and for one stream. They are zero between launches.
 struct ScreenCounters {
   int started = 0;
   int finished = 0;
 };
-void screen(cudaStream_t stream, const Screen& screen, ScreenCounters* counters);
 
 }  // namespace gridgemm::detail::kernels

@@ -4,7 +4,7 @@
 #include <cuda/atomic>
 #include <utility>
 
-#include "kernels/launch.hpp"
+#include "kernels/page_launch.hpp"
 
 namespace gridgemm::detail::kernels {
 namespace {
@@ -35,7 +35,7 @@ class BlockCrew {
     const int lane = along ? threadIdx.x % lanes : threadIdx.x / height_;
     const Index length = line < band.count ? view.cols.count : 0;
     const Index step = (along ? 1 : view.ld) * lanes;
-    const E* next = elements<E>(view) + view.offset(band.start + line, lane);
+    const E* next = elements<E>(view) + view.offset(band.start + (length > 0 ? line : 0), lane);
     RowSum total;
     const auto add = [&](const E& value, const Weight& weight) {
       total.add(value.conjugated_if(view.conjugate), weight);
@@ -80,7 +80,8 @@ class BlockCrew {
 
 constexpr int passes = 5;
 
-/// How a pass is shared out. Blocks take tickets as they start, and those from `first` on have this pass.
+/// How a pass is shared out. Blocks take tickets as they start, and those from `first` on have this pass,
+/// with `blocks` of them to a page.
 struct Shift {
   int height;
   int first;
@@ -88,54 +89,65 @@ struct Shift {
 };
 
 // One launch runs all the passes, as launches would cost more than a small product does. A block waits only
-// for those with earlier tickets, which have started.
+// for those with earlier tickets, which have started. Where a block is `alone`, it has all passes of its
+// page.
 template <class E>
 __global__ __launch_bounds__(threads,
-                             2) void run_passes(const __grid_constant__ Screen screen,
+                             2) void run_passes(const __grid_constant__ PagedScreen pages,
                                                 const __grid_constant__ std::array<Shift, passes> shifts,
-                                                ScreenCounters* counters) {
+                                                bool alone, ScreenCounters* counters) {
   __shared__ double shared[(threads + 3 * tallest_band) * sizeof(RowSum) / sizeof(double)];
+  __shared__ u64 words[sizeof(Screen) / sizeof(u64)];
   __shared__ int ticket;
+  auto& screen = reinterpret_cast<Screen&>(words);
   cuda::atomic_ref<int, cuda::thread_scope_device> finished(counters->finished);
-  if (threadIdx.x == 0) ticket = atomicAdd(&counters->started, 1);
+  if (threadIdx.x == 0) ticket = alone ? blockIdx.x : atomicAdd(&counters->started, 1);
+  if (threadIdx.x < std::size(words))
+    words[threadIdx.x] = reinterpret_cast<const u64*>(&pages.first)[threadIdx.x];
   __syncthreads();
-  int pass = passes - 1;
+  int pass = alone ? 0 : passes - 1;
   while (ticket < shifts[pass].first) --pass;
   const Shift shift = shifts[pass];
-  while (threadIdx.x == 0 && finished.load(cuda::memory_order_acquire) < shift.first) __nanosleep(100);
+  if (threadIdx.x == 0) pages.turn_to((ticket - shift.first) / shift.blocks, screen);
+  while (threadIdx.x == 0 && pass > 0 && finished.load(cuda::memory_order_acquire) < shift.first)
+    __nanosleep(100);
   __syncthreads();
 
-  BlockCrew<E> crew(reinterpret_cast<RowSum*>(shared), shift.height, ticket - shift.first, shift.blocks);
   static_assert(ScreenPasses<E, BlockCrew<E>>::count == passes);
-  ScreenPasses<E, BlockCrew<E>>(screen, crew).run(pass);
-  __syncthreads();
-  if (threadIdx.x != 0) return;
-  if (pass + 1 < passes) {
-    finished.fetch_add(1, cuda::memory_order_release);
-  } else {
+  do {
+    BlockCrew<E> crew(reinterpret_cast<RowSum*>(shared), shifts[pass].height,
+                      (ticket - shift.first) % shift.blocks, shift.blocks);
+    ScreenPasses<E, BlockCrew<E>>(screen, crew).run(pass);
+    __syncthreads();
+  } while (alone && ++pass < passes);
+  if (threadIdx.x == 0 && !alone && finished.fetch_add(1, cuda::memory_order_release) + 1 == gridDim.x)
     *counters = {};
-  }
 }
 
 }  // namespace
 
-void screen(cudaStream_t stream, const Screen& screen, ScreenCounters* counters) {
+void screen(cudaStream_t stream, const PagedScreen& screen, ScreenCounters* counters) {
   constexpr Index ample_blocks = 256;
   constexpr Index least_work = 16384;  // elements for a block
-  const Index m = screen.c.rows.count;
-  const Index n = screen.c.cols.count;
-  const Index k = screen.a.cols.count;
+  const Index m = screen.first.c.rows.count;
+  const Index n = screen.first.c.cols.count;
+  const Index k = screen.first.a.cols.count;
+  const bool alone = screen.count >= 2 * ample_blocks;
+  const Index per_page = alone ? 1 : ceil_div(ample_blocks, screen.count);
   const std::array<std::pair<Index, Index>, passes> sizes{{{n, k}, {k, n}, {m, n + k}, {n, k}, {1, 1}}};
   std::array<Shift, passes> shifts{};
   int tickets = 0;
   for (std::size_t pass = 0; const auto& [lines, length] : sizes) {
-    const Index wanted = std::max(lines / ample_blocks, least_work / std::max<Index>(length, 1));
-    const auto height = int(std::bit_floor(std::uint64_t(std::clamp<Index>(wanted, 4, tallest_band))));
-    const auto blocks = int(std::clamp<Index>(ceil_div(lines, height), 1, 8 * ample_blocks));
-    shifts.at(pass++) = {height, std::exchange(tickets, tickets + blocks), blocks};
+    const Index wanted = std::max(lines / per_page, least_work / std::max<Index>(length, 1));
+    const auto height = int(
+        std::bit_floor(std::uint64_t(std::clamp<Index>(std::min(wanted, 2 * lines - 1), 4, tallest_band))));
+    const auto blocks = alone ? 1 : int(std::clamp<Index>(ceil_div(lines, height), 1, 8 * per_page));
+    shifts.at(pass++) = {height, alone ? 0 : tickets, blocks};
+    tickets = (alone ? 0 : tickets) + blocks * int(screen.count);
   }
-  with_element(screen.c.type,
-               [&]<class E>(E) { run_passes<E><<<tickets, threads, 0, stream>>>(screen, shifts, counters); });
+  with_element(screen.first.c.type, [&]<class E>(E) {
+    run_passes<E><<<tickets, threads, 0, stream>>>(screen, shifts, alone, counters);
+  });
 }
 
 }  // namespace gridgemm::detail::kernels

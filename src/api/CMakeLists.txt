@@ -1,8 +1,8 @@
 gridgemm_layer(api
-  SOURCES backends.cpp benchmark.cpp binding.cpp calibration.cpp checkpoint.cpp context.cpp file_jobs.cpp
+  SOURCES backends.cpp batches.cpp benchmark.cpp binding.cpp calibration.cpp checkpoint.cpp context.cpp file_jobs.cpp
     file_multiplier.cpp gram.cpp in_memory.cpp job.cpp journal.cpp lanes.cpp link_trials.cpp multiplier.cpp pace.cpp
     values.cpp wrapping.cpp
-  USES gridgemm_verify gridgemm_io
+  USES gridgemm_batch gridgemm_io
   HIDES nlohmann_json::nlohmann_json)
 if(GRIDGEMM_HAS_CUDA)
   add_dependencies(gridgemm_api gridgemm_cuda)

@@ -21,4 +21,10 @@ struct BatchOptions {
 /// A check that fails is in the verdict. Of the outcome's seconds, none is set. Collective.
 Outcome run_batches(Context& context, std::span<const Batch> batches, const BatchOptions& options);
 
+/// A valid batch of a caller's matrices, by its route. A check that fails is thrown. Collective.
+Outcome multiply_batch(Context& context, MemoryProducts& products, const Batch& batch, Math math, bool check);
+
+/// Whether there is no C but the result itself, as far as this rank can tell.
+bool adds_in_place(const Batch& batch);
+
 }  // namespace gridgemm::detail

@@ -1,5 +1,5 @@
 gridgemm_layer(backend
-  SOURCES device.cpp transport.cpp cpu/compute_thread.cpp cpu/cpu_device.cpp cpu/cpu_residues.cpp
+  SOURCES device.cpp transport.cpp cpu/compute_thread.cpp cpu/cpu_device.cpp cpu/cpu_pages.cpp cpu/cpu_residues.cpp
     cpu/loops.cpp cpu/real_sums.cpp mpi/mpi_transport.cpp
   USES gridgemm_mpi gridgemm_layout gridgemm_elements
   HIDES PkgConfig::OpenBLAS Threads::Threads)
@@ -8,7 +8,8 @@ set_source_files_properties(cpu/real_sums.cpp PROPERTIES COMPILE_OPTIONS -fopenm
 
 if(GRIDGEMM_HAS_CUDA)
   add_library(gridgemm_cuda MODULE
-    cuda/cuda_device.cpp cuda/cuda_residues.cpp cuda/gemm.cpp cuda/matmul.cpp cuda/module.cpp cuda/status.cpp nccl/nccl_transport.cpp)
+    cuda/cuda_device.cpp cuda/cuda_pages.cpp cuda/cuda_residues.cpp cuda/gemm.cpp
+    cuda/matmul.cpp cuda/module.cpp cuda/status.cpp nccl/nccl_transport.cpp)
   target_link_libraries(gridgemm_cuda PRIVATE gridgemm_backend gridgemm_kernels CUDA::cudart CUDA::cublas CUDA::cublasLt NCCL::nccl ${CMAKE_DL_LIBS})
   target_link_options(gridgemm_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
   # The name has the version, as the module and the program must come from one build.

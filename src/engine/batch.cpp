@@ -47,9 +47,11 @@ Route route_of(const Batch& batch, int workers, const Choices& choices) {
   const bool exact = choices.math == Math::reproducible || choices.moduli;
   if (!batch.plain()) {
     if (!laid_out && !exact) return Route::workers;
-    throw bad_input(
-        "{} cannot go with weights, a row mask, a reduction or a C that is one column",
-        exact ? "--math reproducible and --moduli" : "--grid, --tile, --algorithm and --lookahead");
+    throw Error(Status::bad_input,
+                fmt::format("{} cannot go with weights, a row mask, a reduction or a C that is one column",
+                            exact ? "--math reproducible and --moduli"
+                                  : "--grid, --tile, --algorithm and --lookahead"),
+                true);
   }
   if (batch.pages() == 0) return Route::workers;
   // A page needs the grid if it would keep a GPU busy for milliseconds, or if workers would otherwise idle.

@@ -68,7 +68,7 @@ enum class Route {
   workers,  ///< by run_batches
 };
 
-/// Throws bad input if the choices cannot be kept.
+/// Throws bad input, on all ranks, if the choices cannot be kept.
 Route route_of(const Batch& batch, int workers, const Choices& choices);
 
 }  // namespace gridgemm::detail

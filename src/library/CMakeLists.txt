@@ -1,4 +1,4 @@
-gridgemm_layer(library SOURCES arguments.cpp context.cpp files.cpp gemm.cpp matrix.cpp session.cpp USES gridgemm_api)
+gridgemm_layer(library SOURCES arguments.cpp batch.cpp context.cpp files.cpp gemm.cpp matrix.cpp session.cpp USES gridgemm_api)
 
 # libgridgemm.so. It takes the layer's objects, as the linker would leave out what the C interface does not call.
 add_library(gridgemm_shared SHARED c_api.cpp c_values.cpp $<TARGET_OBJECTS:gridgemm_library>)

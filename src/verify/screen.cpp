@@ -4,13 +4,27 @@
 
 namespace gridgemm::detail {
 
-void start_screen(Device& device, Scalar alpha, View a, View b, Scalar beta, const View& old_c, const View& c,
-                  std::byte* workspace, double* residual) {
+kernels::Screen make_screen(Scalar alpha, View a, View b, Scalar beta, const View& old_c, const View& c,
+                            std::byte* workspace, double* residual) {
   const Tolerance tolerance(c.type, a.cols.count);
   if (alpha == 0.0) a.cols = b.rows = {};
   *residual = HUGE_VAL;  // so that a screen that did not run clears nothing
-  device.screen({a, b, old_c, c, wide(alpha), wide(beta), tolerance.suspicious(), tolerance.random_walk(),
-                 tolerance.allowed(1, 0), workspace, residual});
+  return {a,
+          b,
+          old_c,
+          c,
+          wide(alpha),
+          wide(beta),
+          tolerance.suspicious(),
+          tolerance.random_walk(),
+          tolerance.allowed(1, 0),
+          workspace,
+          residual};
+}
+
+void start_screen(Device& device, Scalar alpha, const View& a, const View& b, Scalar beta, const View& old_c,
+                  const View& c, std::byte* workspace, double* residual) {
+  device.screen(make_screen(alpha, a, b, beta, old_c, c, workspace, residual));
 }
 
 std::optional<Verdict> screened(double residual, Type type, Index k) {

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "backend/cpu/compute_thread.hpp"
+#include "backend/cpu/cpu_pages.hpp"
 #include "backend/cpu/cpu_residues.hpp"
 #include "backend/cpu/loops.hpp"
 #include "core/error.hpp"
@@ -30,9 +31,13 @@ std::function<void()> blas_job(const BlasCall& call) {
   const auto ldc = narrow<blasint>(call.ldc);
   return [=] {
     const auto run = [&]<class T>(T, auto gemm, auto alpha, auto beta) {
-      gemm(CblasColMajor, cblas_op(call.op_a), cblas_op(call.op_b), m, n, k, alpha,
-           reinterpret_cast<const T*>(call.a), lda, reinterpret_cast<const T*>(call.b), ldb, beta,
-           reinterpret_cast<T*>(call.c), ldc);
+      const auto parts = size_of(call.type) / Index(sizeof(T));
+      for (Index i = 0; i < call.count; ++i) {
+        gemm(CblasColMajor, cblas_op(call.op_a), cblas_op(call.op_b), m, n, k, alpha,
+             reinterpret_cast<const T*>(call.a) + i * call.stride_a * parts, lda,
+             reinterpret_cast<const T*>(call.b) + i * call.stride_b * parts, ldb, beta,
+             reinterpret_cast<T*>(call.c) + i * call.stride_c * parts, ldc);
+      }
     };
     const std::complex<float> alpha(call.alpha);
     const std::complex<float> beta(call.beta);
@@ -135,7 +140,7 @@ class CpuDevice final : public Device {
   }
 
   ResidueKernels& residues() override { return residues_; }
-  PageKernels& pages() override { throw failure("not yet built"); }
+  PageKernels& pages() override { return pages_; }
 
  private:
   void do_copy(Queue queue, const View& from, const View& to, const kernels::Wide& beta) override {
@@ -172,6 +177,7 @@ class CpuDevice final : public Device {
   std::shared_ptr<Pulse> pulse_ = std::make_shared<Pulse>();
   int threads_;
   CpuResidues residues_{[this](std::function<void()> job) { run_with_blas(std::move(job)); }};
+  CpuPages pages_{[this](std::function<void()> job) { run(Queue::compute, std::move(job)); }};
 };
 
 }  // namespace

@@ -93,6 +93,7 @@ CudaDevice::CudaDevice(int gpu, NearMemory near, bool one_stream)
              "cudaMemsetAsync");
   gemm_.emplace(gpu, stream(Queue::compute));
   residues_.emplace(gpu, stream(Queue::compute), stream(Queue::store), gemm_->lt());
+  pages_.emplace(gpu, stream(Queue::compute), reinterpret_cast<kernels::ScreenCounters*>(counters_.get()));
 }
 
 Index CudaDevice::free_memory() const {
@@ -166,12 +167,7 @@ void CudaDevice::scan_rows(Queue queue, const View& matrix, const kernels::RowSc
   check_cuda(cudaGetLastError(), "scanning rows");
 }
 
-void CudaDevice::screen(const kernels::Screen& screen) {
-  const UseGpu use(gpu_);
-  kernels::screen(stream(Queue::compute), screen,
-                  reinterpret_cast<kernels::ScreenCounters*>(counters_.get()));
-  check_cuda(cudaGetLastError(), "the check's kernel");
-}
+void CudaDevice::screen(const kernels::Screen& screen) { pages_->screen({screen}); }
 
 void CudaDevice::round_to_bf16(const View& from, const kernels::Planes& to) {
   if (from.rows.count == 0) return;

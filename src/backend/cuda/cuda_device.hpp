@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cuda/cuda_pages.hpp"
 #include "backend/cuda/cuda_residues.hpp"
 #include "backend/cuda/gemm.hpp"
 #include "backend/cuda_backend.hpp"
@@ -35,7 +36,7 @@ class CudaDevice final : public Device {
   void screen(const kernels::Screen& screen) override;
   void round_to_bf16(const View& from, const kernels::Planes& to) override;
   ResidueKernels& residues() override { return *residues_; }
-  PageKernels& pages() override { std::terminate(); }
+  PageKernels& pages() override { return *pages_; }
 
  private:
   void do_copy(Queue queue, const View& from, const View& to, const kernels::Wide& beta) override;
@@ -50,6 +51,7 @@ class CudaDevice final : public Device {
   Handle<std::byte*> counters_;
   std::optional<CudaGemm> gemm_;
   std::optional<CudaResidues> residues_;
+  std::optional<CudaPages> pages_;
 };
 
 }  // namespace gridgemm::detail

@@ -14,7 +14,8 @@ CudaGemm::CudaGemm(int gpu, cudaStream_t stream)
 
 void CudaGemm::operator()(const BlasCall& call) {
   if (call.precision == Precision::tf32 || call.precision == Precision::bf16) return call_tensor_cores(call);
-  if (call.precision == Precision::vendor || !call_with_large_tiles(call)) call_cublas(call);
+  if (call.precision == Precision::vendor || call.count > 1 || !call_with_large_tiles(call))
+    call_cublas(call);
 }
 
 // A long DGEMM is limited by power, and large tiles spend the least of it. For many shapes cuBLAS picks small
@@ -91,24 +92,46 @@ void CudaGemm::call_tensor_cores(const BlasCall& call) {
 }
 
 void CudaGemm::call_cublas(const BlasCall& call) {
-  const auto run = [&]<class T>(auto call_gemm, T alpha, T beta) {
-    check_cublas(call_gemm(blas_.get(), cublas_op(call.op_a), cublas_op(call.op_b), call.shape.m,
-                           call.shape.n, call.shape.k, &alpha, reinterpret_cast<const T*>(call.a), call.lda,
-                           reinterpret_cast<const T*>(call.b), call.ldb, &beta, reinterpret_cast<T*>(call.c),
-                           call.ldc),
-                 "cuBLAS's GEMM");
+  const auto run = [&]<class T>(auto gemm, auto gemms, auto gemvs, T alpha, T beta) {
+    const auto [m, n, k] = call.shape;
+    const auto* a = reinterpret_cast<const T*>(call.a);
+    const auto* b = reinterpret_cast<const T*>(call.b);
+    auto* c = reinterpret_cast<T*>(call.c);
+    const bool plain_a = call.op_a == Op::n;
+    const bool plain_b = call.op_b == Op::n;
+    const bool vectors = call.op_a != Op::c && call.op_b != Op::c && !getenv("NO_GEMV");
+    cublasStatus_t status{};
+    if (call.count == 1) {
+      status = gemm(blas_.get(), cublas_op(call.op_a), cublas_op(call.op_b), m, n, k, &alpha, a, call.lda, b,
+                    call.ldb, &beta, c, call.ldc);
+    } else if (vectors && n == 1) {
+      status = gemvs(blas_.get(), cublas_op(call.op_a), plain_a ? m : k, plain_a ? k : m, &alpha, a, call.lda,
+                     call.stride_a, b, plain_b ? 1 : call.ldb, call.stride_b, &beta, c, 1, call.stride_c,
+                     call.count);
+    } else if (vectors && m == 1) {
+      status = gemvs(blas_.get(), cublas_op(plain_b ? Op::t : Op::n), plain_b ? k : n, plain_b ? n : k,
+                     &alpha, b, call.ldb, call.stride_b, a, plain_a ? call.lda : 1, call.stride_a, &beta, c,
+                     call.ldc, call.stride_c, call.count);
+    } else {
+      status =
+          gemms(blas_.get(), cublas_op(call.op_a), cublas_op(call.op_b), m, n, k, &alpha, a, call.lda,
+                call.stride_a, b, call.ldb, call.stride_b, &beta, c, call.ldc, call.stride_c, call.count);
+    }
+    check_cublas(status, "cuBLAS's GEMM");
   };
   const cuDoubleComplex alpha = make_cuDoubleComplex(call.alpha.real(), call.alpha.imag());
   const cuDoubleComplex beta = make_cuDoubleComplex(call.beta.real(), call.beta.imag());
   switch (call.type) {
     case Type::f32:
-      return run(cublasSgemm_64, float(alpha.x), float(beta.x));
+      return run(cublasSgemm_64, cublasSgemmStridedBatched_64, cublasSgemvStridedBatched_64, float(alpha.x),
+                 float(beta.x));
     case Type::f64:
-      return run(cublasDgemm_64, alpha.x, beta.x);
+      return run(cublasDgemm_64, cublasDgemmStridedBatched_64, cublasDgemvStridedBatched_64, alpha.x, beta.x);
     case Type::c64:
-      return run(cublasCgemm_64, cuComplexDoubleToFloat(alpha), cuComplexDoubleToFloat(beta));
+      return run(cublasCgemm_64, cublasCgemmStridedBatched_64, cublasCgemvStridedBatched_64,
+                 cuComplexDoubleToFloat(alpha), cuComplexDoubleToFloat(beta));
     case Type::c128:
-      return run(cublasZgemm_64, alpha, beta);
+      return run(cublasZgemm_64, cublasZgemmStridedBatched_64, cublasZgemvStridedBatched_64, alpha, beta);
   }
 }
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "kernels/launch.hpp"
+#include "kernels/page_audit.hpp"
+
+// The CUDA kernels behind PageKernels. The caller checks cudaGetLastError.
+
+namespace gridgemm::detail::kernels {
+
+void run(cudaStream_t stream, const Gathering& work);
+void run(cudaStream_t stream, const Totalling& work);
+void audit(cudaStream_t stream, const Gathering& work, Index* fault);
+void audit(cudaStream_t stream, const Totalling& work, Index* fault);
+void screen(cudaStream_t stream, const PagedScreen& screen, ScreenCounters* counters);
+
+/// With that much shared memory for a block.
+Index longest_fused_k(Index shared_bytes);
+Index fuse(cudaStream_t stream, const FusedSquares& work, int multiprocessors);
+
+}  // namespace gridgemm::detail::kernels

@@ -1,0 +1,105 @@
+#pragma once
+
+#include "kernels/pages.hpp"
+
+// What a batch does to its pages besides multiplying them, entry by entry.
+
+namespace gridgemm::detail::kernels {
+
+/// to = alpha * weights * from + beta * added, for each entry of `to`. Where a weight is 0, `from` is not
+/// read. `from` and `added` may be in double precision when `to` is not. Those without data are left out.
+struct Gathering {
+  Pages to;
+  Pages from;
+  Pages weights;
+  bool scales = true;  ///< otherwise the weights only drop entries
+  Wide alpha{1, 0};
+  Pages added;
+  Wide beta{1, 0};
+  Index* irregular = nullptr;  ///< pinned; set to 1 if an entry of `to` is NaN or infinite
+};
+
+/// to(page, 0, j) = the sum of from(page, i, j) over i, or of its squared magnitudes, in double precision.
+struct Totalling {
+  Pages to;  ///< of total_type()
+  Pages from;
+  bool squares = false;
+  std::byte* workspace = nullptr;  ///< the more of it, up to 1 MiB, the better a GPU is filled
+  Index workspace_bytes = 0;
+};
+
+constexpr Type total_type(Type type, bool squares) { return make_type(is_complex(type) && !squares, true); }
+
+/// An entry that is an E, or the like in double precision.
+template <class E>
+GRIDGEMM_SHARED E narrowed(const Pages& pages, Index page, Index i, Index j) {
+  using Real = typename E::Real;
+  const Index at = pages.offset(page, i, j);
+  if (sizeof(Real) == 8 || !is_double(pages.type))
+    return reinterpret_cast<const E*>(pages.data)[at].conjugated_if(pages.conjugate);
+  const auto wide = reinterpret_cast<const Element<double, E::is_complex>*>(pages.data)[at];
+  return E::of(Real(wide.re()), Real(wide.im())).conjugated_if(pages.conjugate);
+}
+
+template <class E>
+GRIDGEMM_SHARED void gather_entry(const Gathering& g, Index page, Index i, Index j) {
+  const E weight = g.weights.data == nullptr ? E::of(1, 0) : narrowed<E>(g.weights, page, i, j);
+  E value{};
+  if (g.from.data != nullptr && (weight.re() != 0 || weight.im() != 0)) {
+    value = narrowed<E>(g.from, page, i, j);
+    value = scaled(g.alpha, g.scales ? scaled({weight.re(), weight.im()}, value) : value);
+  }
+  if (g.added.data != nullptr) {
+    const E old = scaled(g.beta, narrowed<E>(g.added, page, i, j));
+    value = E::of(value.re() + old.re(), value.im() + old.im());
+  }
+  reinterpret_cast<E*>(g.to.data)[g.to.offset(page, i, j)] = value;
+  if (g.irregular != nullptr && value.re() * 0 + value.im() * 0 != 0) *g.irregular = 1;
+}
+
+/// A column's running total.
+struct Tally {
+  Wide sum;
+
+  template <class E>
+  GRIDGEMM_SHARED void add(const E& entry, bool squares) {
+    const double re = entry.re();
+    const double im = entry.im();
+    sum.re += !squares ? re : E::is_complex ? re * re + im * im : re * re;
+    if (E::is_complex && !squares) sum.im += im;
+  }
+
+  GRIDGEMM_SHARED void merge(const Tally& other) { sum = {sum.re + other.sum.re, sum.im + other.sum.im}; }
+
+  GRIDGEMM_SHARED void put(const Pages& to, Index page, Index i, Index j) const {
+    auto* parts = reinterpret_cast<double*>(to.data + to.offset(page, i, j) * size_of(to.type));
+    parts[0] = sum.re;
+    if (is_complex(to.type)) parts[1] = sum.im;
+  }
+};
+
+/// totals(block, page * n + j) add up to the sum over i of (alpha * a * diag(weights) * b + beta * c)(page,
+/// i, j) squared, in f64. `a` and `c` are single pages, and `c` one column. No entry of that product is
+/// stored, and a weight of 0 costs no arithmetic.
+struct FusedSquares {
+  Pages a;
+  Pages b;
+  Pages weights;
+  Pages c;  ///< no data when beta is 0
+  Index pages = 1;
+  double alpha = 1;
+  double beta = 0;
+  double* totals = nullptr;        ///< of fused_blocks rows
+  double* probe = nullptr;         ///< gets probe_weight(page * n + j, 0)
+  double* probed = nullptr;        ///< gets each row of the product, over all pages, times that
+  std::byte* workspace = nullptr;  ///< of fused_bytes()
+};
+
+inline constexpr Index fused_blocks = 256;  ///< at most
+inline constexpr Index fused_width = 32;    ///< columns that a warp takes
+
+constexpr Index fused_bytes(Index pages, Index n, Index k) {
+  return pages * ceil_div(n, fused_width) * (round_up(k, 4) + 4) * (fused_width + 1) * Index(sizeof(double));
+}
+
+}  // namespace gridgemm::detail::kernels

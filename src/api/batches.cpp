@@ -1,0 +1,186 @@
+#include "api/batches.hpp"
+
+#include "batch/inspector.hpp"
+#include "batch/run.hpp"
+#include "core/error.hpp"
+#include "engine/aliasing.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+/// In multiplications, of which moving an element is worth many.
+double effort(const Batch& batch) {
+  const auto [m, n, k] = batch.shape();
+  const double moved =
+      double(batch.a.rows) * double(k) + double(batch.b ? k : 0) * double(n) + double(m) * double(n);
+  return 1e6 + double(batch.pages()) * (double(m) * double(n) * double(batch.b ? k : 0) + 100 * moved);
+}
+
+bool in_whole_stores(const Batch& batch) {
+  const auto whole = [](const Stack& stack) { return stack.matrix.store() && stack.matrix.store()->whole(); };
+  return whole(batch.a) && whole(batch.result) && (!batch.b || whole(*batch.b)) &&
+         (batch.beta == 0.0 || whole(*batch.c)) && (!batch.inner || whole(*batch.inner));
+}
+
+std::vector<Sharing> deal(std::span<const Batch> batches, int workers) {
+  std::vector<Sharing> sharings;
+  std::vector<double> loads(workers);
+  for (const Batch& batch : batches) {
+    if (batches.size() == 1 || effort(batch) > 0x1p32 || !in_whole_stores(batch)) {
+      sharings.push_back(Sharing::among(workers, batch));
+      continue;
+    }
+    const auto idlest = std::ranges::min_element(loads);
+    *idlest += effort(batch);
+    sharings.push_back(Sharing::all_for(int(idlest - loads.begin()), batch));
+  }
+  return sharings;
+}
+
+/// Staging that leaves room for what else the ledgers hold.
+void reserve_staging(Context& context, std::span<const Batch> batches) {
+  Team& team = context.team();
+  if (team.chunk() > 0) return;
+  const Ledger& host = team.host_ledger();
+  const Footprint spare{spare_memory(context),
+                        team.comm().min((host.cap() - host.used()) / std::ssize(team.workers()))};
+  const bool small = std::ranges::all_of(
+      batches, [](const Batch& batch) { return batch.result.matrix.store() && effort(batch) < 0x1p27; });
+  team.reserve(std::min(general_chunk(spare), small ? MiB : largest_chunk));
+}
+
+Outcome describe(const PlannedBatch& largest, const Choices& choices) {
+  const auto& [batch, sharing, tiling] = largest;
+  const auto residence = [](const Stack& stack) { return std::string(name(stack.matrix.residence())); };
+  return {.shape = batch->shape(),
+          .type = batch->type(),
+          .math_reason = choices.math == Math::native ? "" : "products that go whole to workers are native",
+          .algorithm = sharing.by_rows ? "batched-rows" : "batched",
+          .grid = {int(sharing.pieces.size())},
+          .tile = {tiling.rows, tiling.cols, tiling.depth},
+          .block_rows = tiling.rows,
+          .block_cols = tiling.cols,
+          .panel = tiling.depth,
+          .residence = {residence(batch->a), batch->b ? residence(*batch->b) : "", residence(batch->result)},
+          .pages = 0};
+}
+
+/// Plans the tiles, and gives the team their scratch.
+std::vector<PlannedBatch> plan(Context& context, std::span<const Batch> batches,
+                               std::vector<Sharing> sharings, Tiling::Terms terms) {
+  Team& team = context.team();
+  terms.memory = spare_memory(context) - device_chunks * team.chunk() - Inspector::device_bytes(team.chunk());
+  terms.most_pages = Inspector::most_pages(team.chunk());
+  std::vector<PlannedBatch> planned;
+  Index scratch = 0;
+  for (const Batch& batch : batches) {
+    Sharing& sharing = sharings[planned.size()];
+    const Tiling tiling(batch, sharing, terms);
+    scratch = std::max(scratch, tiling.scratch_bytes());
+    planned.push_back({&batch, std::move(sharing), tiling});
+  }
+  const Index chunk = team.chunk();
+  if (team.scratch_bytes() > terms.memory) team.release();
+  team.reserve(chunk, scratch);
+  return planned;
+}
+
+}  // namespace
+
+Outcome run_batches(Context& context, std::span<const Batch> batches, const BatchOptions& options) {
+  if (batches.empty())
+    return {.algorithm = "batched",
+            .verdict = options.check ? std::optional(Verdict{}) : std::nullopt,
+            .pages = 0};
+  Team& team = context.team();
+  reserve_staging(context, batches);
+  std::vector<Sharing> sharings = deal(batches, team.size());
+
+  const auto allocate = [&](Operand operand, Type type) {
+    const Index spare = spare_memory(context) - device_chunks * team.chunk() - team.scratch_bytes();
+    if (operand.layout.largest_share() * size_of(type) > spare / 2) operand.residence = Residence::host;
+    return Matrix::allocate(team, operand, type);
+  };
+  const auto copy = [&](const Matrix& from, const Matrix& to) { MemoryProducts(context).copy(from, to); };
+  std::vector<StandIns> stand_ins;
+  for (Sharing& sharing : sharings)
+    stand_ins.emplace_back(sharing, batches[stand_ins.size()].reduce, allocate, copy);
+
+  // The fused kernel needs a few MiB, which a tight cap may not leave.
+  const bool fused = batches.size() == 1 && can_fuse(team, batches[0]) &&
+                     spare_memory(context) - device_chunks * team.chunk() > 2 * MiB;
+  Tiling::Terms terms{options.check || options.given, options.given, fused};
+  auto planned = plan(context, batches, fused ? sharings : std::move(sharings), terms);
+
+  Outcome outcome =
+      describe(*std::ranges::max_element(planned, {}, [](const PlannedBatch& x) { return effort(*x.batch); }),
+               options.choices);
+  for (const Batch& batch : batches) outcome.pages += batch.pages();
+  for (const StandIns& copies : stand_ins) outcome.bytes_received += copies.bytes();
+  if (batches.size() > 1) outcome.grid.rows = team.size();
+  outcome.memory.planned = team.scratch_bytes() + device_chunks * team.chunk() +
+                           Inspector::device_bytes(team.chunk()) + outcome.bytes_received;
+  if (options.planned) options.planned(outcome);
+
+  const Slack slack = options.given ? slack_of(options.choices, outcome.type, outcome.shape.k) : Slack{};
+  BatchFindings findings = run_pieces(team, planned, slack, options.progress);
+  if (findings.doubts) {
+    terms.fused = false;
+    findings = run_pieces(team, plan(context, batches, {planned[0].sharing}, terms), slack, options.progress);
+  }
+  for (const StandIns& copies : stand_ins) copies.give_back();
+
+  findings.verdict.tolerance =
+      Tolerance(outcome.type, outcome.shape.k).classical() + slack.relative + slack.normwise;
+  if (terms.check) outcome.verdict = findings.verdict;
+  for (const Worker& worker : team.workers())
+    outcome.memory.peak = std::max(outcome.memory.peak, worker.ledger().peak());
+  outcome.memory.peak = team.comm().max(outcome.memory.peak);
+  outcome.host_memory.planned = outcome.host_memory.peak = team.comm().max(team.host_ledger().peak());
+  return outcome;
+}
+
+bool adds_in_place(const Batch& batch) {
+  if (batch.beta == 0.0) return true;
+  const Matrix& c = batch.c->matrix;
+  const Matrix& result = batch.result.matrix;
+  return c.operand() == result.operand() &&
+         std::ranges::equal(c.shares(), result.shares(),
+                            [](const View& x, const View& y) { return same_elements(x, y); });
+}
+
+Outcome multiply_batch(Context& context, MemoryProducts& products, const Batch& batch, Math math,
+                       bool check) {
+  const Route route = route_of(batch, context.team().size(), {.math = math});
+  const Shape shape = batch.shape();
+  if (route == Route::workers || shape.m == 0 || shape.n == 0) {
+    Outcome outcome = run_batches(context, {&batch, 1}, {.choices = {.math = math}, .check = check});
+    if (check) require_ok(*outcome.verdict);
+    return outcome;
+  }
+
+  const bool in_place = context.comm().min(Index{adds_in_place(batch)}) == 1;
+  const auto multiply = [&](const Product& product) {
+    if (!in_place) products.copy(product.old_c, product.c);
+    return products.start(product, math, check)();
+  };
+  Outcome all = multiply(route == Route::folded ? *batch.folded() : batch.page(0));
+  for (Index page = 1; route == Route::grid && page < batch.pages(); ++page) {
+    try {
+      const Outcome one = multiply(batch.page(page));
+      all.bytes_received += one.bytes_received;
+      if (!check) continue;
+      all.verdict->residual = std::max(all.verdict->residual, one.verdict->residual);
+      all.verdict->unchecked_rows += one.verdict->unchecked_rows;
+    } catch (const Error& error) {
+      // Bad input would promise that the result is as it was.
+      throw Error(error.status() == Status::bad_input ? Status::failure : error.status(),
+                  fmt::format("in page {}: {}", page, error.what()), error.on_all_ranks());
+    }
+  }
+  all.shape = shape;
+  all.pages = batch.pages();
+  return all;
+}
+
+}  // namespace gridgemm::detail

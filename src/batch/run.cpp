@@ -1,0 +1,127 @@
+#include "batch/run.hpp"
+
+#include <deque>
+
+#include "batch/walk.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+/// Walks that this rank's workers take side by side.
+struct Round {
+  std::vector<std::unique_ptr<Walk>> walks;
+  bool merges = false;
+};
+
+void run_stripe(Team& team, const Round& round, Index stripe, const Progress& progress) {
+  std::vector<Walk*> all;
+  for (const auto& walk : round.walks) {
+    if (stripe < walk->stripes()) all.push_back(walk.get());
+  }
+  for (Walk* walk : all) walk->begin(stripe);
+  for (std::vector<Walk*> busy = all;
+       std::erase_if(busy, [](Walk* walk) { return !walk->busy(); }), !busy.empty();) {
+    for (Walk* walk : busy) walk->prepare();
+    for (Walk* walk : busy) walk->multiply();
+    for (Walk* walk : busy) walk->conclude();
+    if (progress) progress(busy.front()->done());
+  }
+  if (round.merges) {
+    std::vector<Party> parties(all.size());
+    std::ranges::transform(all, parties.begin(), &Walk::offer_totals);
+    team.transport().reduce({team.size(), 1, team.size()}, Word::f64, parties);
+  }
+  for (Walk* walk : all) walk->end(round.merges);
+}
+
+bool merges(const PlannedBatch& planned) {
+  return planned.sharing.by_rows && planned.batch->reduce != Reduction::none;
+}
+
+BatchFindings agreed(const Communicator& comm, const std::deque<Inspector>& inspectors) {
+  struct Numbers {
+    double residual = 0;
+    Index unchecked_rows = 0;
+    bool failed = false;
+    bool doubts = false;
+    void merge(const Numbers& other) {
+      *this = {std::max(residual, other.residual), unchecked_rows + other.unchecked_rows,
+               failed || other.failed, doubts || other.doubts};
+    }
+  } numbers;
+  std::string fault;
+  for (const Inspector& inspector : inspectors) {
+    const Verdict& verdict = inspector.verdict();
+    numbers.merge({verdict.residual, verdict.unchecked_rows, !verdict.ok, inspector.doubts()});
+    if (fault.empty()) fault = verdict.fault;
+  }
+  if (comm.size() > 1) comm.merge(std::span(&numbers, 1));
+  if (numbers.failed)
+    fault = comm.broadcast(fault, int(comm.min(Index{fault.empty() ? comm.size() : comm.rank()})));
+  return {{!numbers.failed, numbers.residual, 0, fault, numbers.unchecked_rows}, numbers.doubts};
+}
+
+}  // namespace
+
+bool can_fuse(Team& team, const Batch& batch) {
+  const bool one_column = batch.beta == 0.0 || (batch.c->pages == 1 && batch.c->cols == 1);
+  if (batch.reduce != Reduction::sumsq || batch.type() != Type::f64 || !batch.b || !batch.inner ||
+      batch.a.pages != 1 || batch.alpha == 0.0 || batch.a.cols == 0 || !one_column ||
+      batch.pages() * ceil_div(batch.b->cols, kernels::fused_width) < 4) {
+    return false;
+  }
+  Index longest = batch.a.cols;
+  for (Worker& worker : team.workers())
+    longest = std::min(longest, worker.device().pages().longest_fused_k());
+  return team.comm().min(longest) == batch.a.cols;
+}
+
+BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Slack& slack,
+                         const Progress& progress) {
+  std::deque<Inspector> inspectors;
+  for (Worker& worker : team.workers()) inspectors.emplace_back(team, worker, slack);
+
+  // A batch that is shared out has a round to itself, and those of single workers fill the rounds after that.
+  std::vector<Round> rounds;
+  std::vector<std::size_t> next(team.workers().size());
+  double work = 0;
+  for (std::size_t number = 0; const PlannedBatch& planned : batches) {
+    const auto& [batch, sharing, tiling] = planned;
+    if (merges(planned)) team.connect({team.size(), 1, team.size()});
+    if (sharing.pieces.size() > 1) std::ranges::fill(next, rounds.size());
+    for (const Piece& piece : sharing.pieces) {
+      const auto local = std::size_t(piece.worker - team.workers().front().number());
+      if (local >= next.size()) continue;
+      if (next[local] == rounds.size()) rounds.push_back({.merges = merges(planned)});
+      const Walk::Job job{team,
+                          team.workers()[local],
+                          *batch,
+                          piece,
+                          tiling,
+                          tiling.terms.check ? &inspectors[local] : nullptr,
+                          batches.size() == 1 ? "" : "member " + std::to_string(number) + ", "};
+      rounds[next[local]++].walks.push_back(tiling.terms.fused ? Walk::fused(job) : Walk::of_products(job));
+    }
+    work += flops(batch->shape(), batch->type()) * double(batch->pages());
+    ++number;
+  }
+
+  const auto working = team.expect_on_gpus(30 + work / 1e11 / team.size());
+  team.run([&] {
+    for (double round_number = 0; const Round& round : rounds) {
+      Index stripes = 0;
+      for (const auto& walk : round.walks) stripes = std::max(stripes, walk->stripes());
+      for (Index stripe = 0; stripe < stripes; ++stripe) {
+        const auto overall = [&](double done) {
+          progress((round_number + (double(stripe) + done) / double(stripes)) / double(rounds.size()));
+        };
+        run_stripe(team, round, stripe, progress ? Progress(overall) : Progress());
+      }
+      ++round_number;
+    }
+  });
+  if (progress) progress(1);
+  return agreed(team.comm(), inspectors);
+}
+
+}  // namespace gridgemm::detail

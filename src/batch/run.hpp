@@ -1,0 +1,27 @@
+#pragma once
+
+#include "batch/tiling.hpp"
+#include "gridgemm/outcome.hpp"
+#include "verify/tolerance.hpp"
+
+namespace gridgemm::detail {
+
+struct PlannedBatch {
+  const Batch* batch;
+  Sharing sharing;
+  Tiling tiling;
+};
+
+struct BatchFindings {
+  Verdict verdict;
+  bool doubts = false;  ///< a fused result could not be cleared, and must be computed the ordinary way
+};
+
+/// Whether kernels::FusedSquares can take the batch, on all workers. Collective.
+bool can_fuse(Team& team, const Batch& batch);
+
+/// The team has the scratch that the tilings need. Collective.
+BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Slack& slack,
+                         const Progress& progress);
+
+}  // namespace gridgemm::detail

@@ -1,0 +1,356 @@
+// Batches, against three loops.
+
+#include <gmock/gmock.h>
+
+#include "api/batches.hpp"
+#include "backend/page_kernels.hpp"
+#include "tests/mpi/support.hpp"
+#include "tests/random.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+using testing::HasSubstr;
+using Values = std::vector<Dense>;  ///< page by page
+
+const Dense& page_of(const Values& values, Index page) { return values[values.size() == 1 ? 0 : page]; }
+
+/// A batch, as values.
+struct Sums {
+  Values a;
+  Values b;
+  Values c;
+  Values inner;
+  std::optional<std::vector<Index>> rows;
+  Scalar alpha = 1;
+  Scalar beta = 0;
+  Reduction reduce = Reduction::none;
+  Index pages = 1;
+
+  [[nodiscard]] Scalar entry(Index page, Index i, Index j) const {
+    Scalar sum = 0;
+    for (Index l = b.empty() ? j : 0; l < (b.empty() ? j + 1 : a[0].cols) && alpha != 0.0; ++l) {
+      const Scalar weight = inner.empty() ? 1 : page_of(inner, page)(0, l);
+      if (weight != 0.0) sum += page_of(a, page)(i, l) * weight * (b.empty() ? 1 : page_of(b, page)(l, j));
+    }
+    return alpha * sum + (beta == 0.0 ? 0 : beta * page_of(c, page)(i, c[0].cols == 1 ? 0 : j));
+  }
+
+  [[nodiscard]] Values expected() const {
+    const Index kept = rows ? std::ssize(*rows) : a[0].rows;
+    Values result;
+    for (Index page = 0; page < pages; ++page) {
+      result.emplace_back(reduce == Reduction::none ? kept : 1, (b.empty() ? a : b)[0].cols,
+                          [&](Index i, Index j) {
+                            if (reduce == Reduction::none) return entry(page, rows ? (*rows)[i] : i, j);
+                            Scalar total = 0;
+                            for (Index at = 0; at < kept; ++at) {
+                              const Scalar value = entry(page, rows ? (*rows)[at] : at, j);
+                              total += reduce == Reduction::sum ? value : std::norm(value);
+                            }
+                            return total;
+                          });
+    }
+    return result;
+  }
+};
+
+class EngineBatch : public testing::Test {
+ protected:
+  void SetUp() override { team.reserve(64 * KiB); }
+
+  Values integers(Index pages, Index rows, Index cols, Index most = 2) {
+    Values values;
+    while (std::ssize(values) < pages) {
+      values.emplace_back(rows, cols, [&](Index, Index) {
+        return rounded({double(random.between(-most, most)), double(random.between(-1, 1))}, type);
+      });
+    }
+    return values;
+  }
+
+  /// Whole pages for each worker, or any tiles.
+  Distribution any_layout(Index rows, Index cols, Index each, bool down) {
+    const int workers = team.size();
+    if (whole_pages || random.coin()) {
+      const Axis along =
+          Axis::cyclic(down ? rows : cols, each * (whole_pages ? 2 : random.between(1, 3)), workers);
+      const Distribution layout = Distribution::row_by_row(along, Axis::cyclic(down ? cols : rows, 1, 1));
+      return down ? layout : layout.transposed();
+    }
+    const auto across = int(random.between(1, workers));
+    return Distribution::row_by_row(Axis::cyclic(rows, random.between(1, 9), workers / across),
+                                    Axis::cyclic(cols, random.between(1, 9), across));
+  }
+
+  Stack stack_of(const Values& values, bool written = false, Reduction reduce = Reduction::none) {
+    const Order order = random.order();
+    const bool down = order == Order::row_major;
+    const Index pages = std::ssize(values);
+    const Index rows = values[0].rows;
+    const Index cols = values[0].cols;
+    const Dense all{rows * (down ? pages : 1), cols * (down ? 1 : pages), [&](Index i, Index j) {
+                      return down ? values[i / rows](i % rows, j) : values[j / cols](i, j % cols);
+                    }};
+    Residence residence =
+        on_devices || random.coin() ? Residence::device : random.pick({Residence::host, Residence::file});
+    if (written && residence == Residence::file && team.comm().size() > 1) residence = Residence::host;
+    const bool conjugate = !written && is_complex(type) && random.between(0, 3) == 0;
+    const Operand operand{any_layout(all.rows, all.cols, down ? rows : cols, down), residence, order,
+                          conjugate};
+    return {scatter(all, operand, result_type(type, reduce)), pages, rows, cols};
+  }
+
+  static Values values_of(const Stack& stack) {
+    const Dense all = gather(stack.matrix);
+    Values values;
+    for (Index page = 0; page < stack.pages; ++page) {
+      values.emplace_back(stack.rows, stack.cols, [&](Index i, Index j) {
+        return stack.downward() ? all(page * stack.rows + i, j) : all(i, page * stack.cols + j);
+      });
+    }
+    return values;
+  }
+
+  Batch batch_of(const Sums& sums, Values result = {}) {
+    if (result.empty()) {
+      result = sums.expected();
+      for (Dense& page : result) std::ranges::fill(page.values, NAN);
+    }
+    Batch batch{.a = stack_of(sums.a),
+                .result = stack_of(result, true, sums.reduce),
+                .alpha = sums.alpha,
+                .beta = sums.beta,
+                .reduce = sums.reduce};
+    if (!sums.b.empty()) batch.b = stack_of(sums.b);
+    if (!sums.c.empty()) batch.c = stack_of(sums.c);
+    if (!sums.inner.empty()) batch.inner = stack_of(sums.inner);
+    if (sums.rows) batch.rows = *sums.rows;
+    return batch;
+  }
+
+  /// With no more than that left of each worker's cap.
+  Outcome run(const Batch& batch, const BatchOptions& options = {}, Index memory = GiB) {
+    team.release();
+    std::vector<Handle<Index>> taken;
+    const Index rest = std::max<Index>(test_context().machine().memory - team.held_bytes() - memory, 0);
+    for (Worker& worker : team.workers()) taken.push_back(worker.ledger().charge(rest));
+    team.reserve(smallest_chunk);
+    const Index held = team.held_bytes();
+    for (Worker& worker : team.workers()) worker.ledger().reset_peak();
+    Outcome outcome = run_batches(test_context(), {&batch, 1}, options);
+    EXPECT_LE(outcome.memory.peak, held + memory);
+    return outcome;
+  }
+
+  /// With NaN in columns of A and rows of B that all pages drop, and in rows that are not kept.
+  Sums any_sums(const Shape& most) {
+    const Index m = random.extent(most.m);
+    const Index k = random.extent(most.k);
+    const bool has_b = random.between(0, 4) > 0;
+    const Index n = has_b ? random.pick({Index{1}, random.extent(most.n)}) : k;
+    Sums sums{.alpha = rounded(random.pick<Scalar>({1, 1, -2, {1, 1}, 0}), type),
+              .beta = rounded(random.pick<Scalar>({0, 0, -1, {2, 1}}), type),
+              .reduce = random.pick({Reduction::none, Reduction::none, Reduction::sum, Reduction::sumsq}),
+              .pages = random.between(1, 9)};
+    const auto pages = [&] { return random.between(0, 2) == 0 ? 1 : sums.pages; };
+    sums.a = integers(pages(), m, k);
+    if (has_b) sums.b = integers(pages(), k, n);
+    if (sums.beta != 0.0) sums.c = integers(pages(), m, random.coin() ? n : 1);
+    if (!has_b || random.coin()) sums.inner = integers(pages(), 1, k, 1);
+    if (!sums.inner.empty() && k > 0 && random.coin()) {
+      const Index l = random.between(0, k - 1);
+      for (Dense& weights : sums.inner) weights(0, l) = 0;
+      if (m > 0) sums.a[0](random.between(0, m - 1), l) = NAN;
+      if (has_b && n > 0) sums.b[0](l, 0) = NAN;
+    }
+    const Index share = random.between(-9, 9);
+    if (share >= 0) sums.rows.emplace();
+    for (Index i = 0; i < m && sums.rows; ++i) {
+      if (random.between(1, 9) <= share) {
+        sums.rows->push_back(i);
+      } else if (k > 0) {
+        sums.a[0](i, 0) = NAN;
+      }
+    }
+    return sums;
+  }
+
+  Sums regression(Index m, Index k, Index n, Index pages) {
+    Sums sums{integers(1, m, k),
+              integers(pages, k, n),
+              integers(1, m, 1),
+              integers(pages, 1, k, 1),
+              std::vector<Index>(),
+              2,
+              -1,
+              Reduction::sumsq,
+              pages};
+    for (Index i = 0; i < m; ++i) {
+      if (random.coin()) sums.rows->push_back(i);
+    }
+    return sums;
+  }
+
+  Team& team = test_team();
+  Random random{7};
+  Type type = Type::f64;
+  bool whole_pages = false;
+  bool on_devices = false;
+};
+
+TEST_F(EngineBatch, MatchesThreeLoopsForAnyOperandsAndCap) {
+  for (int trial = 0; trial < (team.size() == 1 ? 600 : 100); ++trial) {
+    SCOPED_TRACE(trial);
+    type = random.type();
+    Sums sums = any_sums({24, 12, 16});
+    Batch batch = batch_of(sums);
+    const bool in_place = batch.c && !sums.rows && batch.reduce == Reduction::none &&
+                          batch.c->pages == sums.pages && batch.c->cols == batch.result.cols;
+    if (in_place && random.coin()) batch.c = batch.result = stack_of(sums.c, true);
+    const bool check = random.between(0, 3) > 0;
+    const Outcome outcome = run(batch, {.check = check}, random.pick({16 * KiB, 24 * KiB, GiB}));
+    ASSERT_EQ(outcome.verdict.has_value(), check);
+    ASSERT_TRUE(!check || outcome.verdict->ok) << outcome.verdict->fault;
+    ASSERT_EQ(values_of(batch.result), sums.expected());
+  }
+}
+
+TEST_F(EngineBatch, TakesManyPagesAndLongColumns) {
+  on_devices = whole_pages = true;
+  for (const auto& [pages, m, n, k] :
+       {std::array<Index, 4>{700, 3, 2, 5}, {2, 9000, 3, 2}, {3, 2, 300, 40}}) {
+    for (const Reduction reduce : {Reduction::none, Reduction::sum, Reduction::sumsq}) {
+      const Sums sums{
+          .a = integers(pages, m, k), .b = integers(pages, k, n), .reduce = reduce, .pages = pages};
+      const Batch batch = batch_of(sums);
+      team.reserve(64 * KiB);
+      ASSERT_TRUE(run_batches(test_context(), {&batch, 1}, {}).verdict->ok);
+      ASSERT_EQ(values_of(batch.result), sums.expected());
+    }
+  }
+}
+
+TEST_F(EngineBatch, MovesNothingWhereWorkersOwnWholePages) {
+  on_devices = whole_pages = true;
+  const Sums sums{.a = integers(30, 5, 4), .b = integers(30, 4, 3), .pages = 30};
+  const Batch batch = batch_of(sums);
+  EXPECT_EQ(run(batch).bytes_received, 0);
+  EXPECT_EQ(values_of(batch.result), sums.expected());
+}
+
+TEST_F(EngineBatch, SumsSquaresOfSubsetRegressions) {
+  for (const auto& [m, k, n] : {std::array<Index, 3>{300, 37, 5}, {70, 256, 33}, {20000, 3, 2}}) {
+    Sums sums = regression(m, k, n, 9);
+    for (const bool with_nan : {false, true}) {
+      for (Dense& weights : sums.inner) weights(0, 1) = with_nan ? 0 : weights(0, 1);
+      if (with_nan) sums.a[0](sums.rows->back(), 1) = NAN;
+      for (const bool check : {false, true}) {
+        const Batch batch = batch_of(sums);
+        const Outcome outcome = run(batch, {.check = check});
+        ASSERT_TRUE(!check || outcome.verdict->ok);
+        ASSERT_EQ(values_of(batch.result), sums.expected());
+      }
+    }
+  }
+}
+
+TEST_F(EngineBatch, KeepsTheErrorOfAGoodFit) {
+  // The fit is 2^-30 off in each row. Expanding the square would lose all of that.
+  Sums sums{
+      integers(1, 200, 6, 1000), Values(4, integers(1, 6, 1)[0]), {}, Values(4, Dense{{1, 1, 0, 1, 1, 1}})};
+  sums.c = {Dense(200, 1, [&](Index i, Index) { return sums.entry(0, i, 0) + 0x1p-30; })};
+  std::tie(sums.beta, sums.reduce, sums.pages) = std::tuple(-1, Reduction::sumsq, 4);
+  const Batch batch = batch_of(sums);
+  ASSERT_TRUE(run(batch).verdict->ok);
+  EXPECT_EQ(values_of(batch.result), Values(4, Dense{{200 * 0x1p-60}}));
+}
+
+TEST_F(EngineBatch, PassesRoundedResultsAndKeptNaN) {
+  for (const Type each : {Type::f32, Type::f64, Type::c64, Type::c128}) {
+    type = each;
+    Sums sums{integers(3, 20, 30),
+              integers(3, 30, 7),
+              integers(1, 20, 7),
+              integers(3, 1, 30),
+              {},
+              0.75,
+              1.5,
+              Reduction::none,
+              3};
+    for (Values* values : {&sums.a, &sums.b, &sums.inner}) {
+      for (Dense& page : *values)
+        std::ranges::generate(page.values, [&] {
+          return rounded({random.uniform(), random.uniform()}, type);
+        });
+    }
+    sums.a[1](4, 2) = NAN;
+    const Batch batch = batch_of(sums);
+    const Verdict verdict = *run(batch).verdict;
+    EXPECT_TRUE(verdict.ok) << verdict.fault;
+    EXPECT_GT(verdict.residual, 0);
+    const Values result = values_of(batch.result);
+    EXPECT_TRUE(std::isnan(result[1](4, 6).real()));
+    EXPECT_NEAR(result[1](5, 6).real(), sums.entry(1, 5, 6).real(), 1e-4);
+  }
+}
+
+TEST_F(EngineBatch, FindsOneWrongEntry) {
+  for (const bool has_b : {true, false}) {
+    const Sums sums{.a = integers(12, 5, 4),
+                    .b = integers(has_b ? 12 : 0, 4, 4),
+                    .inner = integers(1, 1, 4),
+                    .pages = 12};
+    Values result = sums.expected();
+    on_devices = whole_pages = true;
+    EXPECT_TRUE(run(batch_of(sums, result), {.given = true}).verdict->ok);
+    result[7](3, 2) += 1e-6;
+    const Verdict verdict = *run(batch_of(sums, result), {.given = true}).verdict;
+    EXPECT_FALSE(verdict.ok);
+    EXPECT_THAT(verdict.fault, HasSubstr("in page 7, entry (3, 2)"));
+  }
+}
+
+TEST_F(EngineBatch, AuditFindsAWrongTotal) {
+  Worker& worker = team.workers().front();
+  const Buffer pinned = worker.allocate(Residence::host, 256);
+  auto* numbers = reinterpret_cast<double*>(pinned.data());
+  auto* fault = reinterpret_cast<Index*>(numbers + 6);
+  const auto pages = [&](Index at, Index rows) {
+    return kernels::Pages::dense(pinned.data() + at * 8, Type::f64, 1, rows, 2, Order::row_major);
+  };
+  for (const double second : {20.0, 20.001}) {
+    std::ranges::copy(std::array{1.0, 2.0, 3.0, 4.0, 10.0, second}, numbers);
+    *fault = 0;
+    team.run([&] {
+      worker.device().pages().audit(kernels::Totalling{pages(4, 1), pages(0, 2), true}, fault);
+    });
+    EXPECT_EQ(*fault, second == 20 ? 0 : 2);
+  }
+}
+
+TEST_F(EngineBatch, TakesEachRoute) {
+  MemoryProducts products(test_context());
+  on_devices = true;
+  std::set<Route> routes;
+  for (int trial = 0; trial < 24; ++trial) {
+    const Sums sums{integers(random.pick({1, 3}), 6, 5),
+                    integers(random.pick({1, 3}), 5, 4),
+                    integers(3, 6, 4),
+                    {},
+                    {},
+                    1,
+                    2,
+                    Reduction::none,
+                    3};
+    const Batch batch = batch_of(sums);
+    const Math math = trial % 3 == 0 ? Math::reproducible : Math::native;
+    routes.insert(route_of(batch, team.size(), {.math = math}));
+    EXPECT_EQ(multiply_batch(test_context(), products, batch, math, true).pages, 3);
+    ASSERT_EQ(values_of(batch.result), sums.expected());
+  }
+  EXPECT_EQ(routes.size(), 3U);
+}
+
+}  // namespace
+}  // namespace gridgemm::detail
