@@ -97,7 +97,9 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
   std::vector<Sharing> sharings = deal(batches, team.size());
 
   const auto allocate = [&](Operand operand, Type type) {
-    const Index spare = spare_memory(context) - device_chunks * team.chunk() - team.scratch_bytes();
+    // The tiles must still find room.
+    const Index spare =
+        spare_memory(context) - device_chunks * team.chunk() - std::max(team.scratch_bytes(), MiB);
     if (operand.layout.largest_share() * size_of(type) > spare / 2) operand.residence = Residence::host;
     return Matrix::allocate(team, operand, type);
   };
