@@ -39,6 +39,7 @@ inline constexpr Names<Type, 4> types{"dtype", {"float32", "float64", "complex64
 inline constexpr Names<Op, 3> ops{"op", {"n", "t", "c"}};
 inline constexpr Names<Order, 2> orders{"order", {"F", "C"}};
 inline constexpr Names<Math, 5> maths{"math", {"native", "fast", "reproducible", "tf32", "bf16"}};
+inline constexpr Names<Reduction, 3> reductions{"reduce", {"none", "sum", "sumsq"}};
 
 /// Runs `work`, which touches no Python object, while other Python threads go on.
 template <class Work>
@@ -58,7 +59,8 @@ inline nb::object to_python(const Outcome& outcome) {
   return nb::module_::import_("gridgemm._outcome")
       .attr("Outcome")(outcome.math.c_str(), outcome.math_reason.c_str(), outcome.algorithm.c_str(),
                        nb::make_tuple(rows, cols, layers),
-                       outcome.verdict ? to_python(*outcome.verdict) : nb::none());
+                       outcome.verdict ? to_python(*outcome.verdict) : nb::none(), outcome.pages,
+                       outcome.gram);
 }
 
 /// The part's elements, as an object that speaks DLPack and keeps `owner` alive.

@@ -1,5 +1,5 @@
-// gridgemm._core: the C++ interface, call for call. The package around it holds the locks, checks the arrays
-// and keeps them alive. gridgemm/_core.pyi gives the types.
+// gridgemm._core: the C++ interface, almost call for call. The package around it holds the locks, checks the
+// arrays and keeps them alive. gridgemm/_core.pyi gives the types.
 
 #include <nanobind/stl/complex.h>
 #include <nanobind/stl/optional.h>
@@ -17,6 +17,7 @@ namespace {
 
 using Address = std::uintptr_t;
 using Word = std::string_view;
+using Indices = nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
 template <class T>
 using Pair = std::pair<T, T>;
@@ -86,6 +87,8 @@ void bind_matrix(nb::module_& module) {
   nb::class_<Matrix>(module, "Matrix")
       .def("shape", [](const Matrix& self) { return std::pair(self.rows(), self.cols()); })
       .def("dtype", [](const Matrix& self) { return types.of(self.type()); })
+      .def("by_rows",
+           [](const Matrix& self) { return self.sub(0, 0, 0, 0).parts().at(0).order == Order::row_major; })
       .def("sub", &Matrix::sub)
       .def("with_op", [](const Matrix& self, Word op) { return self.with(ops.parse(op)); })
       .def("parts", [](const Matrix& self, nb::handle owner) {
@@ -116,6 +119,27 @@ void bind_matrix(nb::module_& module) {
   module.def("redistribute", &redistribute, ReleaseGil());
 }
 
+void bind_batch(nb::module_& module) {
+  nb::class_<Stack>(module, "Stack")
+      .def("__init__",
+           [](Stack* self, const Matrix& matrix, Index pages) {
+             new (self) Stack{matrix, pages};
+           })
+      .def("with_op", [](const Stack& self, Word op) {
+        return Stack{self.matrix.with(ops.parse(op)), self.pages};
+      });
+
+  nb::class_<Batch>(module, "Batch")
+      .def("__init__",
+           [](Batch* self, const Stack& a, const std::optional<Stack>& b, const Stack& result, Scalar alpha,
+              Scalar beta, const std::optional<Stack>& c, const std::optional<Stack>& inner,
+              const std::optional<Indices>& rows, Word reduce) {
+             Batch batch{a, b, result, alpha, beta, c, inner, std::nullopt, reductions.parse(reduce)};
+             if (rows) batch.rows.emplace(rows->data(), rows->data() + rows->size());
+             new (self) Batch(std::move(batch));
+           });
+}
+
 void bind_products(nb::module_& module) {
   nb::class_<GemmOptions>(module, "GemmOptions")
       .def("__init__", [](GemmOptions* self, Word math, bool check, const std::vector<Address>& streams) {
@@ -128,9 +152,12 @@ void bind_products(nb::module_& module) {
     return to_python(without_gil([&] { return self.wait(); }));
   });
 
-  module.def("gemm", [](Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
-                        const GemmOptions& options) {
-    return to_python(without_gil([&] { return gemm(alpha, a, b, beta, c, options); }));
+  module.def("gemm", [](const std::vector<Batch>& group, const GemmOptions& options) {
+    const std::vector<Outcome> outcomes = without_gil(
+        [&] { return group.size() == 1 ? std::vector{gemm(group[0], options)} : gemm(group, options); });
+    nb::list list;
+    for (const Outcome& outcome : outcomes) list.append(to_python(outcome));
+    return list;
   });
   module.def("gemm_async", &gemm_async, ReleaseGil());
   module.def("verify", [](Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
@@ -149,24 +176,27 @@ void bind_files(nb::module_& module) {
   module.def("write", [](const Matrix& matrix, const nb::bytes& name, bool overwrite) {
     without_gil([&, path = file_name(name)] { write(matrix, path, {overwrite}); });
   });
-  module.def("gemm_files",
-             [](const Context& context, const nb::bytes& a, const nb::bytes& b, const nb::bytes& c,
-                const nb::bytes& result, Scalar alpha, Scalar beta, Word op_a, Word op_b,
-                std::optional<Word> dtype, Word math, bool overwrite, bool check) {
-               const FileProduct product{.a = file_name(a),
-                                         .b = file_name(b),
-                                         .c = file_name(c),
-                                         .result = file_name(result),
-                                         .alpha = alpha,
-                                         .beta = beta,
-                                         .op_a = ops.parse(op_a),
-                                         .op_b = ops.parse(op_b),
-                                         .type = optional_type(dtype),
-                                         .choices = {.math = maths.parse(math)},
-                                         .overwrite = overwrite,
-                                         .check = check};
-               return to_python(without_gil([&] { return gemm(context, product); }));
-             });
+  module.def("gemm_files", [](const Context& context, const nb::bytes& a, const nb::bytes& b,
+                              const nb::bytes& c, const nb::bytes& result, const nb::bytes& inner,
+                              const nb::bytes& rows, Scalar alpha, Scalar beta, Word op_a, Word op_b,
+                              Word reduce, std::optional<Word> dtype, Word math, bool overwrite, bool check) {
+    const FileProduct product{.a = file_name(a),
+                              .b = file_name(b),
+                              .c = file_name(c),
+                              .result = file_name(result),
+                              .alpha = alpha,
+                              .beta = beta,
+                              .op_a = ops.parse(op_a),
+                              .op_b = ops.parse(op_b),
+                              .type = optional_type(dtype),
+                              .choices = {.math = maths.parse(math)},
+                              .overwrite = overwrite,
+                              .check = check,
+                              .inner = file_name(inner),
+                              .rows = file_name(rows),
+                              .reduce = reductions.parse(reduce)};
+    return to_python(without_gil([&] { return gemm(context, product); }));
+  });
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -189,6 +219,7 @@ NB_MODULE(_core, module) {
   bind_mpi(module);
   bind_context(module);
   bind_matrix(module);
+  bind_batch(module);
   bind_products(module);
   bind_files(module);
 }

@@ -12,7 +12,7 @@ from arrays import TYPES, integers
 from mpi4py import MPI
 
 import gridgemm
-from gridgemm import BadInputError, Layout, Matrix
+from gridgemm import BadInputError, Layout, Matrix, Stack
 
 WORLD = MPI.COMM_WORLD
 SMALL_TILES = Layout(tile=(4, 3))
@@ -84,6 +84,43 @@ def test_passes_on_the_options(context):
     x, z = Matrix.scatter(context, integers(9, 9)), Matrix.zeros(context, (9, 9))
     outcome = gridgemm.gemm(x, x, z, math="reproducible", check=False)
     assert (outcome.math, outcome.verdict) == ("reproducible", None)
+
+
+@pytest.mark.parametrize("layout", [SMALL_TILES, BY_ROWS])
+def test_multiplies_stacks(context, layout):
+    a, b, c = integers(5, 9, 7), integers(5, 7, 4), integers(9, 4)
+    x = Stack(Matrix.scatter(context, np.hstack(a), layout=layout), 5)
+    y = Stack(Matrix.scatter(context, np.vstack(b).T, layout=SMALL_TILES).T, 5)
+    z = Matrix.zeros(context, (9, 20), layout=layout)
+    assert (x.shape, y.shape) == (a.shape, b.shape)
+    outcome = gridgemm.gemm(x, y, Stack(z, 5), old_c=Matrix.scatter(context, c), beta=2)
+    assert (outcome.pages, outcome.verdict.ok) == (5, True)
+    expect(z, np.hstack(a @ b + 2 * c))
+
+
+def test_weights_masks_and_reduces(context):
+    a, b, y, inner = integers(30, 6), integers(3, 6, 2), integers(30, 1), integers(3, 6)
+    rows = y[:, 0] > -2
+    x = Matrix.scatter(context, a, layout=SMALL_TILES)
+    weights = Stack(Matrix.scatter(context, inner.T), 3)
+    errors = Matrix.zeros(context, (2, 3))
+    fits, old_c = Stack(Matrix.scatter(context, np.hstack(b)), 3), Matrix.scatter(context, y)
+    gridgemm.gemm(x, fits, Stack(errors, 3), old_c=old_c, beta=-1, inner=weights, rows=rows, reduce="sumsq")
+    expect(errors.T, ((a * inner[:, None] @ b - y)[:, rows] ** 2).sum(axis=1))
+
+    scaled = Matrix.zeros(context, (30, 18), layout=BY_ROWS)
+    gridgemm.gemm(x, None, Stack(scaled, 3), inner=weights)
+    expect(scaled, np.hstack(a * inner[:, None]))
+
+
+def test_multiplies_a_group(context):
+    a, b = {"p": integers(9, 5), "q": integers(2, 5), "r": integers(14, 5)}, integers(5, 6)
+    x = {name: Matrix.scatter(context, array, layout=SMALL_TILES) for name, array in a.items()}
+    z = {name: Matrix.zeros(context, (len(array), 6)) for name, array in a.items()}
+    outcomes = gridgemm.gemm(x, Matrix.scatter(context, b), z)
+    for name in a:
+        assert outcomes[name].verdict
+        expect(z[name], a[name] @ b)
 
 
 def test_views_share_the_elements(context):
@@ -301,6 +338,9 @@ BAD_CALLS = {
     "one type": lambda x: x @ Matrix.zeros(x.context, x.shape, dtype="float32"),
     "different contexts": lambda x: x @ Matrix.zeros(gridgemm.Context(backend="cpu"), x.shape),
     "overlaps": lambda x: gridgemm.gemm(x, x, x),
+    "do not make 2 pages": lambda x: Stack(x, 2),
+    "a mark for each row": lambda x: gridgemm.gemm(x, x, x @ x, rows=[True] * 4),
+    "a has 2 members, and c 1": lambda x: gridgemm.gemm([x, x], x, [x @ x]),
     "old_c must be given": lambda x: gridgemm.verify(x, x, x, beta=1),
     "no such file": lambda x: gridgemm.read(x.context, "missing-\udcff.h5"),
     "cannot name a file": lambda x: gridgemm.write(x, "a\0.h5"),

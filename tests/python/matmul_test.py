@@ -185,8 +185,7 @@ SQUARE = np.ones((3, 3))
     ("a", "options", "words"),
     [
         (np.ones((3, 4)), {}, "as many columns"),
-        (np.ones((2, 3, 3)), {}, "1 or 2 dimensions"),
-        (2.0, {}, "1 or 2 dimensions"),
+        (2.0, {}, "at least 1 dimension"),
         (SQUARE.astype(str), {}, "cannot be multiplied"),
         (SQUARE.astype(np.longdouble), {}, "not float128"),
         (np.ma.masked_equal(SQUARE, 1), {}, "masked"),

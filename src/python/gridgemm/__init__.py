@@ -9,7 +9,7 @@ from gridgemm._errors import BadInputError, CheckError, Error
 from gridgemm._files import gemm_files, read, write
 from gridgemm._layout import Layout
 from gridgemm._matmul import matmul, release
-from gridgemm._matrix import Matrix, Part, redistribute
+from gridgemm._matrix import Matrix, Part, Stack, redistribute
 from gridgemm._outcome import Outcome, Verdict
 from gridgemm._products import Request, gemm, gemm_async, verify
 
@@ -25,6 +25,7 @@ __all__ = [
     "Outcome",
     "Part",
     "Request",
+    "Stack",
     "Verdict",
     "gemm",
     "gemm_async",

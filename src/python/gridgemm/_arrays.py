@@ -1,5 +1,7 @@
 """Lends callers' arrays to the extension, and copies those that it cannot read where they are."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +36,10 @@ def common_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
 
 @dataclass(frozen=True)
 class Loan:
-    """A 2-D array's memory, which stays while this lives."""
+    """An array's memory, which stays while this lives.
+
+    Leading axes are pages, whose lines follow one another: the rows in order C, and the columns in order F.
+    """
 
     memory: _core.Borrowed | None
     address: int
@@ -42,52 +47,67 @@ class Loan:
     """Bytes from its first element to the end of its last."""
     ld: dict[Order, int]
     """For each order that the array can be read in: elements from one line to the next."""
-    conjugated: bool = False
 
     @property
     def order(self) -> Order:
         """A vector can be read in both, and is best read as one long line."""
         return max(self.ld, key=self.ld.__getitem__)
 
-    def overlaps(self, other: "Loan") -> bool:
-        return max(self.address, other.address) < min(self.address + self.size, other.address + other.size)
-
 
 NOTHING = Loan(None, 0, 0, {"F": 0, "C": 0})
 
 
-def _ld(lines: int, length: int, between: int, along: int, itemsize: int) -> int | None:
-    """None unless each line is contiguous, and the lines follow each other without overlap."""
-    if length > 1 and along != itemsize:
+def overlapping(loans: Sequence[Loan | None]) -> set[int]:
+    """The positions of those whose span of memory meets another's."""
+    found: set[int] = set()
+    reach, furthest = 0, 0
+    for start, end, i in sorted((x.address, x.address + x.size, i) for i, x in enumerate(loans) if x):
+        if start < reach:
+            found.update((i, furthest))
+        if end > reach:
+            reach, furthest = end, i
+    return found
+
+
+def _ld(lines: Sequence[tuple[int, int]], along: tuple[int, int], itemsize: int) -> int | None:
+    """None unless each line is contiguous, and the lines follow each other evenly and without overlap.
+
+    An axis is its length and its stride. `lines` has those that count the lines, the outermost first.
+    """
+    length, step = along
+    if length > 1 and step != itemsize:
         return None
-    if lines == 1:
+    axes = [axis for axis in lines if axis[0] > 1]
+    if not axes:
         return length
+    if any(outer != count * inner for (_, outer), (count, inner) in itertools.pairwise(axes)):
+        return None
+    between = axes[-1][1]
     return between // itemsize if between % itemsize == 0 and between >= length * itemsize else None
 
 
 def lend(library: Library, array: Any, dtype: np.dtype[Any]) -> Loan | None:
-    """None if the array is not of `dtype`, or cannot be used where it is."""
-    if library.dtype(array) != dtype or library.is_negated(array):
+    """None if the array, of two or more dimensions, is not of `dtype` or cannot be used where it is."""
+    if library.dtype(array) != dtype or library.is_negated(array) or library.is_conjugated(array):
         return None
-    rows, cols = array.shape
-    if rows == 0 or cols == 0:
+    if 0 in array.shape:
         return NOTHING
-    down, across = library.strides(array)
+    *pages, down, across = axes = list(zip(array.shape, library.strides(array), strict=True))
     ld: dict[Order, int] = {}
-    if by_columns := _ld(cols, rows, across, down, dtype.itemsize):
+    if by_columns := _ld([*pages, across], down, dtype.itemsize):
         ld["F"] = by_columns
-    if by_rows := _ld(rows, cols, down, across, dtype.itemsize):
+    if by_rows := _ld([*pages, down], across, dtype.itemsize):
         ld["C"] = by_rows
     if not ld:
         return None
     memory = _core.Borrowed(library.export(array))
     if memory.address() % dtype.itemsize != 0:
         return None
-    size = (rows - 1) * down + (cols - 1) * across + dtype.itemsize
-    return Loan(memory, memory.address(), size, ld, library.is_conjugated(array))
+    size = sum((count - 1) * step for count, step in axes) + dtype.itemsize
+    return Loan(memory, memory.address(), size, ld)
 
 
-def lend_new(library: Library, shape: tuple[int, int], dtype: np.dtype[Any]) -> tuple[Any, Loan]:
+def lend_new(library: Library, shape: Sequence[int], dtype: np.dtype[Any]) -> tuple[Any, Loan]:
     """A new array, with undefined values."""
     array = library.empty(shape, dtype)
     loan = lend(library, array, dtype)

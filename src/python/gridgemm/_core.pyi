@@ -1,6 +1,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gridgemm._outcome import Outcome, Verdict
 
 version: str
@@ -43,9 +46,29 @@ class Layout:
 class Matrix:
     def shape(self) -> tuple[int, int]: ...
     def dtype(self) -> str: ...
+    def by_rows(self) -> bool: ...
     def sub(self, row: int, col: int, rows: int, cols: int, /) -> Matrix: ...
     def with_op(self, op: str, /) -> Matrix: ...
     def parts(self, owner: object, /) -> list[tuple[Any, bool, bool, list[int], list[int]]]: ...
+
+class Stack:
+    def __init__(self, matrix: Matrix, pages: int, /) -> None: ...
+    def with_op(self, op: str, /) -> Stack: ...
+
+class Batch:
+    def __init__(
+        self,
+        a: Stack,
+        b: Stack | None,
+        result: Stack,
+        alpha: complex,
+        beta: complex,
+        c: Stack | None,
+        inner: Stack | None,
+        rows: NDArray[np.int64] | None,
+        reduce: str,
+        /,
+    ) -> None: ...
 
 class GemmOptions:
     def __init__(self, math: str, check: bool, streams: Sequence[int], /) -> None: ...
@@ -58,9 +81,7 @@ def wrap(
     context: Context, shape: tuple[int, int], dtype: str, layout: Layout, shares: Sequence[tuple[int, int]], /
 ) -> Matrix: ...
 def redistribute(source: Matrix, target: Matrix, /) -> None: ...
-def gemm(
-    alpha: complex, a: Matrix, b: Matrix, beta: complex, c: Matrix, options: GemmOptions, /
-) -> Outcome: ...
+def gemm(group: Sequence[Batch], options: GemmOptions, /) -> list[Outcome]: ...
 def gemm_async(
     alpha: complex, a: Matrix, b: Matrix, beta: complex, c: Matrix, options: GemmOptions, /
 ) -> Request: ...
@@ -75,10 +96,13 @@ def gemm_files(
     b: bytes,
     c: bytes,
     result: bytes,
+    inner: bytes,
+    rows: bytes,
     alpha: complex,
     beta: complex,
     op_a: str,
     op_b: str,
+    reduce: str,
     dtype: str | None,
     math: str,
     overwrite: bool,

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from typing import Literal
 
 from numpy.typing import DTypeLike
 
@@ -13,10 +12,9 @@ from gridgemm._errors import BadInputError
 from gridgemm._layout import Layout, to_core
 from gridgemm._matrix import Matrix, matrix_of, require_one_context
 from gridgemm._outcome import Outcome
-from gridgemm._products import Math
+from gridgemm._products import Math, Op, Reduce, reduction_name
 
 Name = str | os.PathLike[str]
-Op = Literal["n", "t", "c"]
 
 # Parallel HDF5 takes one thread at a time, whatever the context.
 _hdf5 = threading.Lock()
@@ -27,6 +25,10 @@ def _encoded(name: Name) -> bytes:
     if not encoded or b"\0" in encoded:
         raise BadInputError(f"{name!r} cannot name a file")
     return encoded
+
+
+def _optional(name: Name | None) -> bytes:
+    return b"" if name is None else _encoded(name)
 
 
 def _type_name(dtype: DTypeLike | None) -> str | None:
@@ -52,7 +54,7 @@ def write(matrix: Matrix, name: Name, *, overwrite: bool = False) -> None:
 def gemm_files(
     context: Context,
     a: Name,
-    b: Name,
+    b: Name | None,
     result: Name,
     *,
     c: Name | None = None,
@@ -60,19 +62,23 @@ def gemm_files(
     beta: complex = 0,
     op_a: Op = "n",
     op_b: Op = "n",
+    inner: Name | None = None,
+    rows: Name | None = None,
+    reduce: Reduce | None = None,
     dtype: DTypeLike | None = None,
     math: Math = "native",
     overwrite: bool = False,
     check: bool = True,
 ) -> Outcome:
-    """result = alpha * op_a(a) @ op_b(b) + beta * c, for matrices in files, which need not fit in memory.
+    """result = reduce(alpha * op_a(a)[rows] @ diag(inner) @ op_b(b) + beta * c[rows]), on files.
 
-    The dtype is by default the inputs' common one, made complex if alpha or beta is. A result that fails the
-    check raises CheckError, and is not written.
+    They hold vectors, matrices, stacks or groups, which need not fit in memory. The dtype is by default the
+    inputs' common one, made complex if alpha or beta is. A result that fails the check raises CheckError, and
+    is not written.
     """
     if c is None and beta != 0:
         raise BadInputError("beta is not 0, so c must be given")
-    names = _encoded(a), _encoded(b), b"" if c is None else _encoded(c), _encoded(result)
+    names = _encoded(a), _optional(b), _optional(c), _encoded(result), _optional(inner), _optional(rows)
     with _hdf5, context._use():
         return _core.gemm_files(
             context._handle,
@@ -81,6 +87,7 @@ def gemm_files(
             beta,
             op_a,
             op_b,
+            reduction_name(reduce),
             _type_name(dtype),
             math,
             bool(overwrite),

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gridgemm._errors import BadInputError
 
@@ -49,6 +50,16 @@ class Library:
 
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
         return np.empty(shape, dtype)
+
+    def broadcast(self, array: Any, shape: Sequence[int]) -> Any:
+        return np.broadcast_to(array, shape)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def address(self, array: Any) -> int:
+        """Of its first element."""
+        return int(array.ctypes.data)
 
     def dtype(self, array: Any) -> np.dtype[Any]:
         dtype: np.dtype[Any] = array.dtype
@@ -96,6 +107,15 @@ class CuPy(Library):
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
         return sys.modules["cupy"].empty(shape, dtype)
 
+    def broadcast(self, array: Any, shape: Sequence[int]) -> Any:
+        return sys.modules["cupy"].broadcast_to(array, shape)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array.get())
+
+    def address(self, array: Any) -> int:
+        return int(array.data.ptr)
+
     def export(self, array: Any) -> object:
         return array.__dlpack__(stream=-1)
 
@@ -128,6 +148,15 @@ class PyTorch(Library):
         device = "cpu" if self.gpu is None else f"cuda:{self.gpu}"
         return torch.empty(shape, dtype=getattr(torch, dtype.name), device=device)
 
+    def broadcast(self, array: Any, shape: Sequence[int]) -> Any:
+        return array.expand(shape)
+
+    def to_host(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array.cpu())
+
+    def address(self, array: Any) -> int:
+        return int(array.data_ptr())
+
     def dtype(self, array: Any) -> np.dtype[Any]:
         name = str(array.dtype).removeprefix("torch.")
         try:
@@ -141,7 +170,7 @@ class PyTorch(Library):
 
     def export(self, array: Any) -> object:
         # Unlike __dlpack__, this does not need the tensor's GPU to be the current one.
-        return sys.modules["torch"].utils.dlpack.to_dlpack(array.conj() if array.is_conj() else array)
+        return sys.modules["torch"].utils.dlpack.to_dlpack(array)
 
     def is_writable(self, array: Any) -> bool:
         return True

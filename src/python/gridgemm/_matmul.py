@@ -1,17 +1,21 @@
 """Products of one process's own arrays."""
 
 import threading
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gridgemm import _core, _mpi
-from gridgemm._arrays import common_type, lend, lend_new, lend_or_copy
+from gridgemm._arrays import common_type
+from gridgemm._batches import Product, multiply
 from gridgemm._context import Context
 from gridgemm._errors import BadInputError
+from gridgemm._groups import Group
 from gridgemm._libraries import Library, library_of
-from gridgemm._matrix import Matrix, wrap_whole
-from gridgemm._products import Math
+from gridgemm._matrix import Matrix, Stack
+from gridgemm._products import Math, Op, Reduce, reduction_name
+from gridgemm._shapes import form_of
 
 
 class _OwnContext(Context):
@@ -51,69 +55,115 @@ def release() -> None:
 
 def matmul(
     a: Any,
-    b: Any,
+    b: Any = None,
     /,
     *,
     out: Any = None,
+    c: Any = None,
     alpha: complex = 1,
     beta: complex = 0,
+    op_a: Op = "n",
+    op_b: Op = "n",
+    inner: Any = None,
+    rows: Any = None,
+    reduce: Reduce | None = None,
     math: Math = "native",
     check: bool = True,
 ) -> Any:
-    """alpha * a @ b + beta * out, for NumPy, CuPy or PyTorch matrices and vectors.
+    """reduce(alpha * op_a(a)[rows] @ diag(inner) @ op_b(b) + beta * c[rows]), for NumPy, CuPy or PyTorch.
+
+    Vectors, matrices and stacks of them broadcast as in numpy.matmul. `c` is by default `out`, and a vector
+    of length m serves all columns. A zero in `inner` drops its column of a and its row of b, even with NaN.
+    `rows` is a mask. Lists or dicts of arrays are a group of independent products, and give a list or dict.
 
     The result is `out`, or a new array of the operands' library on their device. On a GPU the product follows
     what is on the current stream. It is complete on return, and one that fails the check raises CheckError.
     Under mpirun each rank multiplies its own arrays.
     """
-    library = _common_library(a, b, out)
-    alpha, beta = complex(alpha), complex(beta)
-    a, b = library.adopt(a), library.adopt(b)
-    target = None if out is None else library.adopt(out)
-    shape = _result_shape(a, b)
-    dtype = common_type(*(library.dtype(x) for x in (a, b, target) if x is not None))
-    if alpha.imag != 0 or beta.imag != 0:
-        dtype = np.promote_types(dtype, np.complex64)
-    if target is not None:
-        _require_fit(library, target, shape, dtype)
-    elif beta != 0:
-        raise BadInputError("beta is not 0, so out must be given")
-
-    with library.on_device():
-        options = _core.GemmOptions(math, bool(check), library.streams())
-        result = library.empty(shape, dtype) if target is None else target
-        c = result
-        if a.ndim == 1:
-            a, c = a[None], c[None]
-        if b.ndim == 1:
-            b, c = b[:, None], c[:, None]
-        if target is not None:
-            library.note_write(target)
-        _multiply(library, dtype, alpha, a, b, beta, c, options)
-    if out is not None:
-        return out
-    return result if shape else result[()]
+    call = _Call(complex(alpha), complex(beta), {"a": op_a, "b": op_b}, reduction_name(reduce))
+    group = Group({"a": a, "b": b, "c": c, "inner": inner, "rows": rows, "out": out}, _is_array)
+    group.require_own("out")
+    members = group.each(call.prepare)
+    if library := call.library:
+        with library.on_device():
+            options = _core.GemmOptions(math, bool(check), library.streams())
+            products = [product for product, _, _ in members]
+            for product, _, given in members:
+                if given is not None:
+                    library.note_write(product.result)
+            multiply(
+                _context_for(library.gpu), library, products, call.alpha, call.beta, call.reduce, options
+            )
+    return group.answer(
+        [(new if new.ndim else new[()]) if given is None else given for _, new, given in members]
+    )
 
 
-def _common_library(a: Any, b: Any, out: Any) -> Library:
-    library = library_of(a)
-    for name, array in (("a", a), ("b", b), ("out", out)):
-        if isinstance(array, Matrix):
-            raise TypeError(f"{name} is a distributed Matrix: use @ or gridgemm.gemm")
-        if array is not None and (other := library_of(array)) != library:
-            raise BadInputError(f"a is from {library}, and {name} from {other}")
-    if out is not None and not library.owns(out):
-        raise TypeError(f"out must be an array, not {type(out).__name__}")
-    return library
+def _is_array(value: object) -> bool:
+    return isinstance(value, Matrix | Stack) or library_of(value).owns(value)
 
 
-def _result_shape(a: Any, b: Any) -> tuple[int, ...]:
-    shapes = f"a has shape {tuple(a.shape)}, and b {tuple(b.shape)}"
-    if a.ndim not in (1, 2) or b.ndim not in (1, 2):
-        raise BadInputError(f"{shapes}; each must have 1 or 2 dimensions")
-    if a.shape[-1] != b.shape[0]:
-        raise BadInputError(f"{shapes}; a needs as many columns as b has rows")
-    return (*a.shape[:-1], *b.shape[1:])
+@dataclass
+class _Call:
+    """What the members of a group have in common."""
+
+    alpha: complex
+    beta: complex
+    ops: dict[str, Op]
+    reduce: str
+    library: Library | None = None
+    """That of the first member's a."""
+
+    def __post_init__(self) -> None:
+        for name, op in self.ops.items():
+            if op not in ("n", "t", "c"):
+                raise BadInputError(f"op_{name} is {op!r}, and must be one of: n t c")
+
+    def prepare(self, rows: Any, out: Any, **given: Any) -> tuple[Product, Any, Any]:
+        """Checks a member, and changes nothing. Also returns the result in its own shape, and `out`."""
+        plain = rows is None and self.reduce == "none"
+        if self.beta != 0 and given["c"] is None and (out is None or not plain):
+            raise BadInputError(f"beta is not 0, so {'c or out' if plain else 'c'} must be given")
+        if plain and given["c"] is out:
+            given["c"] = None
+        library = self.library = self.library or library_of(given["a"])
+        arrays = {name: _adopt(library, name, x) for name, x in given.items() if x is not None or name == "a"}
+        target = None if out is None else _adopt(library, "out", out)
+        for name, op in self.ops.items():
+            if op != "n" and name in arrays and arrays[name].ndim > 1:
+                arrays[name] = arrays[name].swapaxes(-1, -2)
+
+        form = form_of(arrays, rows, self.reduce != "none")
+        if self.beta == 0:
+            form.stacks.pop("c", None)
+        dtype = self._type(
+            {name: library.dtype(x) for name, x in (*arrays.items(), ("out", target)) if x is not None}
+        )
+        result_dtype = np.finfo(dtype).dtype if self.reduce == "sumsq" else dtype
+        if target is None:
+            with library.on_device():
+                target = library.empty(form.shape, result_dtype)
+        else:
+            _require_fit(library, target, form.shape, result_dtype)
+        conjugated = {name for name, op in self.ops.items() if op == "c"}
+        return Product(form, conjugated, dtype, result_dtype, form.stacked(target)), target, out
+
+    def _type(self, dtypes: dict[str, np.dtype[Any]]) -> np.dtype[Any]:
+        # Weights that only select or count should not double the cost.
+        if "inner" in dtypes and dtypes["inner"].kind in "biu":
+            del dtypes["inner"]
+        dtype = common_type(*dtypes.values())
+        return np.promote_types(dtype, np.complex64) if self.alpha.imag or self.beta.imag else dtype
+
+
+def _adopt(library: Library, name: str, array: Any) -> Any:
+    if isinstance(array, Matrix | Stack):
+        raise TypeError(f"{name} is a distributed {type(array).__name__}: use @ or gridgemm.gemm")
+    if (other := library_of(array)) != library:
+        raise BadInputError(f"a is from {library}, and {name} from {other}")
+    if name == "out" and not library.owns(array):
+        raise TypeError(f"out must be an array, not {type(array).__name__}")
+    return library.adopt(array)
 
 
 def _require_fit(library: Library, out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
@@ -123,31 +173,3 @@ def _require_fit(library: Library, out: Any, shape: tuple[int, ...], dtype: np.d
         raise BadInputError(f"out is of {out.dtype}, which cannot hold a result of {dtype}")
     if not library.is_writable(out):
         raise BadInputError("out is read-only")
-
-
-def _multiply(
-    library: Library,
-    dtype: np.dtype[Any],
-    alpha: complex,
-    a: Any,
-    b: Any,
-    beta: complex,
-    c: Any,
-    options: _core.GemmOptions,
-) -> None:
-    """c = alpha * a @ b + beta * c, for 2-D arrays of any types and strides, which may overlap."""
-    context = _context_for(library.gpu)
-    lent_a, lent_b = lend_or_copy(library, a, dtype), lend_or_copy(library, b, dtype)
-    work, lent_c = c, lend(library, c, dtype)
-    if lent_c is None or lent_c.conjugated or lent_c.overlaps(lent_a) or lent_c.overlaps(lent_b):
-        work, lent_c = lend_new(library, c.shape, dtype)
-        if beta != 0:
-            work[...] = c
-    with context._use():
-        x, y, z = (
-            wrap_whole(context, tuple(array.shape), dtype, loan, loan.order)
-            for array, loan in ((a, lent_a), (b, lent_b), (c, lent_c))
-        )
-        _core.gemm(alpha, x, y, beta, z, options)
-    if work is not c:
-        c[...] = work

@@ -1,5 +1,6 @@
 """Distributed matrices and their views."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -141,9 +142,9 @@ class Matrix(HandleOwner):
         require_one_context(self, other)
         with self._context._use():
             product = Matrix.zeros(self._context, (self.shape[0], other.shape[1]), dtype=self.dtype)
-            _core.gemm(
-                1, self._handle, other._handle, 0, product._handle, _core.GemmOptions("native", True, [])
-            )
+            a, b, result = (_core.Stack(x._handle, 1) for x in (self, other, product))
+            batch = _core.Batch(a, b, result, 1, 0, None, None, None, "none")
+            _core.gemm([batch], _core.GemmOptions("native", True, []))
         return product
 
     def gather(self) -> NDArray[Any] | None:
@@ -185,6 +186,36 @@ class Matrix(HandleOwner):
         return self._handle
 
 
+@dataclass(frozen=True)
+class Stack:
+    """A matrix cut into pages of one shape, for `gemm`.
+
+    The pages follow one another as the lines of the workers' arrays do. So they lie side by side, but one
+    below another in a transposed view, or in a matrix that wraps arrays in C order.
+    """
+
+    matrix: Matrix
+    pages: int
+
+    def __post_init__(self) -> None:
+        require_one_context(self.matrix)
+        if self.pages < 1 or math.prod(self.shape) != math.prod(self.matrix.shape):
+            lines = "rows" if self._downward() else "columns"
+            raise BadInputError(f"the {lines} of shape {self.matrix.shape} do not make {self.pages} pages")
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The number of pages, and the shape of one."""
+        rows, cols = self.matrix.shape
+        if self.pages > 1 and self._downward():
+            return self.pages, rows // self.pages, cols
+        return self.pages, rows, cols // self.pages
+
+    def _downward(self) -> bool:
+        with self.matrix.context._use():
+            return self.matrix._handle.by_rows()
+
+
 def redistribute(source: Matrix, target: Matrix) -> None:
     """Copies between matrices of one shape and dtype, in any two layouts and memories. Collective."""
     with require_one_context(source, target)._use():
@@ -203,10 +234,9 @@ def wrap_whole(
     context: Context, shape: tuple[int, int], dtype: np.dtype[Any], loan: Loan, order: Order
 ) -> _core.Matrix:
     """A matrix that is all on the first worker. Other ranks lend nothing. The caller keeps the loan alive."""
-    handle = _core.wrap(
+    return _core.wrap(
         context._handle, shape, TYPE_NAMES[dtype], ON_FIRST_WORKER[order], [(loan.address, loan.ld[order])]
     )
-    return handle.with_op("t").with_op("c") if loan.conjugated else handle
 
 
 def require_one_context(*matrices: Matrix) -> Context:

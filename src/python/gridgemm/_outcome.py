@@ -34,3 +34,7 @@ class Outcome:
     """Workers along m, n and k."""
     verdict: Verdict | None
     """None when the check was turned off."""
+    pages: int
+    """Products in the batch."""
+    gram: bool
+    """One triangle was computed, and mirrored."""

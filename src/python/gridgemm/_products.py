@@ -1,15 +1,28 @@
 """Products of distributed matrices."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from gridgemm import _core
 from gridgemm._context import Context, HandleOwner
 from gridgemm._errors import BadInputError, CheckError
-from gridgemm._matrix import Matrix, require_one_context
+from gridgemm._groups import Group
+from gridgemm._libraries import library_of
+from gridgemm._matrix import Matrix, Stack, require_one_context
 from gridgemm._outcome import Outcome, Verdict
+from gridgemm._shapes import kept_rows
 
 Math = Literal["native", "fast", "reproducible", "tf32", "bf16"]
+Op = Literal["n", "t", "c"]
+Reduce = Literal["sum", "sumsq"]
+Operand = Matrix | Stack
+Operands = Operand | Sequence[Operand] | Mapping[Any, Operand]
+
+
+def reduction_name(reduce: Reduce | None) -> str:
+    if reduce not in (None, "sum", "sumsq"):
+        raise BadInputError(f"reduce is {reduce!r}, and must be one of: sum sumsq")
+    return reduce or "none"
 
 
 class Request(HandleOwner):
@@ -32,24 +45,54 @@ class Request(HandleOwner):
 
 
 def gemm(
-    a: Matrix,
-    b: Matrix,
-    c: Matrix,
+    a: Operands,
+    b: Operands | None,
+    c: Operands,
     *,
     alpha: complex = 1,
     beta: complex = 0,
+    old_c: Operands | None = None,
+    inner: Operands | None = None,
+    rows: Any = None,
+    reduce: Reduce | None = None,
     math: Math = "native",
     check: bool = True,
-) -> Outcome:
-    """c = alpha * a @ b + beta * c, for matrices of one dtype and context in any layouts. Collective.
+) -> Any:
+    """c = reduce(alpha * a[rows] @ diag(inner) @ b + beta * old_c[rows]), in any layouts. Collective.
 
-    `c` must not overlap the others. It starts after all earlier work on the GPUs, and returns when the result
-    is there. A result that fails the check raises CheckError.
+    The operands are matrices or stacks of one dtype and context. `old_c` is by default `c`, which must
+    overlap no other. `rows` is an array of bools, the same on all ranks. Lists or dicts are a group of
+    independent products, and give a list or dict in place of the one Outcome.
+
+    It starts after all earlier work on the GPUs, and returns when the result is there. A result that fails
+    the check raises CheckError.
     """
-    with require_one_context(a, b, c)._use():
-        return _core.gemm(
-            alpha, a._handle, b._handle, beta, c._target(), _core.GemmOptions(math, bool(check), [])
-        )
+    reduction = reduction_name(reduce)
+    matrices: list[Matrix] = []
+
+    def prepare(rows: Any, **given: Any) -> _core.Batch:
+        stacks = {
+            name: x if isinstance(x, Stack) else Stack(x, 1)
+            for name, x in given.items()
+            if x is not None or name in ("a", "c")
+        }
+        matrices.extend(stack.matrix for stack in stacks.values())
+        handles = {
+            name: _core.Stack(x.matrix._target() if name == "c" else x.matrix._handle, x.pages)
+            for name, x in stacks.items()
+        }
+        b, old_c, inner = (handles.get(name) for name in ("b", "old_c", "inner"))
+        kept = None if rows is None else kept_rows(rows, stacks["a"].shape[1:])
+        return _core.Batch(handles["a"], b, handles["c"], alpha, beta, old_c, inner, kept, reduction)
+
+    arguments = {"a": a, "b": b, "c": c, "old_c": old_c, "inner": inner, "rows": rows}
+    group = Group(arguments, lambda x: isinstance(x, Operand) or library_of(x).owns(x))
+    group.require_own("c")
+    batches = group.each(prepare)
+    if not batches:
+        return group.answer([])
+    with require_one_context(*matrices)._use():
+        return group.answer(_core.gemm(batches, _core.GemmOptions(math, bool(check), [])))
 
 
 def gemm_async(
@@ -63,8 +106,9 @@ def gemm_async(
     check: bool = True,
     streams: Sequence[int] | None = None,
 ) -> Request:
-    """Starts `gemm`. Until the request is complete, do not touch `c` or change `a` and `b`. Collective.
+    """Starts c = alpha * a @ b + beta * c. Collective.
 
+    Until the request is complete, do not touch `c` or change `a` and `b`.
     `streams` has the address of a CUDA stream for each of this rank's workers. The product starts after what
     they hold now, or else after the GPUs' default streams.
     """

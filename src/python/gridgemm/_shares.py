@@ -47,7 +47,7 @@ def _lend_share(context: Context, device: int, given: Any) -> tuple[Loan, _Trait
     array = library.adopt(given)
     dtype = element_type(library.dtype(array))
     loan = lend(library, array, dtype)
-    if loan is None or loan.conjugated:
+    if loan is None:
         raise BadInputError(
             "an array cannot be wrapped: its values must be stored as they are, aligned, in contiguous"
             " rows or columns"
