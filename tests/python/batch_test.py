@@ -221,6 +221,28 @@ def test_copies_no_stack_that_it_can_read_in_place(name):
     np.testing.assert_array_equal(out, a @ b + STACK[0, 0][:, None])
 
 
+GRAM_OPERANDS = {
+    "in place": lambda x: x,
+    "copied for its strides": lambda x: x[::2, ::2],
+    "real part": lambda x: x.real,
+}
+
+
+@pytest.mark.parametrize("name", GRAM_OPERANDS)
+def test_a_gram_matrix_is_recognised_and_exactly_symmetric(xp, outcomes, name):
+    whole = np.random.default_rng(0).normal(size=(90, 70, 2)) @ [1, 1j]
+    a, x = GRAM_OPERANDS[name](whole), GRAM_OPERANDS[name](xp(whole))
+    symmetric, hermitian = xp.host(gridgemm.matmul(x.T, x)), xp.host(gridgemm.matmul(x, x, op_b="c"))
+    np.testing.assert_allclose(symmetric, a.T @ a, atol=1e-12)
+    np.testing.assert_allclose(hermitian, a @ a.conj().T, atol=1e-12)
+    assert (symmetric == symmetric.T).all()
+    assert (hermitian == hermitian.conj().T).all()
+    gridgemm.matmul(x.T, x + 1)
+    # Only PyTorch conjugates without a copy.
+    gridgemm.matmul(x, x.conj().T if xp.name == "torch" else x.T)
+    assert [outcome.gram for (outcome,) in outcomes] == [True, True, False, True]
+
+
 def test_a_group_is_one_call(xp, outcomes):
     shapes = (3, 4, 5), (20, 1, 7), (0, 2, 2), (6, 6, 6), (2, 0, 3)
     a = [integers(m, k, dtype=TYPES[m % 4]) for m, k, _ in shapes] + [integers(2, 3, 4), integers(0, 3, 4)]

@@ -131,6 +131,7 @@ def test_views_share_the_elements(context):
     expect(x[15:99], a[15:])
     expect(x[7:2, 40:], a[7:2, 40:])
     expect(x.H @ x, a.conj().T @ a)
+    assert gridgemm.gemm(x, x.H, Matrix.zeros(context, (20, 20), dtype=complex)).gram
 
     z = Matrix.zeros(context, (12, 12), dtype=complex, layout=BY_ROWS)
     gridgemm.gemm(x[1:6, 3:10], x[2:6, 3:10].H, z[2:7, 5:9])

@@ -22,7 +22,7 @@ def test_the_stub_names_what_the_extension_has():
         return public(node.name if hasattr(node, "name") else node.target.id for node in body)
 
     stub = ast.parse(Path(_core.__file__).with_name("_core.pyi").read_text())
-    body = [node for node in stub.body if not isinstance(node, ast.ImportFrom)]
+    body = [node for node in stub.body if not isinstance(node, ast.Import | ast.ImportFrom)]
     assert declared(body) == public(vars(_core))
     for node in body:
         if isinstance(node, ast.ClassDef):
