@@ -11,6 +11,13 @@ file(GLOB mpi_sources CONFIGURE_DEPENDS mpi/*.cpp)
 add_executable(mpi_tests ${mpi_sources})
 target_link_libraries(mpi_tests PRIVATE gridgemm_descriptors gridgemm_library GTest::gmock HDF5::HDF5)
 
+# Off by default, as clang's tools cannot read g++'s precompiled header, and ccache skips the files that use one.
+option(GRIDGEMM_PRECOMPILE "Precompile GoogleTest's header, which shortens a first build" OFF)
+if(GRIDGEMM_PRECOMPILE)
+  target_precompile_headers(unit_tests PRIVATE <gtest/gtest.h>)
+  target_precompile_headers(mpi_tests PRIVATE <gtest/gtest.h>)
+endif()
+
 add_library(inject MODULE faults/inject.cpp)
 target_link_libraries(inject PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
 

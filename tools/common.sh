@@ -98,7 +98,8 @@ compile() { cmake --build "$build" --parallel "$jobs" --target "$1"; }
 set_up_for_development() {
   install_packages "${program_packages[@]}" "${developer_packages[@]}"
   make_venv
-  configure -DGRIDGEMM_TESTS=ON -DGRIDGEMM_BENCHMARKS=ON -DGRIDGEMM_PYTHON=ON -DPython3_EXECUTABLE="$venv/bin/python"
+  configure -DGRIDGEMM_TESTS=ON -DGRIDGEMM_BENCHMARKS=ON -DGRIDGEMM_PYTHON=ON -DPython3_EXECUTABLE="$venv/bin/python" \
+    -DGRIDGEMM_PRECOMPILE="${GRIDGEMM_PRECOMPILE:-OFF}"
 }
 
 # Leaves GRIDGEMM_BIN naming a folder of programs, and the Python to run them with first on PATH.
