@@ -62,9 +62,9 @@ __global__ void audit_entries(const __grid_constant__ Gathering work, Sweep swee
 }
 
 /// Merges the sums of threads whose `slot`s are equal modulo `width`, for the thread whose slot is below it.
-template <class Sum>
+template <int most_threads, class Sum>
 __device__ Sum merged(const Sum& own, int slot, int width) {
-  __shared__ double memory[threads * sizeof(Sum) / sizeof(double)];
+  __shared__ double memory[most_threads * sizeof(Sum) / sizeof(double)];
   Sum* sums = reinterpret_cast<Sum*>(memory);
   __syncthreads();
   sums[slot] = own;
@@ -100,20 +100,23 @@ __global__ void total_strips(const __grid_constant__ Pages from, const __grid_co
       for (int b = 0; b < batch; ++b) tally.add(entries[b], squares);
     }
     for (; i < end; i += height) tally.add(narrowed<E>(from, page, i, j), squares);
-    tally = merged(tally, lane * width + column, width);
+    tally = merged<threads>(tally, lane * width + column, width);
     if (lane == 0 && j < from.cols) tally.put(to, page, strip, j);
   }
 }
 
+constexpr int auditors = 1024;
+
 /// A block takes a column.
-__global__ void audit_totals(const __grid_constant__ Totalling work, Index* fault) {
+__global__ __launch_bounds__(auditors) void audit_totals(const __grid_constant__ Totalling work,
+                                                         Index* fault) {
   for (Index block = blockIdx.x; block < work.to.count * work.to.cols; block += gridDim.x) {
     const Index page = block / work.to.cols;
     const Index j = block % work.to.cols;
     RowSum sum;
 #pragma unroll 4
     for (Index i = threadIdx.x; i < work.from.rows; i += blockDim.x) add_to_audit(sum, work, page, i, j);
-    sum = merged(sum, threadIdx.x, 1);
+    sum = merged<auditors>(sum, threadIdx.x, 1);
     if (threadIdx.x == 0) audit_total(sum, work, page, j, fault);
   }
 }
@@ -153,7 +156,7 @@ void run(cudaStream_t stream, const Totalling& work) {
 
 void audit(cudaStream_t stream, const Totalling& work, Index* fault) {
   const auto blocks = unsigned(std::min(work.to.count * work.to.cols, most_blocks));
-  audit_totals<<<blocks, lanes_for(work.from.rows, threads), 0, stream>>>(work, fault);
+  audit_totals<<<blocks, lanes_for(ceil_div(work.from.rows, 8), auditors), 0, stream>>>(work, fault);
 }
 
 }  // namespace gridgemm::detail::kernels

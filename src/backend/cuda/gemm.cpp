@@ -92,46 +92,33 @@ void CudaGemm::call_tensor_cores(const BlasCall& call) {
 }
 
 void CudaGemm::call_cublas(const BlasCall& call) {
-  const auto run = [&]<class T>(auto gemm, auto gemms, auto gemvs, T alpha, T beta) {
+  const auto run = [&]<class T>(auto gemm, auto gemms, T alpha, T beta) {
     const auto [m, n, k] = call.shape;
     const auto* a = reinterpret_cast<const T*>(call.a);
     const auto* b = reinterpret_cast<const T*>(call.b);
     auto* c = reinterpret_cast<T*>(call.c);
-    const bool plain_a = call.op_a == Op::n;
-    const bool plain_b = call.op_b == Op::n;
-    const bool vectors = call.op_a != Op::c && call.op_b != Op::c && !getenv("NO_GEMV");
-    cublasStatus_t status{};
-    if (call.count == 1) {
-      status = gemm(blas_.get(), cublas_op(call.op_a), cublas_op(call.op_b), m, n, k, &alpha, a, call.lda, b,
-                    call.ldb, &beta, c, call.ldc);
-    } else if (vectors && n == 1) {
-      status = gemvs(blas_.get(), cublas_op(call.op_a), plain_a ? m : k, plain_a ? k : m, &alpha, a, call.lda,
-                     call.stride_a, b, plain_b ? 1 : call.ldb, call.stride_b, &beta, c, 1, call.stride_c,
-                     call.count);
-    } else if (vectors && m == 1) {
-      status = gemvs(blas_.get(), cublas_op(plain_b ? Op::t : Op::n), plain_b ? k : n, plain_b ? n : k,
-                     &alpha, b, call.ldb, call.stride_b, a, plain_a ? call.lda : 1, call.stride_a, &beta, c,
-                     call.ldc, call.stride_c, call.count);
-    } else {
-      status =
-          gemms(blas_.get(), cublas_op(call.op_a), cublas_op(call.op_b), m, n, k, &alpha, a, call.lda,
-                call.stride_a, b, call.ldb, call.stride_b, &beta, c, call.ldc, call.stride_c, call.count);
-    }
+    const cublasOperation_t op_a = cublas_op(call.op_a);
+    const cublasOperation_t op_b = cublas_op(call.op_b);
+    // For pages that are vectors this is as fast as the batched GEMV.
+    const cublasStatus_t status =
+        call.count == 1
+            ? gemm(blas_.get(), op_a, op_b, m, n, k, &alpha, a, call.lda, b, call.ldb, &beta, c, call.ldc)
+            : gemms(blas_.get(), op_a, op_b, m, n, k, &alpha, a, call.lda, call.stride_a, b, call.ldb,
+                    call.stride_b, &beta, c, call.ldc, call.stride_c, call.count);
     check_cublas(status, "cuBLAS's GEMM");
   };
   const cuDoubleComplex alpha = make_cuDoubleComplex(call.alpha.real(), call.alpha.imag());
   const cuDoubleComplex beta = make_cuDoubleComplex(call.beta.real(), call.beta.imag());
   switch (call.type) {
     case Type::f32:
-      return run(cublasSgemm_64, cublasSgemmStridedBatched_64, cublasSgemvStridedBatched_64, float(alpha.x),
-                 float(beta.x));
+      return run(cublasSgemm_64, cublasSgemmStridedBatched_64, float(alpha.x), float(beta.x));
     case Type::f64:
-      return run(cublasDgemm_64, cublasDgemmStridedBatched_64, cublasDgemvStridedBatched_64, alpha.x, beta.x);
+      return run(cublasDgemm_64, cublasDgemmStridedBatched_64, alpha.x, beta.x);
     case Type::c64:
-      return run(cublasCgemm_64, cublasCgemmStridedBatched_64, cublasCgemvStridedBatched_64,
-                 cuComplexDoubleToFloat(alpha), cuComplexDoubleToFloat(beta));
+      return run(cublasCgemm_64, cublasCgemmStridedBatched_64, cuComplexDoubleToFloat(alpha),
+                 cuComplexDoubleToFloat(beta));
     case Type::c128:
-      return run(cublasZgemm_64, cublasZgemmStridedBatched_64, cublasZgemvStridedBatched_64, alpha, beta);
+      return run(cublasZgemm_64, cublasZgemmStridedBatched_64, alpha, beta);
   }
 }
 
