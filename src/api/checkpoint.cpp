@@ -14,8 +14,9 @@ constexpr const char* id_mark = "checkpoint_id";
 constexpr const char* update_mark = "checkpoint_update";
 
 /// Those that change the result. How it is planned and run may differ from one run to the next.
-Journal::Facts options_of(const FileProduct& job, const Plan& plan) {
+Journal::Facts options_of(const FileProduct& job, const Plan& plan, const std::string& extents) {
   return {{"shape", to_string(plan.shape)},
+          {"shapes of datasets", extents},
           {"--type", std::string(name(plan.type))},
           {"--op-a", std::string(name(job.op_a))},
           {"--op-b", std::string(name(job.op_b))},
@@ -27,7 +28,8 @@ Journal::Facts options_of(const FileProduct& job, const Plan& plan) {
 
 }  // namespace
 
-Checkpoint::Checkpoint(Context& context, const FileProduct& job, const Plan& plan, const Observer& observer)
+Checkpoint::Checkpoint(Context& context, const FileProduct& job, const Plan& plan, const std::string& extents,
+                       const Observer& observer)
     : context_(context),
       job_(job),
       observer_(observer),
@@ -44,7 +46,8 @@ Checkpoint::Checkpoint(Context& context, const FileProduct& job, const Plan& pla
     }
   });
   std::random_device entropy;
-  journal_ = {comm.broadcast(fmt::format("{:08x}{:08x}", entropy(), entropy())), options_of(job, plan)};
+  journal_ = {comm.broadcast(fmt::format("{:08x}{:08x}", entropy(), entropy())),
+              options_of(job, plan, extents)};
   if (!found) return;
   published_ = !found->id.empty() && output_attribute(comm, job.result, id_mark) == found->id;
   if (!published_ && found->saves.empty()) return;

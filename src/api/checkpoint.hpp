@@ -14,8 +14,10 @@ namespace gridgemm::detail {
 /// the inputs, an in-place C too, stay as they are until it is whole. All calls are collective.
 class Checkpoint {
  public:
-  /// Refuses a checkpoint that was made with other options. The arguments must outlive this.
-  Checkpoint(Context& context, const FileProduct& job, const Plan& plan, const Observer& observer);
+  /// Refuses a checkpoint that was made with other options, or from datasets of other `extents`. The context,
+  /// the job and the observer must outlive this.
+  Checkpoint(Context& context, const FileProduct& job, const Plan& plan, const std::string& extents,
+             const Observer& observer);
   Checkpoint(const Checkpoint&) = delete;
   Checkpoint& operator=(const Checkpoint&) = delete;
 

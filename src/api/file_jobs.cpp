@@ -2,101 +2,123 @@
 
 #include <fmt/chrono.h>
 
+#include "api/batches.hpp"
 #include "api/file_multiplier.hpp"
+#include "api/file_passes.hpp"
 #include "api/phases.hpp"
+#include "api/tally.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "engine/executor.hpp"
-#include "engine/storage.hpp"
-#include "io/matrix_file.hpp"
-#include "plan/limits.hpp"
-#include "verify/check.hpp"
-#include "verify/generate.hpp"
 
 namespace gridgemm::detail {
 namespace {
 
-/// An input, and what is applied to it.
-struct Input {
-  std::shared_ptr<InputMatrix> file;
-  Op op = Op::n;
+/// A batch that is one ordinary product, or one for each page.
+struct OnGrid {
+  const FileBatch* member;
+  bool folded;
 
-  [[nodiscard]] Index rows() const { return op == Op::n ? file->header().rows : file->header().cols; }
-  [[nodiscard]] Index cols() const { return op == Op::n ? file->header().cols : file->header().rows; }
-
-  [[nodiscard]] std::string describe() const {
-    const Store::Header header = file->header();
-    return fmt::format("{} is {}x{}{}", file->name(), header.rows, header.cols,
-                       op == Op::n ? "" : fmt::format(" ({}x{} after op {})", rows(), cols(), name(op)));
+  [[nodiscard]] const Batch& batch() const { return member->batch; }
+  [[nodiscard]] Index products() const { return folded ? 1 : batch().pages(); }
+  [[nodiscard]] Product product(Index number) const {
+    return folded ? batch().folded().value() : batch().page(number);
   }
 
-  /// With the op applied, and in that layout.
-  [[nodiscard]] Matrix matrix(const Distribution& layout = {}) const {
-    return Matrix::in_store(file, op == Op::n ? layout : layout.transposed()).with(op);
+  /// For the fault of a check.
+  [[nodiscard]] std::string where(Index number) const {
+    const std::string& name = member->output.name;
+    return (name.empty() ? "" : fmt::format("in {}, ", name)) +
+           (batch().pages() == 1 ? ""
+            : folded             ? "with the pages folded into one matrix, "
+                                 : fmt::format("on page {}, ", number));
   }
 };
 
-/// A product's inputs, found to fit together, and set to deliver one type.
-struct Inputs {
-  Input a;
-  Input b;
-  Input c;       ///< no file when there is none
-  Input result;  ///< likewise
-  Shape shape;
-  Type type = Type::f64;
+/// Where a job's batches go.
+struct Routes {
+  std::vector<OnGrid> grid;
+  std::vector<const FileBatch*> workers;
+  Index parts = 0;  ///< for progress: the ordinary products, and one for all the rest
 
-  Handle<Index> caches;  ///< of chunks, in the host's ledger
-
-  Inputs(Context& context, const FileProduct& product, bool with_result)
-      : a{open_input(context, product.a), product.op_a},
-        b{open_input(context, product.b), product.op_b},
-        c{product.c.empty() ? nullptr : open_input(context, product.c)},
-        result{with_result ? open_input(context, product.result) : nullptr},
-        shape{a.rows(), b.cols(), a.cols()} {
-    const Communicator& comm = context.comm();
-    comm.agree([&] {
-      check_shapes();
-      choose_type(product);
-      if (!(product.checkpoint.value_or(0) >= 0)) throw bad_input("--checkpoint cannot be negative");
-    });
-    Index cache_bytes = 0;
-    for (const Input* input : {&a, &b, &c, &result}) {
-      if (input->file) input->file->read_as(type);
-      if (input->file) cache_bytes += input->file->cache_bytes();
-    }
-    context.team().release();
-    caches = context.team().host_ledger().charge(cache_bytes);
-  }
-
-  void check_shapes() const {
-    if (a.cols() != b.rows()) {
-      throw bad_input("the shapes do not fit: {}, and {}; op(A) needs as many columns as op(B) has rows",
-                      a.describe(), b.describe());
-    }
-    for (const Input* input : {&c, &result}) {
-      if (input->file && (input->rows() != shape.m || input->cols() != shape.n)) {
-        throw bad_input("the shapes do not fit: {}, but the product is {}x{}", input->describe(), shape.m,
-                        shape.n);
+  Routes(Context& context, const FileInputs& inputs, const std::function<Route(const Batch&)>& route_for) {
+    context.comm().agree([&] {
+      for (const FileBatch& member : inputs.batches()) {
+        const Route route = route_for(member.batch);
+        if (route == Route::workers) {
+          workers.push_back(&member);
+        } else {
+          parts += grid.emplace_back(OnGrid{&member, route == Route::folded}).products();
+        }
       }
-    }
+    });
+    if (needs_workers()) ++parts;
   }
 
-  void choose_type(const FileProduct& product) {
-    if (!c.file && product.beta != 0.0) throw bad_input("--beta needs the matrix that it scales: give --c");
-    const bool complex_scalars = product.alpha.imag() != 0 || product.beta.imag() != 0;
-    type = make_type(complex_scalars, false);
-    for (const Input* input : {&a, &b, &c}) {
-      if (input->file) type = common_type(type, input->file->header().type);
-    }
-    // A result is held to the precision in which it is stored.
-    if (result.file) {
-      const Type stored = result.file->header().type;
-      type = make_type(is_complex(type) || is_complex(stored), is_double(stored));
-    }
-    type = product.type.value_or(type);
-    validate_scalars(product.alpha, product.beta, type);
-  }
+  /// An empty group gets its outcome from them too.
+  [[nodiscard]] bool needs_workers() const { return !workers.empty() || grid.empty(); }
 };
+
+/// Small members of a group run side by side, unless the user's choices need the grid.
+Route route_in(const FileInputs& inputs, const Batch& batch, int workers, const Choices& choices) {
+  const Route route = route_of(batch, workers, choices);
+  const bool chosen = choices.grid || choices.tile || choices.algorithm || choices.lookahead ||
+                      choices.moduli || choices.math == Math::reproducible;
+  const bool small = double(batch.pages()) * flops(batch.shape(), batch.type()) < 0x1p30;
+  return inputs.grouped() && small && !chosen ? Route::workers : route;
+}
+
+/// Reading, multiplying, checking and writing overlap there, and all count as `phase`.
+Outcome run_on_workers(Context& context, const Routes& routes, BatchOptions options, const Observer& observer,
+                       Phase phase) {
+  std::vector<Batch> batches;
+  batches.reserve(routes.workers.size());
+  for (const FileBatch* member : routes.workers) batches.push_back(member->batch);
+  options.progress = progress_of(observer, phase, routes.parts - 1, routes.parts);
+  context.team().release();
+  Outcome outcome;
+  const double seconds =
+      time_together(context.comm(), [&] { outcome = run_batches(context, batches, options); });
+  (phase == Phase::verify ? outcome.seconds.verify : outcome.seconds.multiply) = seconds;
+  return outcome;
+}
+
+/// Gives each batch its result's store.
+std::shared_ptr<Draft> create_output(const Communicator& comm, const FileProduct& job, FileInputs& inputs) {
+  const std::span batches = inputs.batches();
+  if (!inputs.grouped()) {
+    const NewDataset& wanted = batches[0].output;
+    const auto output = OutputMatrix::create(comm, job.result, wanted.folding, wanted.type, job.overwrite);
+    batches[0].write_to(output);
+    return output;
+  }
+  std::vector<NewDataset> members;
+  for (const FileBatch& member : batches) members.push_back(member.output);
+  const auto output = OutputGroup::create(comm, job.result, members, job.overwrite);
+  for (Index i = 0; i < std::ssize(batches); ++i) batches[i].write_to(output->member(i));
+  return output;
+}
+
+/// Puts the result in place, unless its check has failed.
+Outcome publish(const Context& context, const FileProduct& job, const FileInputs& inputs, Outcome outcome,
+                Draft& output, const Observer& observer, Draft::Attributes attributes = {}) {
+  if (!passed(outcome)) return outcome;
+  const auto [rows, cols, layers] = outcome.grid;
+  std::ranges::copy(inputs.names(), std::back_inserter(attributes));
+  attributes.insert(attributes.end(), {{"op_a", std::string(name(job.op_a))},
+                                       {"op_b", std::string(name(job.op_b))},
+                                       {"alpha", to_string(job.alpha)},
+                                       {"beta", to_string(job.beta)},
+                                       {"math", outcome.math},
+                                       {"grid", fmt::format("{}x{}x{}", rows, cols, layers)},
+                                       {"verified", outcome.verdict ? "true" : "false"}});
+  if (job.reduce != Reduction::none) attributes.emplace_back("reduce", name(job.reduce));
+  if (outcome.moduli > 0) attributes.emplace_back("moduli", std::to_string(outcome.moduli));
+  if (outcome.verdict) attributes.emplace_back("residual", fmt::format("{}", outcome.verdict->residual));
+  if (observer.progress) observer.progress(Phase::write, 1);
+  outcome.seconds.write +=
+      time_together(context.comm(), [&] { output.commit(provenance(context, attributes)); });
+  return outcome;
+}
 
 /// Of a result that an earlier run put in place. Its inputs may be gone, so the verdict is that run's.
 Outcome published_outcome(const Communicator& comm, const FileProduct& job, Outcome outcome) {
@@ -108,51 +130,40 @@ Outcome published_outcome(const Communicator& comm, const FileProduct& job, Outc
   return outcome;
 }
 
-OutputMatrix::Attributes product_attributes(const FileProduct& product, const Inputs& inputs,
-                                            const Outcome& outcome) {
-  const auto [rows, cols, layers] = outcome.grid;
-  OutputMatrix::Attributes attributes{{"a", inputs.a.file->name()},
-                                      {"b", inputs.b.file->name()},
-                                      {"op_a", std::string(name(product.op_a))},
-                                      {"op_b", std::string(name(product.op_b))},
-                                      {"alpha", to_string(product.alpha)},
-                                      {"beta", to_string(product.beta)},
-                                      {"math", outcome.math},
-                                      {"grid", fmt::format("{}x{}x{}", rows, cols, layers)},
-                                      {"verified", outcome.verdict ? "true" : "false"}};
-  if (outcome.moduli > 0) attributes.emplace_back("moduli", std::to_string(outcome.moduli));
-  if (inputs.c.file) attributes.emplace_back("c", inputs.c.file->name());
-  if (outcome.verdict) attributes.emplace_back("residual", fmt::format("{}", outcome.verdict->residual));
-  return attributes;
-}
-
-/// A layout for one pass over a file: each worker takes a band of whole lines, unless the user chose
-/// otherwise.
-Distribution bands(Context& context, const Store::Header& header, const Choices& choices) {
-  const int workers = context.team().size();
-  context.comm().agree([&] { validate(choices, workers); });
-  const bool by_rows = header.order == Order::row_major;
-  const GridShape grid = choices.grid.value_or(by_rows ? GridShape{workers, 1} : GridShape{1, workers});
-  const auto axis = [&](Index extent, int procs) {
-    return Axis::cyclic(extent, choices.tile.value_or(ceil_div(extent, procs)), procs);
-  };
-  return Distribution::row_by_row(axis(header.rows, grid.rows), axis(header.cols, grid.cols * grid.layers));
-}
-
-/// Staging for a job that holds no matrix in memory.
-void reserve_staging(Context& context, const Shape& shape, Type type) {
-  const Machine& machine = context.machine();
-  context.team().release();
-  context.team().reserve(
-      staging_chunk({machine.memory, machine.host_memory}, shape, type, context.team().size()));
+Outcome multiply_resumably(Context& context, const FileProduct& job, FileInputs& inputs,
+                           const Observer& observer) {
+  FileBatch* const only = inputs.grouped() ? nullptr : inputs.batches().data();
+  if (only == nullptr || !only->batch.folded()) {
+    throw Error(Status::bad_input,
+                "--checkpoint needs one ordinary product, or a stack that folds into one; it cannot go with "
+                "other batches, groups, --inner, --rows, --reduce or a --c that is one column",
+                true);
+  }
+  const OnGrid work{only, true};
+  Tally tally(inputs, observer);
+  FileMultiplier multiplier(context, job, work.product(0), inputs.host_bytes());
+  Checkpoint checkpoint(context, job, multiplier.plan(), only->extents, observer);
+  if (checkpoint.published()) {
+    multiplier.identify(work.product(0), checkpoint);
+    checkpoint.discard();
+    tally.add(published_outcome(context.comm(), job, multiplier.planned()));
+    return tally.outcome();
+  }
+  const auto output = OutputMatrix::create(context.comm(), job.result, only->output.folding,
+                                           only->output.type, job.overwrite, checkpoint.resumable());
+  only->write_to(output);
+  checkpoint.attach(output);
+  tally.planned(multiplier.planned());
+  tally.add(multiplier.run(work.product(0), observer, {}, &checkpoint), work.where(0));
+  Outcome outcome = publish(context, job, inputs, tally.outcome(), *output, observer, checkpoint.marks());
+  checkpoint.discard();
+  return outcome;
 }
 
 }  // namespace
 
 std::shared_ptr<InputMatrix> open_input(Context& context, const std::string& name) {
-  // Under a cap that leaves next to nothing, a cache would only move the smallest cap that works.
-  const Index cache = std::min(context.comm().min(context.team().host_ledger().cap()) / 16, 128 * MiB);
-  return InputMatrix::open(context.comm(), name, cache < 64 * KiB ? 0 : cache);
+  return InputMatrix::open(context.comm(), name, cache_for_input(context));
 }
 
 OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attributes particular) {
@@ -164,78 +175,70 @@ OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attrib
 
 Outcome multiply_files(Context& context, const FileProduct& job, const Observer& observer) {
   Team& team = context.team();
-  const Communicator& comm = team.comm();
-  const Inputs inputs(context, job, false);
-  const auto whole = [](Index rows, Index cols) {
-    return Distribution::row_by_row(Axis::cyclic(rows, std::max<Index>(rows, 1), 1),
-                                    Axis::cyclic(cols, std::max<Index>(cols, 1), 1));
-  };
-  const auto [m, n, k] = inputs.shape;
-  Product product{job.alpha,
-                  inputs.a.matrix(whole(m, k)),
-                  inputs.b.matrix(whole(k, n)),
-                  job.beta,
-                  job.beta != 0.0 ? inputs.c.matrix(whole(m, n)) : Matrix(),
-                  Matrix::wrap({whole(m, n), Residence::file, Order::row_major}, inputs.type, 0, {})};
-  FileMultiplier multiplier(context, job, product, inputs.caches.get());
-  const Plan plan = multiplier.plan();
-
-  std::optional<Checkpoint> checkpoint;
-  if (job.checkpoint) checkpoint.emplace(context, job, plan, observer);
-  if (checkpoint && checkpoint->published()) {
-    multiplier.identify(product, *checkpoint);
-    checkpoint->discard();
-    return published_outcome(comm, job, multiplier.planned());
-  }
-  const auto output =
-      OutputMatrix::create(comm, job.result, plan.shape.m, plan.shape.n, plan.type, job.overwrite,
-                           checkpoint ? std::optional(checkpoint->resumable()) : std::nullopt);
+  FileInputs inputs(context, job, false);
+  if (job.checkpoint) return multiply_resumably(context, job, inputs, observer);
+  const Routes routes(context, inputs,
+                      [&](const Batch& batch) { return route_in(inputs, batch, team.size(), job.choices); });
+  const auto output = create_output(team.comm(), job, inputs);
   const auto tidy = team.on_lone_error([&](const std::exception& /*error*/) { output->discard(); });
-  if (observer.planned) observer.planned(multiplier.planned());
 
-  product.c = product.c.through(output);
-  if (checkpoint) checkpoint->attach(output);
-  Outcome outcome = multiplier.run(product, observer, {}, checkpoint ? &*checkpoint : nullptr);
-  if (passed(outcome)) {
-    outcome.seconds.write += time_together(comm, [&] {
-      OutputMatrix::Attributes attributes = product_attributes(job, inputs, outcome);
-      if (checkpoint) std::ranges::copy(checkpoint->marks(), std::back_inserter(attributes));
-      output->commit(provenance(context, attributes));
-    });
+  Tally tally(inputs, observer);
+  Index part = 0;
+  for (const OnGrid& work : routes.grid) {
+    FileMultiplier multiplier(context, job, work.product(0), inputs.host_bytes());
+    tally.planned(multiplier.planned());
+    for (Index i = 0; i < work.products(); ++i) {
+      const FileMultiplier::Repeated repeated{i > 0 && work.batch().a.pages == 1,
+                                              i > 0 && work.batch().b.value().pages == 1};
+      const Outcome outcome =
+          multiplier.run(work.product(i), observer_of(observer, part++, routes.parts), repeated);
+      tally.add(outcome, work.where(i));
+      if (!passed(outcome)) return tally.outcome();
+    }
   }
-  if (checkpoint) checkpoint->discard();
-  return outcome;
+  if (routes.needs_workers()) {
+    const BatchOptions options{.choices = job.choices,
+                               .check = job.check,
+                               .planned = [&](const Outcome& plan) { tally.planned(plan); }};
+    tally.add(run_on_workers(context, routes, options, observer, Phase::multiply));
+  }
+  return publish(context, job, inputs, tally.outcome(), *output, observer);
 }
 
 Outcome verify_files(Context& context, const FileProduct& job, const Observer& observer) {
-  const Inputs inputs(context, job, true);
-  context.comm().agree([&] { validate_math(job.choices, inputs.shape, inputs.type); });
-  const auto in_bands = [&](const Input& input) {
-    if (!input.file) return Matrix();
-    return Matrix::in_store(input.file, bands(context, input.file->header(), job.choices)).with(input.op);
+  if (job.reduce != Reduction::none) {
+    throw Error(Status::bad_input,
+                "verify cannot take --reduce: checking a reduction costs as much as multiplying, so run "
+                "multiply again",
+                true);
+  }
+  const FileInputs inputs(context, job, true);
+  const auto slack_for = [&](const Batch& batch) {
+    return slack_of(job.choices, batch.type(), batch.a.cols);
   };
-  const Product product{job.alpha, in_bands(inputs.a), in_bands(inputs.b),
-                        job.beta,  in_bands(inputs.c), in_bands(inputs.result)};
-  reserve_staging(context, inputs.shape, inputs.type);
-  Outcome outcome{.shape = inputs.shape, .type = inputs.type};
-  outcome.seconds.verify = time_phase(context.comm(), observer, Phase::verify, [&] {
-    outcome.verdict =
-        check_product(context.team(), product, slack_of(job.choices, inputs.type, inputs.shape.k),
-                      progress_of(observer, Phase::verify));
+  const Routes routes(context, inputs, [&](const Batch& batch) {
+    // Only the ordinary check makes allowance for other arithmetic.
+    const Slack slack = slack_for(batch);
+    if (slack.relative + slack.normwise > 0 && batch.plain() && batch.pages() > 0)
+      return batch.folded() ? Route::folded : Route::grid;
+    const Route route = route_in(inputs, batch, context.team().size(), job.choices);
+    return route == Route::folded ? route : Route::workers;
   });
-  return outcome;
-}
 
-void generate_file(Context& context, const RandomFile& file, const Observer& observer) {
-  const Shape shape{file.rows, file.cols, 0};
-  context.comm().agree([&] { validate(shape, file.type); });
-  const Distribution layout = bands(context, {file.rows, file.cols}, file.choices);
-  reserve_staging(context, shape, file.type);
-  const auto output =
-      OutputMatrix::create(context.comm(), file.name, file.rows, file.cols, file.type, file.overwrite);
-  fill_random(context.team(), Matrix::in_store(output, layout), {file.seed},
-              progress_of(observer, Phase::write));
-  output->commit(provenance(context, {{"seed", std::to_string(file.seed)}}));
+  Tally tally(inputs, observer);
+  Index part = 0;
+  for (const OnGrid& work : routes.grid) {
+    for (Index i = 0; i < work.products(); ++i) {
+      const Outcome outcome = check_stored(context, work.product(i), job.choices, slack_for(work.batch()),
+                                           observer_of(observer, part++, routes.parts));
+      tally.add(outcome, work.where(i));
+      if (!passed(outcome)) return tally.outcome();
+    }
+  }
+  if (routes.needs_workers())
+    tally.add(
+        run_on_workers(context, routes, {.choices = job.choices, .given = true}, observer, Phase::verify));
+  return tally.outcome();
 }
 
 }  // namespace gridgemm::detail

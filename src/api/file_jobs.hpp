@@ -17,17 +17,20 @@ std::shared_ptr<InputMatrix> open_input(Context& context, const std::string& nam
 /// Adds what every output records.
 OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attributes particular = {});
 
+/// The outcome's `algorithm` for groups, whose work does not follow from its `shape` and `pages`.
+inline constexpr const char* grouped_algorithm = "grouped";
+
 /// When the check fails, the verdict says so and nothing is written.
 Outcome multiply_files(Context& context, const FileProduct& product, const Observer& observer = {});
 
-/// Checks a result that exists. Of the outcome, only shape, type, seconds and verdict are filled in.
+/// Checks a result that exists. Of the outcome, only shape, pages, type, seconds and verdict are filled in.
 Outcome verify_files(Context& context, const FileProduct& product, const Observer& observer = {});
 
-/// A matrix of values uniform in [-1, 1), which depend only on the seed, the type and their position.
+/// A matrix of values uniform in [-1, 1), which depend only on the seed, the type and their position in
+/// the Folding::of() its extents.
 struct RandomFile {
   std::string name;
-  Index rows = 0;
-  Index cols = 0;
+  Extents extents;
   Type type = Type::f64;
   std::uint64_t seed = 0;
   Choices choices;

@@ -13,7 +13,7 @@ inline Progress progress_of(const Observer& observer, Phase phase, Index part = 
 }
 
 /// The same for all phases. `observer` must outlive the result.
-inline Observer part_of(const Observer& observer, Index part, Index parts) {
+inline Observer observer_of(const Observer& observer, Index part, Index parts) {
   if (!observer.progress) return {};
   return {.progress = [=, &observer](Phase phase, double done) {
     progress_of(observer, phase, part, parts)(done);

@@ -207,10 +207,13 @@ GridShape parse_grid(std::string_view text) {
   return {int(sides[0]), int(sides[1]), int(sides[2])};
 }
 
-Shape parse_matrix_shape(std::string_view text) {
-  const auto sides = integers(text, "xX", 1, most_extent);
-  if (sides.size() != 2) throw bad_input("'{}' is not MxN, each from 1 to 2^40", text);
-  return addressable({sides[0], sides[1], 1}, text);
+std::vector<Index> parse_extents(std::string_view text) {
+  auto sides = integers(text, "xX", 1, most_extent);
+  if (sides.empty() || sides.size() > 3)
+    throw bad_input("'{}' is not N, MxN or PAGESxMxN, each from 1 to 2^40", text);
+  Index elements = 1;
+  for (const Index side : sides) elements *= addressable({elements, side, 1}, text).n;
+  return sides;
 }
 
 Shape parse_shape(std::string_view text) {

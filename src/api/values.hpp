@@ -45,8 +45,8 @@ std::vector<int> parse_devices(std::string_view text);
 /// "PxQ" or "PxQxL".
 GridShape parse_grid(std::string_view text);
 
-/// "MxN", with k = 1. Here and below, extents are positive and no matrix's byte count can overflow.
-Shape parse_matrix_shape(std::string_view text);
+/// "N", "MxN" or "PAGESxMxN". Here and below, extents are positive and no matrix's byte count can overflow.
+std::vector<Index> parse_extents(std::string_view text);
 
 /// "MxNxK".
 Shape parse_shape(std::string_view text);

@@ -95,7 +95,7 @@ void multiply(const gridgemm::Context& context, const Settings& settings, Output
     output.say(summarize_product(settings.product, plan) + summarize_plan(plan));
   };
   observer.finished = [&](const Outcome& outcome) {
-    output.say(summarize_run(outcome, output.seconds()) + summarize_check(outcome.verdict));
+    output.say(summarize_run(settings.product, outcome, output.seconds()) + summarize_check(outcome.verdict));
     if (!outcome.verdict || outcome.verdict->ok) output.say(summary_line("wrote", settings.product.result));
     output.report({.outcome = outcome});
     output.write_trace();
@@ -113,8 +113,8 @@ void verify(const gridgemm::Context& context, const Settings& settings, Output& 
 void generate(Context& context, const Settings& settings, Output& output) {
   const RandomFile file = settings.random_file();
   generate_file(context, file, output.observer());
-  output.say(summary_line("wrote", fmt::format("{}, {}x{} in {} from seed {}", file.name, file.rows,
-                                               file.cols, name(file.type), file.seed)));
+  output.say(summary_line("wrote", fmt::format("{}, {} in {} from seed {}", file.name,
+                                               format_extents(file.extents), name(file.type), file.seed)));
   output.report({});
 }
 

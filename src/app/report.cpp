@@ -72,12 +72,20 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
   const bool checked = outcome.verdict.has_value();
   const Verdict verdict = outcome.verdict.value_or(Verdict{.ok = false});
   const Outcome::Seconds& seconds = outcome.seconds;
+  const FileProduct& product = settings.product;
+  const std::optional<double> rate = tflops(product, outcome);
   return {{"shape", json(outcome.shape)},
+          {"pages", outcome.pages},
           {"type", name(outcome.type)},
           {"op_a", name(settings.product.op_a)},
           {"op_b", name(settings.product.op_b)},
           {"alpha", to_string(settings.product.alpha)},
           {"beta", to_string(settings.product.beta)},
+          {"inner", only_if(!product.inner.empty(), product.inner)},
+          {"rows", only_if(!product.rows.empty(), product.rows)},
+          {"rows_kept", only_if(!product.rows.empty(), outcome.shape.m)},
+          {"reduce", only_if(product.reduce != Reduction::none, name(product.reduce))},
+          {"gram", outcome.gram},
           {"math", only_if(multiplied, outcome.math)},
           {"math_requested", name(settings.product.choices.math)},
           {"math_reason", only_if(!outcome.math_reason.empty(), outcome.math_reason)},
@@ -97,7 +105,7 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
             {"verify", seconds.verify},
             {"write", seconds.write}}},
           {"split", only_if(multiplied && settings.command != Command::plan, json(outcome.split))},
-          {"tflops", only_if(multiplied, tflops(outcome))},
+          {"tflops", only_if(multiplied && rate, rate.value_or(0))},
           {"bytes_received", only_if(multiplied, outcome.bytes_received)},
           {"memory", only_if(multiplied, json(outcome.memory))},
           {"host_memory", only_if(multiplied, json(outcome.host_memory))},

@@ -58,8 +58,7 @@ void check_complete(const Settings& settings) {
 
 RandomFile Settings::random_file() const {
   return {.name = product.result,
-          .rows = shapes.back().m,
-          .cols = shapes.back().n,
+          .extents = extents,
           .type = product.type.value_or(Type::f64),
           .seed = seed,
           .choices = product.choices,

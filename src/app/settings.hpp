@@ -38,6 +38,7 @@ struct Settings {
   std::optional<Machine> rates;  ///< from that file
   FileProduct product;           ///< also holds what generate and bench share with multiply, such as the type
   std::vector<Shape> shapes;
+  Extents extents;  ///< to generate
   int workers = 1;  ///< to plan for
   std::uint64_t seed = 0;
   Benchmark timing;  ///< only its repeats, seconds and baseline

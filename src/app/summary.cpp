@@ -48,6 +48,15 @@ double tflops(const Shape& shape, Type type, double seconds) {
   return seconds > 0 ? flops(shape, type) / seconds / 1e12 : 0;
 }
 
+std::optional<double> tflops(const FileProduct& product, const Outcome& outcome) {
+  if (outcome.algorithm == grouped_algorithm) return std::nullopt;
+  const double rate = tflops(outcome.shape, outcome.type, outcome.seconds.multiply);
+  // Scaling by a diagonal is one multiplication for each entry.
+  const bool scales = product.b.empty() && !product.inner.empty();
+  return (1 - outcome.resumed_fraction) * double(outcome.pages) * rate /
+         (scales ? 2 * double(std::max<Index>(outcome.shape.k, 1)) : 1);
+}
+
 std::string summary_line(std::string_view label, std::string_view text) {
   return fmt::format("{:<8} {}\n", label, text);
 }
@@ -65,11 +74,22 @@ std::string summarize_machine(const Description& description) {
 }
 
 std::string summarize_product(const FileProduct& product, const Outcome& outcome) {
-  const std::string added = product.c.empty() ? "" : fmt::format(" + {}C", factor(product.beta));
-  return summary_line("product",
-                      fmt::format("{}{} * {}{} in {}, m = {}, n = {}, k = {}", factor(product.alpha),
-                                  operand(product.op_a, "A"), operand(product.op_b, "B"), added,
-                                  name(outcome.type), outcome.shape.m, outcome.shape.n, outcome.shape.k));
+  const bool weighted = !product.inner.empty();
+  const std::string mask = product.rows.empty() ? "" : "[rows]";
+  std::string formula = factor(product.alpha) + operand(product.op_a, "A") + mask;
+  if (weighted) formula += " * diag(inner)";
+  if (!weighted || !product.b.empty()) formula += " * " + operand(product.op_b, "B");
+  if (!product.c.empty()) formula += fmt::format(" + {}C{}", factor(product.beta), mask);
+  if (product.reduce != Reduction::none) formula = fmt::format("{}({})", name(product.reduce), formula);
+
+  const std::string pages = outcome.algorithm == grouped_algorithm
+                                ? counted(outcome.pages, "product") + " in a group, the largest with "
+                            : outcome.pages != 1 ? counted(outcome.pages, "page") + " with "
+                                                 : "";
+  const auto [m, n, k] = outcome.shape;
+  return summary_line(
+      "product", fmt::format("{} in {}, {}m = {}{}, n = {}, k = {}", formula, name(outcome.type), pages, m,
+                             mask.empty() ? "" : " kept", n, k));
 }
 
 std::string summarize_plan(const Outcome& outcome) {
@@ -98,17 +118,25 @@ std::string summarize_overlap(const Outcome::Split& split) {
                                              split.communication));
 }
 
-std::string summarize_run(const Outcome& outcome, double total_seconds) {
+static std::string summarize_speed(const FileProduct& product, const Outcome& outcome) {
+  const std::optional<double> rate = tflops(product, outcome);
+  if (!rate) return "";
+  const std::string predicted =
+      fmt::format("; the multiply was predicted to take {:.3g} s", outcome.predicted_seconds);
+  return summary_line("speed",
+                      fmt::format("{:.4g} TFLOP/s{}", *rate, outcome.predicted_seconds > 0 ? predicted : ""));
+}
+
+std::string summarize_run(const FileProduct& product, const Outcome& outcome, double total_seconds) {
   const Outcome::Seconds& seconds = outcome.seconds;
   const std::string resumed = fmt::format("{:.0f}% came from a checkpoint", 100 * outcome.resumed_fraction);
   return (outcome.resumed_fraction > 0 ? summary_line("resumed", resumed) : "") + summarize_math(outcome) +
+         (outcome.gram ? summary_line("gram", "one triangle was computed, and mirrored") : "") +
          summary_line(
              "seconds",
              fmt::format("read {:.3f}, multiply {:.3f}, verify {:.3f}, write {:.3f}, total {:.3f}",
                          seconds.read, seconds.multiply, seconds.verify, seconds.write, total_seconds)) +
-         summary_line("speed", fmt::format("{:.4g} TFLOP/s; the multiply was predicted to take {:.3g} s",
-                                           tflops(outcome), outcome.predicted_seconds)) +
-         summarize_overlap(outcome.split) +
+         summarize_speed(product, outcome) + summarize_overlap(outcome.split) +
          summary_line("memory",
                       fmt::format("planned {}, peak {} on the largest worker",
                                   format_bytes(outcome.memory.planned), format_bytes(outcome.memory.peak)));

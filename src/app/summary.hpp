@@ -11,10 +11,8 @@ namespace gridgemm::detail {
 /// The rate of a product that took `seconds`; 0 when it took none.
 double tflops(const Shape& shape, Type type, double seconds);
 
-/// Of the part that this run did.
-inline double tflops(const Outcome& outcome) {
-  return (1 - outcome.resumed_fraction) * tflops(outcome.shape, outcome.type, outcome.seconds.multiply);
-}
+/// Of the part of all pages that this run did. It is not known of groups.
+std::optional<double> tflops(const FileProduct& product, const Outcome& outcome);
 
 inline double sum(const Outcome::Seconds& seconds) {
   return seconds.read + seconds.multiply + seconds.verify + seconds.write;
@@ -33,7 +31,7 @@ std::string summarize_plan(const Outcome& outcome);
 std::string summarize_overlap(const Outcome::Split& split);
 
 /// Times, speed and peak memory.
-std::string summarize_run(const Outcome& outcome, double total_seconds);
+std::string summarize_run(const FileProduct& product, const Outcome& outcome, double total_seconds);
 std::string summarize_check(const std::optional<Verdict>& verdict);
 
 std::string summarize_forecast(const FileProduct& product, const Forecast& forecast);

@@ -5,8 +5,8 @@
 
 namespace gridgemm::detail::io {
 
-/// Gives a dataset in a closed file of ours the format's version and these texts, in place of any that it
-/// has.
+/// Gives a dataset or group in a closed file of ours the format's version and these texts, in place of any
+/// that it has.
 void attach(const fs::path& path, const std::string& dataset, const OutputMatrix::Attributes& provenance);
 
 }  // namespace gridgemm::detail::io

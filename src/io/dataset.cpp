@@ -22,23 +22,11 @@ constexpr Index short_gap = 8 * KiB;
 
 constexpr Index unbounded = std::numeric_limits<Index>::max();
 
-/// Keeps a row of chunks, within reason, so that reading down the matrix decodes each chunk once.
-void size_chunk_cache(hid_t access, const Description& matrix, Index most_bytes) {
-  constexpr Index most_chunks = 16384;
-  const Index chunk_bytes = matrix.chunk_rows * matrix.chunk_cols * matrix.element.bytes;
-  const Index across =
-      std::min({ceil_div(matrix.cols, matrix.chunk_cols), most_bytes / chunk_bytes, most_chunks});
-  const Index chunks = std::max<Index>(across, 1);
-  check(H5Pset_chunk_cache(access, 4 * chunks + 1, chunks * chunk_bytes, 0), "H5Pset_chunk_cache");
-}
-
 }  // namespace
 
-void Dataset::open_alone(Id file, const std::string& dataset, Index cache_bytes) {
-  const Id access = own(H5Pcreate(H5P_DATASET_ACCESS), "H5Pcreate");
-  if (matrix_.storage == Storage::chunked) size_chunk_cache(access.get(), matrix_, cache_bytes);
+void Dataset::open_alone(std::shared_ptr<OpenFile> file, const std::string& dataset) {
   own_file_ = std::move(file);
-  own_dataset_ = own(H5Dopen2(own_file_.get(), dataset.c_str(), access.get()), "H5Dopen2");
+  name_ = dataset;
 }
 
 void Dataset::open_shared(const Communicator& comm, const fs::path& path, const std::string& dataset,
@@ -52,21 +40,15 @@ void Dataset::open_shared(const Communicator& comm, const fs::path& path, const 
   });
 }
 
-void Dataset::in_step(const std::function<void()>& calls) const {
-  try {
-    calls();
-  } catch (const Error& error) {
-    comm_->pulse()->fall_out(fmt::format("{}: {}", path_.string(), error.what()));
-    throw;
-  }
-}
+void Dataset::in_step(const std::function<void()>& calls) const { io::in_step(*comm_, path_, calls); }
 
 void Dataset::close() {
   shared_dataset_ = {};
-  own_dataset_ = {};
   if (shared_file_) in_step([&] { std::exchange(shared_file_, nullptr)->close(); });
-  if (own_file_) close_file(std::move(own_file_));
+  if (own_file_) std::exchange(own_file_, nullptr)->close();
 }
+
+void Dataset::abandon() { own_file_ = nullptr; }
 
 void Dataset::read(const Runs& rows, const Runs& cols, std::byte* dense, Access access) {
   const bool needs_no_help = stretch(rows, cols) < tiny_stretch && has_short_gaps(cols);
@@ -98,19 +80,19 @@ void Dataset::write(const Runs& rows, const Runs& cols, const std::byte* dense, 
 }
 
 Dataset::Move Dataset::writing_from(const std::byte* dense) const {
-  return [this, dense](hid_t dataset, const Selection& spaces, hid_t properties) {
+  return [this, dense](hid_t dataset, const Selection& spaces, hid_t properties, Index offset) {
     const std::byte spare{};
     check(H5Dwrite(dataset, matrix_.element.stored.get(), spaces.memory.get(), spaces.file.get(), properties,
-                   dense != nullptr ? dense : &spare),
+                   dense != nullptr ? dense + offset : &spare),
           "H5Dwrite");
   };
 }
 
 Dataset::Move Dataset::reading_into(std::byte* dense) const {
-  return [this, dense](hid_t dataset, const Selection& spaces, hid_t properties) {
+  return [this, dense](hid_t dataset, const Selection& spaces, hid_t properties, Index offset) {
     std::byte spare{};  // HDF5 wants a buffer even for nothing
     check(H5Dread(dataset, matrix_.element.stored.get(), spaces.memory.get(), spaces.file.get(), properties,
-                  dense != nullptr ? dense : &spare),
+                  dense != nullptr ? dense + offset : &spare),
           "H5Dread");
   };
 }
@@ -135,8 +117,9 @@ Index Dataset::stretch(const Runs& rows, const Runs& cols) const {
 }
 
 Index Dataset::shortest_stretch(const Runs& rows, const Runs& cols, Access access) const {
+  if (access == Access::independent || !shared_dataset_ || !is_flat(matrix_)) return unbounded;
   // HDF5 fails a collective transfer of an empty dataset, which has no address.
-  if (access == Access::independent || !shared_dataset_ || matrix_.rows * matrix_.cols == 0) return unbounded;
+  if (matrix_.rows * matrix_.cols == 0 || matrix_.extents.empty()) return unbounded;
   return comm_->min(stretch(rows, cols));
 }
 
@@ -145,11 +128,15 @@ bool Dataset::has_short_gaps(const Runs& cols) const {
 }
 
 void Dataset::transfer_alone(const Runs& rows, const Runs& cols, const Move& move) {
-  if (!own_dataset_ && !shared_dataset_) throw failure("the dataset has been closed");
+  if (!own_file_ && !shared_dataset_) throw failure("the dataset has been closed");
   if (rows.count == 0 || cols.count == 0) return;
   validate(rows, cols);
-  const hid_t dataset = own_dataset_ ? own_dataset_.get() : shared_dataset_.get();
-  move(dataset, select(dataset, rows, cols), H5P_DEFAULT);
+  const hid_t dataset = own_file_ ? own_file_->dataset(name_, matrix_) : shared_dataset_.get();
+  for (Index done = 0; done < rows.count;) {
+    const Runs part = first_part(matrix_, rows.slice(done, rows.count));
+    move(dataset, select(matrix_, part, cols), H5P_DEFAULT, done * cols.count * matrix_.element.bytes);
+    done += part.count;
+  }
 }
 
 void Dataset::transfer_together(const Runs& rows, const Runs& cols, const Move& move) {
@@ -157,14 +144,14 @@ void Dataset::transfer_together(const Runs& rows, const Runs& cols, const Move& 
   std::exception_ptr error;
   try {
     validate(rows, cols);
-    spaces = select(shared_dataset_.get(), rows, cols);
+    spaces = select(matrix_, rows, cols);
   } catch (const Error&) {
     error = std::current_exception();
-    spaces = select(shared_dataset_.get(), {}, {});  // the other ranks are waiting for this one
+    spaces = select(matrix_, {}, {});  // the other ranks are waiting for this one
   }
   const Id properties = own(H5Pcreate(H5P_DATASET_XFER), "H5Pcreate");
   check(H5Pset_dxpl_mpio(properties.get(), H5FD_MPIO_COLLECTIVE), "H5Pset_dxpl_mpio");
-  in_step([&] { move(shared_dataset_.get(), spaces, properties.get()); });
+  in_step([&] { move(shared_dataset_.get(), spaces, properties.get(), 0); });
   if (error) std::rethrow_exception(error);
 
   std::uint32_t cause_here = 0;

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/store.hpp"
-#include "io/inspect.hpp"
-#include "io/parallel_file.hpp"
+#include "io/open_file.hpp"
 #include "io/selection.hpp"
 
 namespace gridgemm::detail::io {
@@ -12,14 +11,14 @@ namespace gridgemm::detail::io {
 /// Once the dataset is shared, a collective call goes through collective MPI-IO, which combines the ranks'
 /// short stretches of the file into long ones. Stretches that are long already gain nothing from that and
 /// would pay for two more copies, so then each rank moves its own, straight between the file and the caller's
-/// buffer.
+/// buffer. So it is with a stack, whose rows take a call for each page that they cover in part.
 class Dataset {
  public:
   /// `matrix` must outlive this.
   explicit Dataset(const Description& matrix) : matrix_(matrix) {}
 
-  /// Takes a file that this rank opened alone.
-  void open_alone(Id file, const std::string& dataset, Index cache_bytes = 0);
+  /// For this rank's own transfers. Other datasets may share `file`.
+  void open_alone(std::shared_ptr<OpenFile> file, const std::string& dataset);
 
   /// Collective. The dataset must be contiguous, and `comm` must outlive this.
   void open_shared(const Communicator& comm, const fs::path& path, const std::string& dataset, bool writable);
@@ -27,16 +26,18 @@ class Dataset {
   /// Collective.
   void close();
 
+  /// Lets go of what this rank has open alone, and hears of no error.
+  void abandon();
+
   void read(const Runs& rows, const Runs& cols, std::byte* dense, Access access);
   void write(const Runs& rows, const Runs& cols, const std::byte* dense, Access access);
 
   [[nodiscard]] Index collective_transfers() const { return collective_transfers_; }
 
  private:
-  /// H5Dread or H5Dwrite, on the caller's buffer.
-  using Move = std::function<void(hid_t dataset, const Selection& spaces, hid_t properties)>;
+  /// H5Dread or H5Dwrite, `offset` bytes into the caller's buffer.
+  using Move = std::function<void(hid_t dataset, const Selection& spaces, hid_t properties, Index offset)>;
 
-  /// Makes collective calls of HDF5, and tells the pulse if they fail.
   void in_step(const std::function<void()>& calls) const;
 
   void validate(const Runs& rows, const Runs& cols) const;
@@ -66,8 +67,8 @@ class Dataset {
   const Communicator* comm_ = nullptr;  ///< once shared
   fs::path path_;                       ///< likewise
   bool one_node_ = true;
-  Id own_file_;
-  Id own_dataset_;
+  std::shared_ptr<OpenFile> own_file_;
+  std::string name_;
   std::shared_ptr<ParallelFile> shared_file_;
   Id shared_dataset_;
   Index collective_transfers_ = 0;

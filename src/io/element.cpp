@@ -103,7 +103,7 @@ Element inspect_element(hid_t dataset) {
   }
   const Index bytes = bytes_of(stored.get());
   const Type natural = make_type(bytes > number_bytes, integer || number_bytes > 4);
-  return {std::move(stored), std::move(number), bytes, natural};
+  return {std::move(stored), std::move(number), bytes, natural, integer};
 }
 
 void convert(const Element& from, Type to, std::byte* values, Index count) {

@@ -13,6 +13,7 @@ struct Element {
   Id number;
   Index bytes = 0;
   Type natural = Type::f64;  ///< what it is read as by default
+  bool integral = false;
 };
 
 /// Bad input says why the dataset's elements are not numbers that we read.

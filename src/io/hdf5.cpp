@@ -177,5 +177,17 @@ std::vector<std::string> list_links(hid_t file, bool hard_only) {
   return std::move(listing.paths);
 }
 
+std::vector<std::string> list_members(hid_t file, const std::string& group) {
+  std::vector<std::string> names;
+  const auto add = [](hid_t, const char* name, const H5L_info_t*, void* into) noexcept {
+    static_cast<std::vector<std::string>*>(into)->emplace_back(name);
+    return herr_t{0};
+  };
+  check(
+      H5Literate_by_name(file, group.c_str(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names, H5P_DEFAULT),
+      "H5Literate_by_name");
+  return names;
+}
+
 }  // namespace io
 }  // namespace gridgemm::detail

@@ -77,4 +77,7 @@ Entry find_entry(hid_t file, const std::string& path);
 /// The absolute path of each link in the file, in order of name.
 std::vector<std::string> list_links(hid_t file, bool hard_only);
 
+/// The names of a group's own links, in order.
+std::vector<std::string> list_members(hid_t file, const std::string& group);
+
 }  // namespace gridgemm::detail::io

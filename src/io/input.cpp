@@ -20,36 +20,18 @@ void about_input(const std::string& subject, const std::function<void()>& work) 
 
 class Input final : public InputMatrix {
  public:
-  Input(const Communicator& comm, const std::string& typed, Index cache_bytes)
-      : comm_(comm), cache_bytes_(cache_bytes) {
-    // Rank 0 goes first, so that a bad file is opened once and not by every rank.
-    on_first_rank(comm, [&] {
-      name_ = split_name(typed);
-      path_ = fs::absolute(name_.file);
-      version_ = version_of(path_);
-      open_alone();
-    });
-    name_ = {comm.broadcast(name_.file), comm.broadcast(name_.dataset)};
-    path_ = comm.broadcast(path_);
-    comm.agree([&] {
-      if (comm.rank() != 0) open_alone();
-    });
-    const std::string found =
-        fmt::format("{}x{} {}", matrix_.rows, matrix_.cols, gridgemm::detail::name(type_));
-    const std::string expected = comm.broadcast(found);
-    comm.agree([&] {
-      if (found != expected) throw bad_input("{}: is {} here, but {} on rank 0", name(), found, expected);
-    });
-    // A chunk is decoded whole by whoever needs part of it, and compact data comes with the metadata, so only
-    // contiguous data gains from MPI-IO.
-    if (comm.min(Index{matrix_.storage == Storage::contiguous}) == 1 && ParallelFile::suits(comm, path_)) {
-      comm.agree([&] { about(name(), [&] { dataset_.open_shared(comm, path_, name_.dataset, false); }); });
-    }
+  Input(const std::shared_ptr<OpenFile>& file, MatrixName name, Index cache_bytes)
+      : cache_bytes_(cache_bytes), name_(std::move(name)) {
+    about_input(name_.text(), [&] { matrix_ = inspect(file->get(), name_.dataset); });
+    type_ = matrix_.element.natural;
+    dataset_.open_alone(file, name_.dataset);
   }
 
-  /// Whether another job put a new file in its place, so that the ranks may have opened different ones.
-  [[nodiscard]] bool replaced_while_opening() const {
-    return comm_.max(Index{comm_.rank() == 0 && version_of(path_) != version_}) == 1;
+  /// Collective. A chunk is decoded whole by whoever needs part of it, and compact data comes with the
+  /// metadata, so only contiguous data gains from MPI-IO.
+  void share(const Communicator& comm, const fs::path& path) {
+    if (comm.min(Index{matrix_.storage == Storage::contiguous}) == 1 && ParallelFile::suits(comm, path))
+      comm.agree([&] { about(name(), [&] { dataset_.open_shared(comm, path, name_.dataset, false); }); });
   }
 
   [[nodiscard]] std::string name() const override { return name_.text(); }
@@ -62,6 +44,16 @@ class Input final : public InputMatrix {
   [[nodiscard]] Header header() const override {
     return {matrix_.rows, matrix_.cols, type_, Order::row_major,
             std::max(matrix_.element.bytes, size_of(type_))};
+  }
+
+  [[nodiscard]] const Extents& extents() const override { return matrix_.extents; }
+  [[nodiscard]] bool integral() const override { return matrix_.element.integral; }
+
+  void fold(Index rows, Index cols) override {
+    if (std::exchange(folded_, true) && (rows != matrix_.rows || cols != matrix_.cols))
+      throw bad_input("{}: its axes would mean one thing to one member, and another to the next", name());
+    matrix_.rows = rows;
+    matrix_.cols = cols;
   }
 
   void read_as(Type type) override {
@@ -86,28 +78,85 @@ class Input final : public InputMatrix {
   }
 
  private:
-  void open_alone() {
-    Id file;
-    about_input(name(), [&] {
-      file = open_to_read(path_);
-      inspect_producer(file.get(), path_);
-      if (name_.dataset.empty()) name_.dataset = only_matrix(file.get());
+  Index cache_bytes_;
+  MatrixName name_;
+  Description matrix_;
+  bool folded_ = false;
+  Type type_ = Type::f64;
+  Dataset dataset_{matrix_};
+};
+
+/// Opens a name on all ranks.
+class Opening {
+ public:
+  Opening(const Communicator& comm, Index cache_bytes, bool may_be_group)
+      : comm_(comm), cache_bytes_(cache_bytes), may_be_group_(may_be_group) {}
+
+  InputSet open(const std::string& typed) {
+    constexpr int attempts = 5;
+    for (int attempt = 0; attempt < attempts; ++attempt) {
+      ParallelFile::close_abandoned(comm_);
+      FileVersion version{};
+      InputSet set = open_together(typed, version);
+      // If another job has put a new file in its place, the ranks may have opened different ones.
+      if (comm_.max(Index{comm_.rank() == 0 && version_of(path_) != version}) == 0) return set;
+    }
+    throw Error(Status::bad_input, typed + ": another program keeps changing the file", true);
+  }
+
+ private:
+  InputSet open_together(const std::string& typed, FileVersion& version) {
+    InputSet set;
+    // Rank 0 goes first, so that a bad file is opened once and not by every rank.
+    on_first_rank(comm_, [&] {
+      name_ = split_name(typed);
+      path_ = fs::absolute(name_.file);
+      version = version_of(path_);
+      set = open_alone();
     });
-    about_input(name(), [&] {
-      matrix_ = inspect(file.get(), name_.dataset);
-      type_ = matrix_.element.natural;
-      dataset_.open_alone(std::move(file), name_.dataset, cache_bytes_);
+    name_ = {comm_.broadcast(name_.file), comm_.broadcast(name_.dataset)};
+    path_ = comm_.broadcast(path_);
+    comm_.agree([&] {
+      if (comm_.rank() != 0) set = open_alone();
     });
+    std::string found = set.group ? "a group of" : "";
+    for (const auto& [member, input] : set.members) {
+      found += fmt::format("{}{} {}", set.group ? " " + member + " " : "", format_extents(input->extents()),
+                           name(input->header().type));
+    }
+    const std::string expected = comm_.broadcast(found);
+    comm_.agree([&] {
+      if (found != expected)
+        throw bad_input("{}: is {:.200} here, but {:.200} on rank 0", set.name, found, expected);
+    });
+    if (!set.group) dynamic_cast<Input&>(*set.members.at("")).share(comm_, path_);
+    return set;
+  }
+
+  InputSet open_alone() {
+    std::shared_ptr<OpenFile> file;
+    InputSet set;
+    std::vector<std::string> members{""};
+    about_input(name_.text(), [&] {
+      file = std::make_shared<OpenFile>(open_to_read(path_), cache_bytes_);
+      inspect_producer(file->get(), path_);
+      if (name_.dataset.empty()) name_.dataset = only_matrix(file->get());
+      set = {name_.text(), may_be_group_ && find_entry(file->get(), name_.dataset) == Entry::group};
+      if (set.group) members = list_members(file->get(), name_.dataset);
+    });
+    for (const std::string& member : members) {
+      set.members[member] = std::make_shared<Input>(
+          file, MatrixName{name_.file, member_path(name_.dataset, member)}, cache_bytes_);
+      comm_.pulse()->beat();
+    }
+    return set;
   }
 
   const Communicator& comm_;
   Index cache_bytes_;
+  bool may_be_group_;
   MatrixName name_;
   fs::path path_;
-  FileVersion version_;
-  Description matrix_;
-  Type type_ = Type::f64;
-  Dataset dataset_{matrix_};
 };
 
 }  // namespace
@@ -115,13 +164,11 @@ class Input final : public InputMatrix {
 
 std::shared_ptr<InputMatrix> InputMatrix::open(const Communicator& comm, const std::string& name,
                                                Index cache_bytes) {
-  constexpr int attempts = 5;
-  for (int attempt = 0; attempt < attempts; ++attempt) {
-    io::ParallelFile::close_abandoned(comm);
-    auto input = std::make_shared<io::Input>(comm, name, cache_bytes);
-    if (!input->replaced_while_opening()) return input;
-  }
-  throw Error(Status::bad_input, name + ": another program keeps changing the file", true);
+  return io::Opening(comm, cache_bytes, false).open(name).members.at("");
+}
+
+InputSet InputSet::open(const Communicator& comm, const std::string& name, Index cache_bytes) {
+  return io::Opening(comm, cache_bytes, true).open(name);
 }
 
 }  // namespace gridgemm::detail

@@ -1,5 +1,8 @@
 #include "io/inspect.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <array>
 #include <fstream>
 
@@ -7,6 +10,8 @@
 
 namespace gridgemm::detail::io {
 namespace {
+
+constexpr std::size_t most_axes = 3;
 
 Id open_dataset(hid_t file, const std::string& path) {
   return own(H5Dopen2(file, path.c_str(), H5P_DEFAULT), "H5Dopen2");
@@ -24,24 +29,24 @@ struct Listed {
   std::vector<hsize_t> extents;
 };
 
-/// The two-dimensional datasets.
+/// The vectors, matrices and stacks.
 std::vector<Listed> list_matrices(hid_t file) {
   std::vector<Listed> matrices;
   for (const std::string& path : list_links(file, true)) {
     if (find_entry(file, path) != Entry::dataset) continue;
     auto extents = extents_of(open_dataset(file, path).get());
-    if (extents.size() == 2) matrices.push_back({path, std::move(extents)});
+    if (!extents.empty() && extents.size() <= most_axes) matrices.push_back({path, std::move(extents)});
   }
   return matrices;
 }
 
 std::string describe(const std::vector<Listed>& matrices) {
   constexpr std::size_t most = 20;
-  if (matrices.empty()) return "the file holds no matrix (a dataset with two dimensions)";
+  if (matrices.empty()) return "the file holds no matrix (a dataset with one to three dimensions)";
   std::string text = "the file holds";
   for (std::size_t i = 0; i < std::min(matrices.size(), most); ++i) {
     const auto& [path, extents] = matrices[i];
-    text += fmt::format("{} {} ({}x{})", i == 0 ? "" : ",", path, extents[0], extents[1]);
+    text += fmt::format("{} {} ({})", i == 0 ? "" : ",", path, fmt::join(extents, "x"));
   }
   return matrices.size() > most ? fmt::format("{} and {} more", text, matrices.size() - most) : text;
 }
@@ -109,11 +114,10 @@ void inspect_storage(hid_t dataset, Description& matrix) {
   }
   if (layout == H5D_COMPACT) matrix.storage = Storage::compact;
   if (layout == H5D_CHUNKED) {
-    std::array<hsize_t, 2> chunk{};
-    check(H5Pget_chunk(creation.get(), 2, chunk.data()), "H5Pget_chunk");
+    std::vector<hsize_t> chunk(matrix.extents.size());
+    check(H5Pget_chunk(creation.get(), int(chunk.size()), chunk.data()), "H5Pget_chunk");
     matrix.storage = Storage::chunked;
-    matrix.chunk_rows = narrow<Index>(chunk[0]);
-    matrix.chunk_cols = narrow<Index>(chunk[1]);
+    matrix.chunk.assign(chunk.begin(), chunk.end());
     inspect_filters(creation.get());
   }
   H5D_space_status_t space{};
@@ -139,6 +143,8 @@ void inspect_producer(hid_t file, const fs::path& path) {
 std::string only_matrix(hid_t file) {
   const auto matrices = list_matrices(file);
   if (matrices.size() == 1) return matrices[0].path;
+  const auto is_matrix = [](const Listed& listed) { return listed.extents.size() == 2; };
+  if (std::ranges::count_if(matrices, is_matrix) == 1) return std::ranges::find_if(matrices, is_matrix)->path;
   throw bad_input("{}{}", describe(matrices), matrices.empty() ? "" : "; name one, as FILE:DATASET");
 }
 
@@ -148,15 +154,16 @@ Description inspect(hid_t file, const std::string& dataset) {
   const Id opened = open_dataset(file, dataset);
 
   const auto extents = extents_of(opened.get());
-  if (extents.size() != 2) {
-    throw bad_input("has {} dimension{}, and a matrix has 2{}", extents.size(),
-                    extents.size() == 1 ? "" : "s",
-                    extents.size() == 1 ? fmt::format("; save it with the shape ({}, 1)", extents[0]) : "");
+  if (extents.size() > most_axes) {
+    throw bad_input("has {} dimensions ({}), and a stack of matrices has 3; merge its leading ones",
+                    extents.size(), fmt::join(extents, "x"));
   }
-  if (std::max<hsize_t>(extents[0], 1) > max_elements / std::max<hsize_t>(extents[1], 1)) {
-    throw bad_input("claims the shape {}x{}, which is too large", extents[0], extents[1]);
-  }
-  Description matrix{Index(extents[0]), Index(extents[1]), inspect_element(opened.get())};
+  if (H5Sget_simple_extent_type(own(H5Dget_space(opened.get()), "H5Dget_space").get()) == H5S_NULL)
+    throw bad_input("has no shape and no values");
+  hsize_t room = max_elements;
+  for (const hsize_t extent : extents) room /= std::max<hsize_t>(extent, 1);
+  if (room == 0) throw bad_input("claims the shape {}, which is too large", fmt::join(extents, "x"));
+  Description matrix{Folding::of({extents.begin(), extents.end()}), inspect_element(opened.get())};
   inspect_storage(opened.get(), matrix);
   return matrix;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/element.hpp"
+#include "io/folding.hpp"
 
 // Decides whether a dataset is a matrix that we read rightly. Each function is called on one rank alone, on a
 // file opened serially, so that nothing doubtful ever reaches a collective call. A refusal is bad input.
@@ -12,19 +13,16 @@ inline constexpr Index max_elements = Index{1} << 56;
 
 enum class Storage { contiguous, compact, chunked };
 
-struct Description {
-  Index rows = 0;
-  Index cols = 0;
+struct Description : Folding {
   Element element;
   Storage storage = Storage::contiguous;
-  Index chunk_rows = 0;
-  Index chunk_cols = 0;
+  Extents chunk;
 };
 
 /// Refuses a file whose header says that it stores matrices in another order.
 void inspect_producer(hid_t file, const fs::path& path);
 
-/// The path of the file's only matrix.
+/// The path of the file's only matrix; or, if it has none, of its only vector or stack.
 std::string only_matrix(hid_t file);
 
 Description inspect(hid_t file, const std::string& dataset);

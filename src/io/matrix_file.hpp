@@ -1,16 +1,19 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "core/store.hpp"
+#include "io/folding.hpp"
 #include "mpi/communicator.hpp"
 
-// Matrices in HDF5 files. A matrix is named FILE[:DATASET].
+// Matrices in HDF5 files. A matrix is named FILE[:DATASET]. A vector or a stack is folded into one.
 //
 // Unless its comment says otherwise, each call here is collective, and an error is thrown on all ranks.
 // Destructors are not collective: what only all ranks together can close stays open until the same ranks next
@@ -41,17 +44,48 @@ class InputMatrix : public MatrixFile {
   /// case.
   [[nodiscard]] virtual Index cache_bytes() const = 0;
 
+  [[nodiscard]] virtual const Extents& extents() const = 0;
+
+  /// Whether it holds integers or booleans.
+  [[nodiscard]] virtual bool integral() const = 0;
+
+  /// Presents it as another Folding than Folding::of() gives. Once that is settled, asking for a different
+  /// one is bad input. Not collective.
+  virtual void fold(Index rows, Index cols) = 0;
+
   /// Makes read() deliver `type`. Until then it delivers the file's own type, and f64 for integers.
   /// Dropping an imaginary part is bad input.
   virtual void read_as(Type type) = 0;
 };
 
+/// What a name leads to: a dataset, or the datasets in a group. A group's members have one cache between
+/// them, and each rank reads them on its own.
+struct InputSet {
+  static InputSet open(const Communicator& comm, const std::string& name, Index cache_bytes = 0);
+
+  std::string name;
+  bool group = false;
+  std::map<std::string, std::shared_ptr<InputMatrix>> members;  ///< a lone dataset's name is empty
+};
+
 /// A result on its way into a file. Nothing appears or changes under the file's name until commit();
 /// destroying it before that removes what was written.
-class OutputMatrix : public MatrixFile {
+class Draft {
  public:
   using Attributes = std::vector<std::pair<std::string, std::string>>;
 
+  virtual ~Draft() = default;
+
+  /// Removes what was written, unless it is resumable, before a job is aborted. Any one rank may call it.
+  virtual void discard() noexcept = 0;
+
+  /// Attaches `provenance` (rank 0's counts) and puts the result in place, in one atomic step.
+  /// It can then no longer be read or written.
+  virtual void commit(const Attributes& provenance) = 0;
+};
+
+class OutputMatrix : public MatrixFile, public Draft {
+ public:
   /// Where to build a result that outlives its job, and whether to take up the values that are there.
   struct Resumable {
     std::filesystem::path folder;
@@ -61,21 +95,30 @@ class OutputMatrix : public MatrixFile {
   /// Without a dataset, `name` means C. Whatever would stop commit(), such as a dataset of that name without
   /// `overwrite`, is found here, before any work. read() returns what was written, once flush() has run.
   /// `comm` must outlive the result.
-  static std::shared_ptr<OutputMatrix> create(const Communicator& comm, const std::string& name, Index rows,
-                                              Index cols, Type type, bool overwrite,
+  static std::shared_ptr<OutputMatrix> create(const Communicator& comm, const std::string& name,
+                                              const Folding& folding, Type type, bool overwrite,
                                               const std::optional<Resumable>& resumable = {});
 
   /// Makes what was written durable, on a thread of its own. The first does nothing while the last is under
   /// way. An error is thrown by the next of these two, or by commit().
   virtual void start_sync() = 0;
   virtual void finish_sync() = 0;
+};
 
-  /// Removes what was written, unless it is resumable, before a job is aborted. Any one rank may call it.
-  virtual void discard() noexcept = 0;
+struct NewDataset {
+  std::string name;
+  Folding folding;
+  Type type = Type::f64;
+};
 
-  /// Attaches `provenance` (rank 0's counts) and puts the dataset in place, in one atomic step.
-  /// The matrix can then no longer be read or written.
-  virtual void commit(const Attributes& provenance) = 0;
+/// Like an OutputMatrix. With `overwrite` it replaces a dataset, or a group that holds only datasets.
+class OutputGroup : public Draft {
+ public:
+  static std::shared_ptr<OutputGroup> create(const Communicator& comm, const std::string& name,
+                                             std::span<const NewDataset> members, bool overwrite);
+
+  /// Each rank reads and writes it on its own. Its flush() is that of all members. Not collective.
+  [[nodiscard]] virtual std::shared_ptr<Store> member(Index number) = 0;
 };
 
 /// A text that commit() attached to the dataset of that name; empty if there is none to be read.

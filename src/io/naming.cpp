@@ -60,6 +60,10 @@ MatrixName output_name(const std::string& name) {
   return parts;
 }
 
+std::string member_path(const std::string& group, const std::string& member) {
+  return member.empty() || group == "/" ? group + member : group + "/" + member;
+}
+
 std::vector<std::string> path_steps(const std::string& dataset) {
   std::vector<std::string> steps;
   for (std::size_t end = 0; end != nowhere;) {

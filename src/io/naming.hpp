@@ -19,6 +19,9 @@ MatrixName split_name(const std::string& name);
 /// The same for an output, which is C unless it is named.
 MatrixName output_name(const std::string& name);
 
+/// "/a/b" for "/a" and "b"; `group` itself if `member` is empty.
+std::string member_path(const std::string& group, const std::string& member);
+
 /// "/a" and "/a/b" for "/a/b".
 std::vector<std::string> path_steps(const std::string& dataset);
 

@@ -1,121 +1,64 @@
-#include <fcntl.h>
-#include <unistd.h>
+#include <deque>
 
-#include <cmath>
-#include <future>
-
-#include "io/attributes.hpp"
 #include "io/dataset.hpp"
-#include "io/first_rank.hpp"
-#include "io/matrix_file.hpp"
-#include "io/naming.hpp"
-#include "io/placing.hpp"
-#include "io/scratch.hpp"
+#include "io/result_file.hpp"
 
 namespace gridgemm::detail {
 namespace io {
 namespace {
 
-/// Large matrices start on a boundary that suits pages and the usual stripes.
-constexpr Index aligned_from = 16 * MiB;
-constexpr Index alignment = MiB;
-
-/// Bytes of a file that holds only this many bytes of values, at most.
-Index file_bytes(Index values) { return values + 64 * KiB + (values >= aligned_from ? alignment : 0); }
-
-/// Makes the file whole but for the values, so that the ranks write no metadata.
-void lay_out(const fs::path& path, const std::string& dataset, Index rows, Index cols, Type type) {
-  const Id access = scratch_access();
-  check(H5Pset_alignment(access.get(), aligned_from, alignment), "H5Pset_alignment");
-  Id file = own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access.get()), "H5Fcreate");
-  reserve_space(path, file_bytes(rows * cols * size_of(type)));
-
-  const Id creation = own(H5Pcreate(H5P_DATASET_CREATE), "H5Pcreate");
-  check(H5Pset_alloc_time(creation.get(), H5D_ALLOC_TIME_EARLY), "H5Pset_alloc_time");
-  check(H5Pset_fill_time(creation.get(), H5D_FILL_TIME_NEVER), "H5Pset_fill_time");
-  own(H5Dcreate2(file.get(), dataset.c_str(), stored_type(type).get(), matrix_space(rows, cols).get(),
-                 link_creation().get(), creation.get(), H5P_DEFAULT),
-      "H5Dcreate2");
-  close_file(std::move(file));
-}
-
-/// Whether an earlier run laid the file out alike. One that was cut short gets its length back.
-bool can_take_up(const fs::path& path, const std::string& dataset, Index rows, Index cols, Type type) {
-  try {
-    const Index bytes = file_bytes(rows * cols * size_of(type));
-    if (Index(fs::file_size(path)) < bytes) fs::resize_file(path, bytes);
-    Id file = open_to_write(path);
-    const Description found = inspect(file.get(), dataset);
-    close_file(std::move(file));
-    return found.rows == rows && found.cols == cols && found.element.natural == type;
-  } catch (const std::exception& error) {
-    if (is_disk_error(error.what())) throw;
-    return false;
-  }
-}
-
-class Output final : public OutputMatrix {
+/// The values of a dataset in a ResultFile.
+template <class Base>
+class Written : public Base {
  public:
-  Output(const Communicator& comm, const std::string& typed, Index rows, Index cols, Type type,
-         bool overwrite, std::optional<Resumable> resumable)
-      : comm_(comm), resumable_(std::move(resumable)) {
-    on_first_rank(comm, [&] {
-      name_ = output_name(typed);
-      about(name(), [&] { prepare(rows, cols, type, overwrite); });
-    });
-    name_ = {comm.broadcast(name_.file), comm.broadcast(name_.dataset)};
-    path_ = comm.broadcast(path_);
-    const bool one_node = comm.node().size() == comm.size();
-    on_each_rank([&] {
-      // Without MPI-IO's locks, two clients of a network file system can undo each other's writes to one
-      // page.
-      if (!one_node && !ParallelFile::suits(comm, path_)) {
-        throw bad_input(
-            "several nodes cannot write to a path that is very long or has a colon; choose another");
-      }
-      if (!fs::exists(path_)) throw bad_input("its folder is not on a file system that all ranks share");
-      descriptor_ = open_descriptor(path_, O_RDWR);  // a collective open hangs if it fails on some ranks only
-      matrix_ = {rows, cols, {stored_type(type), {}, size_of(type), type}};
-    });
-    open();
-  }
-
-  [[nodiscard]] std::string name() const override { return name_.text(); }
-  [[nodiscard]] Index collective_transfers() const override { return dataset_.collective_transfers(); }
-
-  [[nodiscard]] Header header() const override {
+  [[nodiscard]] Store::Header header() const override {
     return {matrix_.rows, matrix_.cols, matrix_.element.natural, Order::row_major, matrix_.element.bytes};
   }
 
   void read(const Runs& rows, const Runs& cols, std::byte* dense, Access access) override {
-    about(name(), [&] { dataset_.read(rows, cols, dense, access); });
+    about(name_.text(), [&] { dataset_.read(rows, cols, dense, access); });
   }
 
   void write(const Runs& rows, const Runs& cols, const std::byte* dense, Access access) override {
-    about(name(), [&] { dataset_.write(rows, cols, dense, access); });
+    about(name_.text(), [&] { dataset_.write(rows, cols, dense, access); });
   }
 
-  void start_sync() override {
-    on_each_rank([&] {
-      if (syncing_.valid() && syncing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
-      if (syncing_.valid()) syncing_.get();
-      syncing_ = std::async(std::launch::async, [descriptor = descriptor_.get()] {
-        check_posix(fdatasync(descriptor), "write the result to the disk");
-      });
-    });
+ protected:
+  void describe(const ResultFile& file, const NewDataset& dataset) {
+    name_ = {file.name().file, member_path(file.name().dataset, dataset.name)};
+    matrix_ = {dataset.folding, {stored_type(dataset.type), {}, size_of(dataset.type), dataset.type}};
   }
 
-  void finish_sync() override {
-    const auto writing = comm_.pulse()->expect_writing(bytes());
-    on_each_rank([&] {
-      if (syncing_.valid()) syncing_.get();
-    });
-  }
+  [[nodiscard]] const MatrixName& full_name() const { return name_; }
+  [[nodiscard]] Dataset& dataset() { return dataset_; }
+  [[nodiscard]] const Dataset& dataset() const { return dataset_; }
 
-  void discard() noexcept override {
-    std::error_code ignored;
-    if (!resumable_) fs::remove_all(path_.parent_path(), ignored);
+ private:
+  MatrixName name_;
+  Description matrix_;
+  Dataset dataset_{matrix_};
+};
+
+class Output final : public Written<OutputMatrix> {
+ public:
+  Output(const Communicator& comm, const std::string& typed, const NewDataset& wanted, bool overwrite,
+         const std::optional<Resumable>& resumable)
+      : comm_(comm), file_(comm, typed, {&wanted, 1}, false, overwrite, resumable) {
+    file_.on_each_rank([&] { describe(file_, wanted); });
+    open();
   }
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+
+  // A network file system keeps a file that is removed while it is open, and so its folder.
+  ~Output() override { dataset().abandon(); }
+
+  [[nodiscard]] std::string name() const override { return full_name().text(); }
+  [[nodiscard]] Index collective_transfers() const override { return dataset().collective_transfers(); }
+
+  void start_sync() override { file_.start_sync(); }
+  void finish_sync() override { file_.finish_sync(); }
+  void discard() noexcept override { file_.discard(); }
 
   // Closing and opening makes writes visible as H5Fflush does, but does not wait for a local disk.
   void flush() override {
@@ -127,89 +70,101 @@ class Output final : public OutputMatrix {
   void commit(const Attributes& provenance) override {
     finish_sync();
     close();
-    descriptor_ = {};
-    on_first_rank(comm_, [&] {
-      if (std::exchange(committed_, true)) throw failure("{}: commit() has already run", name());
-      const auto scratch = std::move(scratch_);
-      try {
-        about(name(), [&] {
-          attach(path_, name_.dataset, provenance);
-          const auto lock = await_turn();
-          const auto writing = comm_.pulse()->expect_writing(2 * bytes() + version_of(target_.file)[1]);
-          place(path_, target_);
-        });
-      } catch (const std::exception& error) {
-        if (!scratch || !fs::exists(path_)) throw;
-        throw failure("{}. The result is kept in {}", error.what(), scratch->keep(path_).string());
-      }
-    });
+    file_.commit(provenance);
   }
 
  private:
-  void prepare(Index rows, Index cols, Type type, bool overwrite) {
-    if (rows < 0 || cols < 0 || rows > max_elements / std::max<Index>(cols, 1)) {
-      throw bad_input("a file cannot hold a {}x{} matrix", rows, cols);
-    }
-    target_ = {resolve_target(name_.file), name_.dataset, overwrite};
-    const Placing placing = plan_placing(target_);
-    if (!resumable_) scratch_ = std::make_unique<Scratch>(target_.file);
-    path_ = (resumable_ ? resumable_->folder : scratch_->folder()) / "result.h5";
-    const bool taken_up =
-        resumable_ && resumable_->has_values && can_take_up(path_, name_.dataset, rows, cols, type);
-    if (!taken_up) fs::remove(path_);
-    fs::remove(merged_path(path_));
-    const Index size = file_bytes(rows * cols * size_of(type));
-    require_space(target_.file.parent_path(), (taken_up ? 0 : size) + space_to_place(target_, placing, size));
-    if (!taken_up) lay_out(path_, name_.dataset, rows, cols, type);
-  }
-
-  /// Other jobs may take any time to put their results in the same file.
-  [[nodiscard]] Handle<int> await_turn() const {
-    const auto queueing = comm_.pulse()->expect(HUGE_VAL);
-    return lock_target(target_.file);
-  }
-
-  [[nodiscard]] Index bytes() const { return matrix_.rows * matrix_.cols * matrix_.element.bytes; }
-
-  void on_each_rank(const std::function<void()>& work) const {
-    comm_.agree([&] { about(name(), work); });
-  }
-
   void open() {
-    on_each_rank([&] {
-      if (ParallelFile::suits(comm_, path_)) {
-        dataset_.open_shared(comm_, path_, name_.dataset, true);
+    file_.on_each_rank([&] {
+      if (ParallelFile::suits(comm_, file_.path())) {
+        dataset().open_shared(comm_, file_.path(), full_name().dataset, true);
       } else {
-        dataset_.open_alone(open_to_write(path_), name_.dataset);
+        dataset().open_alone(std::make_shared<OpenFile>(open_to_write(file_.path())), full_name().dataset);
       }
     });
   }
 
   void close() {
-    on_each_rank([&] { dataset_.close(); });
+    file_.on_each_rank([&] { dataset().close(); });
   }
 
   const Communicator& comm_;
-  std::optional<Resumable> resumable_;
-  MatrixName name_;
-  Target target_;                     ///< on rank 0
-  std::unique_ptr<Scratch> scratch_;  ///< on rank 0, until commit()
-  fs::path path_;                     ///< of the temporary file
-  Handle<int> descriptor_;
-  std::future<void> syncing_;
-  bool committed_ = false;
-  Description matrix_;
-  Dataset dataset_{matrix_};
+  ResultFile file_;
+};
+
+class Group final : public OutputGroup, public std::enable_shared_from_this<Group> {
+ public:
+  Group(const Communicator& comm, const std::string& typed, std::span<const NewDataset> datasets,
+        bool overwrite)
+      : comm_(comm), file_(comm, typed, datasets, true, overwrite) {
+    file_.on_each_rank([&] {
+      for (const NewDataset& dataset : datasets) members_.emplace_back(*this, dataset);
+    });
+    open();
+  }
+
+  [[nodiscard]] std::shared_ptr<Store> member(Index number) override {
+    return {shared_from_this(), &members_.at(number)};
+  }
+
+  void discard() noexcept override { file_.discard(); }
+
+  void commit(const Attributes& provenance) override {
+    close();
+    file_.commit(provenance);
+  }
+
+ private:
+  class Member final : public Written<Store> {
+   public:
+    Member(Group& group, const NewDataset& wanted) : group_(group) {
+      describe(group.file_, wanted);
+      dataset().open_alone(group.open_, full_name().dataset);
+    }
+
+    void flush() override {
+      if (group_.comm_.size() == 1) return;
+      group_.close();
+      group_.open();
+    }
+
+   private:
+    Group& group_;
+  };
+
+  void open() {
+    const fs::path& path = file_.path();
+    file_.on_each_rank([&] {
+      if (ParallelFile::suits(comm_, path)) {
+        in_step(comm_, path, [&] { *open_ = OpenFile(ParallelFile::open(comm_, path, true)); });
+      } else {
+        *open_ = OpenFile(open_to_write(path));
+      }
+    });
+  }
+
+  void close() {
+    file_.on_each_rank([&] { in_step(comm_, file_.path(), [&] { open_->close(); }); });
+  }
+
+  const Communicator& comm_;
+  ResultFile file_;
+  std::shared_ptr<OpenFile> open_ = std::make_shared<OpenFile>(Id());
+  std::deque<Member> members_;
 };
 
 }  // namespace
 }  // namespace io
 
 std::shared_ptr<OutputMatrix> OutputMatrix::create(const Communicator& comm, const std::string& name,
-                                                   Index rows, Index cols, Type type, bool overwrite,
+                                                   const Folding& folding, Type type, bool overwrite,
                                                    const std::optional<Resumable>& resumable) {
-  io::ParallelFile::close_abandoned(comm);
-  return std::make_shared<io::Output>(comm, name, rows, cols, type, overwrite, resumable);
+  return std::make_shared<io::Output>(comm, name, NewDataset{"", folding, type}, overwrite, resumable);
+}
+
+std::shared_ptr<OutputGroup> OutputGroup::create(const Communicator& comm, const std::string& name,
+                                                 std::span<const NewDataset> members, bool overwrite) {
+  return std::make_shared<io::Group>(comm, name, members, overwrite);
 }
 
 }  // namespace gridgemm::detail

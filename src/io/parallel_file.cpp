@@ -55,6 +55,15 @@ void configure_open_mpi() {
 
 }  // namespace
 
+void in_step(const Communicator& comm, const fs::path& path, const std::function<void()>& calls) {
+  try {
+    calls();
+  } catch (const Error& error) {
+    comm.pulse()->fall_out(fmt::format("{}: {}", path.string(), error.what()));
+    throw;
+  }
+}
+
 bool ParallelFile::suits(const Communicator& comm, const fs::path& path) {
   // ROMIO takes what precedes a colon for a file system's name, and Open MPI 4 copies paths into 256 bytes.
   constexpr std::size_t longest_path = 230;

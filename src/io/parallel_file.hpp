@@ -7,6 +7,9 @@
 
 namespace gridgemm::detail::io {
 
+/// Makes collective calls of HDF5 on that file, and tells the pulse if they fail.
+void in_step(const Communicator& comm, const fs::path& path, const std::function<void()>& calls);
+
 /// A file that several ranks have open through MPI-IO.
 ///
 /// Closing one waits for all of them, so a destructor cannot do it: this rank may be unwinding alone. A file

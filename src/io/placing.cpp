@@ -14,6 +14,13 @@
 namespace gridgemm::detail::io {
 namespace {
 
+void require_only_datasets(hid_t file, const std::string& group) {
+  for (const std::string& member : list_members(file, group)) {
+    if (find_entry(file, member_path(group, member)) == Entry::dataset) continue;
+    throw bad_input("holds {}, which is not a dataset, and only a group of datasets can be replaced", member);
+  }
+}
+
 void check_destination(hid_t file, const Target& target) {
   for (const std::string& step : path_steps(target.dataset)) {
     const Entry entry = find_entry(file, step);
@@ -23,11 +30,12 @@ void check_destination(hid_t file, const Target& target) {
     }
     if (step != target.dataset) {
       if (entry != Entry::group) throw bad_input("{} exists and is not a group", step);
-    } else if (entry == Entry::group || entry == Entry::other) {
+    } else if ((entry == Entry::group && !target.group) || entry == Entry::other) {
       throw bad_input("is a {}, and only a dataset can be replaced",
                       entry == Entry::group ? "group" : "named type");
-    } else if (!target.overwrite) {
-      throw bad_input("already exists; pass --overwrite to replace it");
+    } else {
+      if (entry == Entry::group) require_only_datasets(file, step);
+      if (!target.overwrite) throw bad_input("already exists; pass --overwrite to replace it");
     }
   }
 }
@@ -41,12 +49,14 @@ bool is_annotated(hid_t file, const std::string& group) {
                "H5Oget_comment_by_name") > 0;
 }
 
-/// Whether the file has anything besides the dataset and the bare groups that lead to it.
+/// Whether the file has anything besides the dataset, or the group and its members, and the bare groups that
+/// lead to it.
 bool holds_more_than(hid_t file, const std::string& dataset) {
   if (user_block_size(file) > 0 || is_annotated(file, "/")) return true;
   const auto links = list_links(file, false);
   return links != list_links(file, true) || std::ranges::any_of(links, [&](const std::string& path) {
-           return path != dataset && (!dataset.starts_with(path + "/") || is_annotated(file, path));
+           return path != dataset && !path.starts_with(dataset + "/") &&
+                  (!dataset.starts_with(path + "/") || is_annotated(file, path));
          });
 }
 
@@ -119,7 +129,9 @@ fs::path resolve_target(const fs::path& typed) {
 }
 
 Placing plan_placing(const Target& target) {
-  if (target.dataset == "/") throw bad_input("is a group, and only a dataset can be replaced");
+  if (target.dataset == "/")
+    throw bad_input(
+        "is a group, and the file's root, which cannot be replaced; name the result, as in FILE:/C");
   std::error_code error;
   const fs::file_status status = fs::status(target.file, error);
   if (status.type() == fs::file_type::not_found) return Placing::create;

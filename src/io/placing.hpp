@@ -11,6 +11,7 @@ struct Target {
   fs::path file;  ///< from resolve_target()
   std::string dataset;
   bool overwrite = false;
+  bool group = false;  ///< the result is a group of datasets, and may replace one
 };
 
 /// The absolute path of the file that `typed` names or links to, which need not exist. Its folder must.

@@ -5,7 +5,7 @@
 namespace gridgemm::detail::io {
 namespace {
 
-using Pair = std::array<hsize_t, 2>;
+using Triple = std::array<hsize_t, 3>;
 
 /// One dimension of a regular hyperslab.
 struct Slab {
@@ -34,28 +34,79 @@ std::vector<Slab> slabs(const Runs& runs) {
   return parts;
 }
 
-}  // namespace
+/// Which of a dataset's axes the pages, their rows and the columns run along. What has only one index has
+/// the spare place after the last axis.
+struct Axes {
+  static constexpr std::size_t none = 3;
+  std::size_t page = none;
+  std::size_t row = none;
+  std::size_t col = none;
 
-Id matrix_space(Index rows, Index cols) {
-  return own(H5Screate_simple(2, Pair{hsize_t(rows), hsize_t(cols)}.data(), nullptr), "H5Screate_simple");
+  explicit Axes(const Folding& folding) {
+    for (std::size_t axis = folding.extents.size(); axis-- > 0;) {
+      if (folding.extents[axis] == 1) continue;
+      (folding.cols != 1 && col == none ? col : row == none ? row : page) = axis;
+    }
+  }
+
+  /// With `rest` along the axes of extent 1.
+  [[nodiscard]] Triple place(hsize_t of_pages, hsize_t of_rows, hsize_t of_cols, hsize_t rest) const {
+    std::array<hsize_t, none + 1> values{rest, rest, rest};
+    values.at(page) = of_pages;
+    values.at(row) = of_rows;
+    values.at(col) = of_cols;
+    return {values[0], values[1], values[2]};
+  }
+};
+
+Index page_rows(const Folding& folding) {
+  const Axes axes(folding);
+  return axes.page == Axes::none ? folding.rows : folding.extents[axes.row];
 }
 
-Selection select(hid_t dataset, const Runs& rows, const Runs& cols) {
-  Selection spaces{own(H5Dget_space(dataset), "H5Dget_space"),
-                   matrix_space(std::max<Index>(rows.count, 1), std::max<Index>(cols.count, 1))};
+}  // namespace
+
+Id space_of(const Extents& extents) {
+  const std::vector<hsize_t> sizes(extents.begin(), extents.end());
+  if (sizes.empty()) return own(H5Screate(H5S_SCALAR), "H5Screate");
+  return own(H5Screate_simple(int(sizes.size()), sizes.data(), nullptr), "H5Screate_simple");
+}
+
+bool is_flat(const Folding& folding) { return Axes(folding).page == Axes::none; }
+
+Runs first_part(const Folding& folding, const Runs& rows) {
+  const Index height = page_rows(folding);
+  const Index pages = rows.start % height == 0 ? rows.run_from(0) / height : 0;
+  return rows.slice(0, pages > 0 ? pages * height : rows.count_below((rows.start / height + 1) * height));
+}
+
+Selection select(const Folding& folding, const Runs& rows, const Runs& cols) {
   if (rows.count == 0 || cols.count == 0) {
+    Selection spaces{space_of(folding.extents), space_of(folding.extents)};
     check(H5Sselect_none(spaces.file.get()), "H5Sselect_none");
     check(H5Sselect_none(spaces.memory.get()), "H5Sselect_none");
     return spaces;
   }
+  const Axes axes(folding);
+  const Index height = page_rows(folding);
+  const Index first_page = rows.start / height;
+  const Index pages = ceil_div(rows.count, height);
+  const Runs in_page = rows.slice(0, height).shifted(-first_page * height);
+
+  // HDF5 maps chunks quickly only if the array has the selection's shape.
+  const Triple shape = axes.place(pages, in_page.count, cols.count, 1);
+  Selection spaces{space_of(folding.extents),
+                   space_of({shape.begin(), shape.begin() + std::ssize(folding.extents)})};
+  if (folding.extents.empty()) return spaces;
   H5S_seloper_t operation = H5S_SELECT_SET;
-  for (const Slab& down : slabs(rows)) {
+  for (const Slab& down : slabs(in_page)) {
     for (const Slab& across : slabs(cols)) {
-      check(
-          H5Sselect_hyperslab(spaces.file.get(), std::exchange(operation, H5S_SELECT_OR),
-                              Pair{down.start, across.start}.data(), Pair{down.stride, across.stride}.data(),
-                              Pair{down.count, across.count}.data(), Pair{down.block, across.block}.data()),
-          "H5Sselect_hyperslab");
+      check(H5Sselect_hyperslab(spaces.file.get(), std::exchange(operation, H5S_SELECT_OR),
+                                axes.place(first_page, down.start, across.start, 0).data(),
+                                axes.place(pages, down.stride, across.stride, 1).data(),
+                                axes.place(1, down.count, across.count, 1).data(),
+                                axes.place(pages, down.block, across.block, 1).data()),
+            "H5Sselect_hyperslab");
     }
   }
   return spaces;

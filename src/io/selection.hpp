@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/runs.hpp"
+#include "io/folding.hpp"
 #include "io/hdf5.hpp"
 
 namespace gridgemm::detail::io {
@@ -11,10 +12,16 @@ struct Selection {
   Id memory;
 };
 
-Id matrix_space(Index rows, Index cols);
+Id space_of(const Extents& extents);
+
+/// Whether select() takes any rows at once, as they run through one axis at most.
+bool is_flat(const Folding& folding);
+
+/// As many of the first rows as select() takes at once: whole pages, or rows of one page.
+Runs first_part(const Folding& folding, const Runs& rows);
 
 /// A union of nine regular hyperslabs at most, however many runs there are. With no rows or no columns it
 /// selects nothing in both spaces, which is how a rank with no share joins a collective call.
-Selection select(hid_t dataset, const Runs& rows, const Runs& cols);
+Selection select(const Folding& folding, const Runs& rows, const Runs& cols);
 
 }  // namespace gridgemm::detail::io

@@ -49,8 +49,9 @@ void write(const Matrix& matrix, const std::string& name, const WriteOptions& op
         [&] { return fmt::format("write({}, {}, {})", detail::describe(matrix), name, options.overwrite); },
         [] {});
     session.settle();
-    const auto file = detail::OutputMatrix::create(session.context().comm(), name, matrix.rows(),
-                                                   matrix.cols(), matrix.type(), options.overwrite);
+    const auto file = detail::OutputMatrix::create(session.context().comm(), name,
+                                                   detail::Folding::of({matrix.rows(), matrix.cols()}),
+                                                   matrix.type(), options.overwrite);
     const detail::Matrix& source = Inside::of(matrix);
     session.with_room(
         [&] { session.products().copy(source, detail::Matrix::in_store(file, source.layout())); });

@@ -65,7 +65,9 @@ TEST(AppValues, GridsAndDevices) {
 TEST(AppValues, Shapes) {
   EXPECT_EQ(parse_shape("2x3X1e4"), (Shape{2, 3, 10000}));
   expect_refused(parse_shape, {"2x3", "2x0x3", "1e9x1e9x1", "1e9x1x1e9", "1x1e9x1e9"});
-  expect_refused(parse_matrix_shape, {"2", "2x3x4", "4294967296x4294967296"});
+  EXPECT_EQ(parse_extents("7"), std::vector<Index>{7});
+  EXPECT_EQ(parse_extents("2x3X4"), (std::vector<Index>{2, 3, 4}));
+  expect_refused(parse_extents, {"", "2x0", "2x3x4x5", "4294967296x4294967296", "1e6x1e6x1e6"});
 }
 
 TEST(AppValues, Sweeps) {

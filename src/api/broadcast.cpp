@@ -1,0 +1,238 @@
+#include "api/broadcast.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+using File = std::shared_ptr<InputMatrix>;
+
+/// What a dataset holds. It has no `batch` axis if it is one matrix or vector.
+struct Pages {
+  std::optional<Index> batch;
+  Index rows = 0;
+  Index cols = 0;
+
+  [[nodiscard]] Index count() const { return batch.value_or(1); }
+};
+
+std::string describe(const File& file) {
+  return fmt::format("{} is {}", file->name(), format_extents(file->extents()));
+}
+
+Error misfit(const std::string& one, const std::string& other, const std::string& rule) {
+  return bad_input("the shapes do not fit: {}, and {}; {}", one, other, rule);
+}
+
+/// A or B.
+struct Factor {
+  File file;
+  Op op = Op::n;
+
+  [[nodiscard]] bool vector() const { return file->extents().size() == 1; }
+  [[nodiscard]] bool turned() const { return op != Op::n && !vector(); }
+
+  /// A vector is a row on the left, and a column on the right.
+  [[nodiscard]] Pages stored(bool left) const {
+    const Extents& extents = file->extents();
+    if (extents.empty()) throw bad_input("{}; give a factor as --alpha", detail::describe(file));
+    if (vector()) return left ? Pages{{}, 1, extents[0]} : Pages{{}, extents[0], 1};
+    return {extents.size() == 3 ? std::optional(extents[0]) : std::nullopt, extents.end()[-2],
+            extents.back()};
+  }
+
+  [[nodiscard]] Pages pages(bool left) const {
+    const Pages pages = stored(left);
+    return turned() ? Pages{pages.batch, pages.cols, pages.rows} : pages;
+  }
+
+  [[nodiscard]] Stack apply(Stack stack) const {
+    if (vector() && op == Op::c) stack.matrix = stack.matrix.conjugated();
+    return turned() ? stack.with(op) : stack;
+  }
+
+  [[nodiscard]] std::string describe() const {
+    if (!turned()) return detail::describe(file);
+    Extents extents = file->extents();
+    std::swap(extents.back(), extents.end()[-2]);
+    return fmt::format("{} ({} after op {})", detail::describe(file), format_extents(extents), name(op));
+  }
+};
+
+/// Pages lie one below another in a store. If `abreast`, each is one column, and they are the store's rows
+/// instead; so they lie side by side in its transpose.
+std::pair<Index, Index> folded(const Pages& pages, bool abreast) {
+  return abreast ? std::pair{pages.count(), pages.rows} : std::pair{pages.count() * pages.rows, pages.cols};
+}
+
+Distribution undivided(Index rows, Index cols) {
+  return Distribution::row_by_row(Axis::cyclic(rows, rows, 1), Axis::cyclic(cols, cols, 1));
+}
+
+Stack stack_of(const Matrix& stored, const Pages& pages, bool abreast) {
+  return {abreast ? stored.transposed() : stored, pages.count(), pages.rows, pages.cols};
+}
+
+Stack stack_of(const File& file, const Pages& pages, bool abreast = false) {
+  const auto [rows, cols] = folded(pages, abreast);
+  file->fold(rows, cols);
+  return stack_of(Matrix::in_store(file, undivided(rows, cols)), pages, abreast);
+}
+
+/// The product before any mask or reduction.
+class Fitting {
+ public:
+  Fitting(const Datasets& datasets, const FileProduct& job)
+      : datasets_(datasets), a_{datasets.a, job.op_a}, b_{datasets.b, job.op_b}, product_(a_.pages(true)) {
+    k_ = product_.cols;
+    batch_from_ = a_.describe();
+    if (b_.file) fit_b();
+    if (datasets.inner) fit_inner();
+    if (double(product_.count()) * double(product_.rows) * double(product_.cols) > 0x1p56)
+      throw bad_input("the product is {}, which is too large", format_extents(extents(product_)));
+  }
+
+  [[nodiscard]] const Factor& a() const { return a_; }
+  [[nodiscard]] const Factor& b() const { return b_; }
+  [[nodiscard]] const Pages& product() const { return product_; }
+  [[nodiscard]] const Pages& weights() const { return weights_; }
+
+  /// Without the axes that vectors drop.
+  [[nodiscard]] Extents extents(const Pages& pages, bool with_rows = true) const {
+    Extents extents;
+    if (pages.batch) extents.push_back(*pages.batch);
+    if (with_rows && !a_.vector()) extents.push_back(pages.rows);
+    if (!b_.file || !b_.vector()) extents.push_back(pages.cols);
+    return extents;
+  }
+
+  /// The first reading of --c's shape that fits.
+  [[nodiscard]] Pages addend() const {
+    const Extents& found = datasets_.c->extents();
+    const auto [batch, m, n] = product_;
+    const std::optional<Index> one = batch ? std::optional<Index>(1) : std::nullopt;
+    for (const auto& pages : {product_, Pages{{}, m, n}, Pages{one, m, n}}) {
+      if (found == extents(pages)) return pages;
+    }
+    if (found == Extents{m} || found == Extents{m, 1}) return {{}, m, 1};
+    if (batch && (found == Extents{*batch, m, 1} || found == Extents{1, m, 1})) return {found[0], m, 1};
+    throw misfit(describe(datasets_.c), "the product is " + format_extents(extents(product_)),
+                 fmt::format("--c needs that shape, or that of one page, or to be a column of {}", m));
+  }
+
+  void require_mask() const {
+    const Extents& found = datasets_.rows->extents();
+    const Index m = product_.rows;
+    if (a_.vector()) throw misfit(describe(datasets_.rows), a_.describe(), "a vector has no rows to choose");
+    if (found != Extents{m} && found != Extents{m, 1} && found != Extents{1, m}) {
+      throw misfit(describe(datasets_.rows), a_.describe(),
+                   fmt::format("--rows needs one entry for each of op(A)'s {} rows", m));
+    }
+  }
+
+ private:
+  void fit_b() {
+    const Pages b = b_.pages(false);
+    if (b.rows != k_) {
+      const bool vectors = product_.batch && b_.file->extents() == Extents{*product_.batch, k_};
+      throw misfit(
+          a_.describe(), b_.describe(),
+          "op(A) needs as many columns as op(B) has rows" +
+              (vectors ? fmt::format(". To give each page a vector, save B with the shape ({}, {}, 1)",
+                                     *product_.batch, k_)
+                       : ""));
+    }
+    product_.cols = b.cols;
+    fit_batch(b, b_.describe());
+  }
+
+  void fit_inner() {
+    const Extents& found = datasets_.inner->extents();
+    weights_ = {{}, 1, k_};
+    if (found.size() == 2 && found[1] == k_) {
+      weights_.batch = found[0];
+    } else if (found != Extents{k_} && found != Extents{k_, 1}) {
+      throw misfit(
+          describe(datasets_.inner), a_.describe(),
+          fmt::format("--inner needs a weight for each of op(A)'s {0} columns, as ({0}) or (batch, {0})",
+                      k_));
+    }
+    fit_batch(weights_, describe(datasets_.inner));
+  }
+
+  void fit_batch(const Pages& more, const std::string& described) {
+    if (!more.batch) return;
+    if (product_.count() == 1) {
+      product_.batch = more.batch;
+      batch_from_ = described;
+    } else if (more.batch != 1 && more.batch != product_.batch) {
+      throw misfit(batch_from_, described, "the numbers of pages must be equal, or 1");
+    }
+  }
+
+  const Datasets& datasets_;
+  Factor a_;
+  Factor b_;
+  Pages product_;
+  Pages weights_;
+  Index k_ = 0;
+  std::string batch_from_;  ///< the operand that gave the number of pages
+};
+
+std::string extents_in_words(const Datasets& datasets) {
+  std::string text;
+  for (const File& file : {datasets.a, datasets.b, datasets.c}) {
+    if (file) text += (text.empty() ? "" : " and ") + format_extents(file->extents());
+  }
+  return text;
+}
+
+}  // namespace
+
+FileBatch broadcast(const Datasets& datasets, const FileProduct& job, const std::string& member,
+                    RowMasks& masks) {
+  const Fitting fitting(datasets, job);
+  const Factor& a = fitting.a();
+  const Factor& b = fitting.b();
+  const bool reduces = job.reduce != Reduction::none;
+  Pages result = fitting.product();
+  // One matrix times a stack of columns is one product, if the columns stand side by side. Members of a
+  // group may share a dataset, which all must fold alike.
+  const bool abreast = result.cols == 1 && result.count() > 1 && a.pages(true).count() == 1 &&
+                       !datasets.inner && !datasets.rows && !reduces && member.empty();
+
+  Batch batch{.a = a.apply(stack_of(a.file, a.stored(true))),
+              .alpha = job.alpha,
+              .beta = job.beta,
+              .reduce = job.reduce};
+  if (b.file) batch.b = b.apply(stack_of(b.file, b.stored(false), abreast && !b.turned()));
+  if (datasets.inner) batch.inner = stack_of(datasets.inner, fitting.weights());
+  if (datasets.c) {
+    const Pages addend = fitting.addend();
+    if (job.beta != 0.0) batch.c = stack_of(datasets.c, addend, abreast);
+  }
+  if (datasets.rows) {
+    fitting.require_mask();
+    batch.rows = masks.kept(*datasets.rows, result.rows);
+    result.rows = std::ssize(*batch.rows);
+  }
+  if (reduces) result.rows = 1;
+
+  const auto [rows, cols] = folded(result, abreast);
+  const NewDataset output{
+      member, {fitting.extents(result, !reduces), rows, cols}, result_type(batch.type(), job.reduce)};
+  if (!datasets.result) {
+    const Operand storeless{undivided(rows, cols), Residence::file, Order::row_major};
+    batch.result = stack_of(Matrix::wrap(storeless, output.type, 0, {}), result, abreast);
+  } else if (datasets.result->extents() == output.folding.extents) {
+    batch.result = stack_of(datasets.result, result, abreast);
+  } else {
+    throw bad_input("the shapes do not fit: {}, but the product is {}", describe(datasets.result),
+                    format_extents(output.folding.extents));
+  }
+  return {batch, output, extents_in_words(datasets)};
+}
+
+}  // namespace gridgemm::detail

@@ -1,0 +1,135 @@
+#include "api/file_inputs.hpp"
+
+#include <fmt/format.h>
+
+#include "core/error.hpp"
+#include "engine/team.hpp"
+#include "plan/limits.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+using Set = std::optional<InputSet>;
+
+Set open_if(bool wanted, Context& context, const std::string& name) {
+  return wanted ? Set(InputSet::open(context.comm(), name, cache_for_input(context))) : std::nullopt;
+}
+
+void for_each_file(std::initializer_list<const Set*> sets, const std::function<void(InputMatrix&)>& use) {
+  for (const Set* set : sets) {
+    if (!*set) continue;
+    for (const auto& [name, file] : (*set)->members) use(*file);
+  }
+}
+
+/// A lone dataset serves every member.
+std::shared_ptr<InputMatrix> file_of(const Set& set, const std::string& member) {
+  return set ? set->members.at(set->group ? member : "") : nullptr;
+}
+
+/// Says which of `other`'s names `group` lacks, if any.
+std::string lacking(const InputSet& group, const InputSet& other) {
+  constexpr std::size_t most = 20;
+  std::vector<std::string> names;
+  for (const auto& [name, file] : other.members) {
+    if (!group.members.contains(name)) names.push_back(name);
+  }
+  if (names.empty()) return "";
+  const std::string rest = names.size() > most ? fmt::format(" and {} more", names.size() - most) : "";
+  names.resize(std::min(names.size(), most));
+  return fmt::format("; {} lacks {}{}", group.name, fmt::join(names, ", "), rest);
+}
+
+void validate(const FileProduct& job) {
+  if (job.c.empty() && job.beta != 0.0) throw bad_input("--beta needs the matrix that it scales: give --c");
+  if (job.b.empty() && job.inner.empty()) throw bad_input("B may be left out only with --inner");
+  if (!(job.checkpoint.value_or(0) >= 0)) throw bad_input("--checkpoint cannot be negative");
+  if (job.reduce < Reduction::none || job.reduce > Reduction::sumsq) throw bad_input("--reduce is unknown");
+}
+
+}  // namespace
+
+Index cache_for_input(Context& context) {
+  // Under a cap that leaves next to nothing, a cache would only move the smallest cap that works.
+  const Index cache = std::min(context.comm().min(context.team().host_ledger().cap()) / 16, 128 * MiB);
+  return cache < 64 * KiB ? 0 : cache;
+}
+
+FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_result)
+    : a_(open_if(true, context, job.a)),
+      b_(open_if(!job.b.empty(), context, job.b)),
+      c_(open_if(!job.c.empty(), context, job.c)),
+      inner_(open_if(!job.inner.empty(), context, job.inner)),
+      rows_(open_if(!job.rows.empty(), context, job.rows)),
+      result_(open_if(with_result, context, job.result)),
+      masks_(context.team().host_ledger()) {
+  Index cache_bytes = 0;
+  for (const Set* set : {&a_, &b_, &c_, &inner_, &rows_, &result_}) {
+    Index most = 0;
+    for_each_file({set}, [&](const InputMatrix& file) { most = std::max(most, file.cache_bytes()); });
+    cache_bytes += most;
+    grouped_ = grouped_ || (set != &result_ && *set && (*set)->group);
+  }
+  context.team().release();
+  context.comm().agree([&] {
+    validate(job);
+    caches_ = context.team().host_ledger().charge(cache_bytes);
+    choose_type(job);
+    validate(job.choices, context.team().size());
+    for (const std::string& member : match_members()) {
+      const Datasets datasets{file_of(a_, member),     file_of(b_, member),    file_of(c_, member),
+                              file_of(inner_, member), file_of(rows_, member), file_of(result_, member)};
+      const Shape shape = batches_.emplace_back(broadcast(datasets, job, member, masks_)).batch.shape();
+      validate(shape, type_);
+      validate_math(job.choices, shape, type_);
+    }
+  });
+}
+
+std::vector<std::string> FileInputs::match_members() const {
+  if (result_ && result_->group != grouped_) {
+    throw bad_input("{} is a {}, but the product is a {}", result_->name, grouped_ ? "dataset" : "group",
+                    grouped_ ? "group" : "dataset");
+  }
+  const InputSet* first = nullptr;
+  for (const Set* set : {&a_, &b_, &c_, &inner_, &rows_, &result_}) {
+    if (!*set || !(*set)->group) continue;
+    if (first == nullptr) first = &**set;
+    const std::string missing = lacking(*first, **set) + lacking(**set, *first);
+    if (!missing.empty())
+      throw bad_input("the groups {} and {} do not match{}", first->name, (*set)->name, missing);
+  }
+  if (first == nullptr) return {""};
+  std::vector<std::string> names;
+  for (const auto& [name, file] : first->members) names.push_back(name);
+  return names;
+}
+
+void FileInputs::choose_type(const FileProduct& job) {
+  type_ = make_type(job.alpha.imag() != 0 || job.beta.imag() != 0, false);
+  const auto promote = [&](const InputMatrix& file) { type_ = common_type(type_, file.header().type); };
+  for_each_file({&a_, &b_, &c_}, promote);
+  for_each_file({&inner_}, [&](const InputMatrix& file) {
+    if (!file.integral()) promote(file);
+  });
+  // A result is held to the precision in which it is stored; in a group, to the least.
+  bool wide = result_ || is_double(type_);
+  for_each_file({&result_}, [&](const InputMatrix& file) {
+    promote(file);
+    wide = wide && is_double(file.header().type);
+  });
+  type_ = job.type.value_or(make_type(is_complex(type_), wide));
+  validate_scalars(job.alpha, job.beta, type_);
+  for_each_file({&a_, &b_, &c_, &inner_, &result_}, [&](InputMatrix& file) { file.read_as(type_); });
+}
+
+Draft::Attributes FileInputs::names() const {
+  Draft::Attributes names;
+  for (const auto& [key, set] :
+       {std::pair{"a", &a_}, {"b", &b_}, {"c", &c_}, {"inner", &inner_}, {"rows", &rows_}}) {
+    if (*set) names.emplace_back(key, (*set)->name);
+  }
+  return names;
+}
+
+}  // namespace gridgemm::detail

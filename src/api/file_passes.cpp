@@ -1,0 +1,63 @@
+#include "api/file_passes.hpp"
+
+#include "api/file_jobs.hpp"
+#include "api/phases.hpp"
+#include "plan/limits.hpp"
+#include "verify/check.hpp"
+#include "verify/generate.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+/// A layout for one pass over a file: each worker takes a band of whole lines, unless the user chose
+/// otherwise.
+Distribution bands(Context& context, Index rows, Index cols, Order order, const Choices& choices) {
+  const int workers = context.team().size();
+  const bool by_rows = order == Order::row_major;
+  const GridShape grid = choices.grid.value_or(by_rows ? GridShape{workers, 1} : GridShape{1, workers});
+  const auto axis = [&](Index extent, int procs) {
+    return Axis::cyclic(extent, choices.tile.value_or(ceil_div(extent, procs)), procs);
+  };
+  return Distribution::row_by_row(axis(rows, grid.rows), axis(cols, grid.cols * grid.layers));
+}
+
+/// Staging for a job that holds no matrix in memory.
+void reserve_staging(Context& context, const Shape& shape, Type type) {
+  const Machine& machine = context.machine();
+  context.team().release();
+  context.team().reserve(
+      staging_chunk({machine.memory, machine.host_memory}, shape, type, context.team().size()));
+}
+
+}  // namespace
+
+Outcome check_stored(Context& context, Product product, const Choices& choices, const Slack& slack,
+                     const Observer& observer) {
+  for (Matrix* matrix : {&product.a, &product.b, &product.old_c, &product.c}) {
+    if (matrix->store())
+      *matrix = matrix->laid_out(bands(context, matrix->rows(), matrix->cols(), matrix->order(), choices));
+  }
+  Outcome outcome{.shape = {product.c.rows(), product.c.cols(), product.a.cols()}, .type = product.c.type()};
+  reserve_staging(context, outcome.shape, outcome.type);
+  outcome.seconds.verify = time_phase(context.comm(), observer, Phase::verify, [&] {
+    outcome.verdict = check_product(context.team(), product, slack, progress_of(observer, Phase::verify));
+  });
+  return outcome;
+}
+
+void generate_file(Context& context, const RandomFile& file, const Observer& observer) {
+  const Folding folding = Folding::of(file.extents);
+  const Shape shape{folding.rows, folding.cols, 0};
+  context.comm().agree([&] {
+    validate(shape, file.type);
+    validate(file.choices, context.team().size());
+  });
+  const Distribution layout = bands(context, shape.m, shape.n, Order::row_major, file.choices);
+  reserve_staging(context, shape, file.type);
+  const auto output = OutputMatrix::create(context.comm(), file.name, folding, file.type, file.overwrite);
+  fill_random(context.team(), Matrix::in_store(output, layout), {file.seed},
+              progress_of(observer, Phase::write));
+  output->commit(provenance(context, {{"seed", std::to_string(file.seed)}}));
+}
+
+}  // namespace gridgemm::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "api/file_inputs.hpp"
+
+namespace gridgemm::detail {
+
+/// The outcome of a job on files, from those of its parts. The plan that it shows is the first part's.
+class Tally {
+ public:
+  /// The arguments must outlive this.
+  Tally(const FileInputs& inputs, const Observer& observer);
+
+  /// Tells the observer, the first time.
+  void planned(const Outcome& part);
+
+  /// `where` goes before the fault of a check that has failed.
+  void add(const Outcome& part, const std::string& where = "");
+
+  [[nodiscard]] Outcome outcome() const { return as_whole(total_.value_or(Outcome{})); }
+
+ private:
+  [[nodiscard]] Outcome as_whole(Outcome part) const;
+
+  const FileInputs& inputs_;
+  const Observer& observer_;
+  Shape largest_;
+  Index pages_ = 0;
+  bool told_ = false;
+  std::optional<Outcome> total_;
+};
+
+}  // namespace gridgemm::detail

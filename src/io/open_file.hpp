@@ -1,0 +1,31 @@
+#pragma once
+
+#include "io/inspect.hpp"
+#include "io/parallel_file.hpp"
+
+namespace gridgemm::detail::io {
+
+/// A file whose datasets this rank opens alone, as it needs them. Only the last one stays open, so that
+/// thousands cost no more than one, and have one cache of chunks between them.
+class OpenFile {
+ public:
+  explicit OpenFile(Id file, Index cache_bytes = 0) : own_(std::move(file)), cache_bytes_(cache_bytes) {}
+  explicit OpenFile(std::shared_ptr<ParallelFile> file) : shared_(std::move(file)) {}
+
+  [[nodiscard]] hid_t get() const { return shared_ ? shared_->get() : own_.get(); }
+
+  /// Valid until another is asked for.
+  hid_t dataset(const std::string& path, const Description& matrix);
+
+  /// Collective if the file is shared.
+  void close();
+
+ private:
+  Id own_;
+  std::shared_ptr<ParallelFile> shared_;
+  Index cache_bytes_ = 0;
+  std::string path_;
+  Id dataset_;
+};
+
+}  // namespace gridgemm::detail::io
