@@ -128,7 +128,7 @@ TEST_F(Input, AMissingDatasetListsTheMatrices) {
 
 TEST_F(Input, WhatWouldBeMisreadIsRefused) {
   make_file("in.h5", [&](hid_t file) {
-    put(file, "cube", {1, 2, 3}, H5T_NATIVE_DOUBLE, small.data());
+    put(file, "cube", {1, 1, 2, 3}, H5T_NATIVE_DOUBLE, small.data());
     put(file, "text", {2, 3}, H5T_C_S1, "abcdef");
     put(file, "colours", {1, 2}, enumeration("RED", "BLUE"), "\0\1");
     put(file, "blank", {2, 3}, H5T_NATIVE_DOUBLE, nullptr);
@@ -154,7 +154,7 @@ TEST_F(Input, WhatWouldBeMisreadIsRefused) {
     put(file, "virtual", {2, 3}, H5T_NATIVE_DOUBLE, nullptr, mapped);
   });
   for (const auto& [dataset, words] :
-       std::vector<std::pair<std::string, std::string>>{{"cube", "3 dimensions"},
+       std::vector<std::pair<std::string, std::string>>{{"cube", "4 dimensions"},
                                                         {"text", "holds text"},
                                                         {"colours", "enumeration"},
                                                         {"blank", "never written"},

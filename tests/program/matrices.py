@@ -21,6 +21,16 @@ def load(path="out.h5", name="C"):
         return file[name][()]
 
 
+def load_all(path):
+    """A dictionary for the file, and for each group in it."""
+
+    def contents(group):
+        return {name: contents(x) if isinstance(x, h5py.Group) else x[()] for name, x in group.items()}
+
+    with h5py.File(path) as file:
+        return contents(file)
+
+
 def random(rows, cols, kind="f64", seed=0):
     """Normal values."""
     parts = np.random.default_rng([rows, cols, seed]).normal(size=(2, rows, cols))
