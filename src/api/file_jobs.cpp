@@ -13,6 +13,10 @@
 namespace gridgemm::detail {
 namespace {
 
+std::string in_member(const FileBatch& member) {
+  return member.output.name.empty() ? "" : fmt::format("in {}, ", member.output.name);
+}
+
 /// A batch that is one ordinary product, or one for each page.
 struct OnGrid {
   const FileBatch* member;
@@ -26,11 +30,9 @@ struct OnGrid {
 
   /// For the fault of a check.
   [[nodiscard]] std::string where(Index number) const {
-    const std::string& name = member->output.name;
-    return (name.empty() ? "" : fmt::format("in {}, ", name)) +
-           (batch().pages() == 1 ? ""
-            : folded             ? "with the pages folded into one matrix, "
-                                 : fmt::format("on page {}, ", number));
+    return in_member(*member) + (batch().pages() == 1 ? ""
+                                 : folded             ? "with the pages folded into one matrix, "
+                                                      : fmt::format("on page {}, ", number));
   }
 };
 
@@ -67,6 +69,17 @@ Route route_in(const FileInputs& inputs, const Batch& batch, int workers, const 
   return inputs.grouped() && small && !chosen ? Route::workers : route;
 }
 
+/// run_batches knows a group's members only by their numbers.
+std::string with_name(std::string fault, std::span<const FileBatch* const> members) {
+  if (members.size() == 1) return in_member(*members[0]) + fault;
+  for (Index number = 0; const FileBatch* member : members) {
+    const std::string numbered = fmt::format("member {},", number++);
+    if (const std::size_t at = fault.find(numbered); at != std::string::npos)
+      return fault.replace(at, numbered.size(), member->output.name + ",");
+  }
+  return fault;
+}
+
 /// Reading, multiplying, checking and writing overlap there, and all count as `phase`.
 Outcome run_on_workers(Context& context, const Routes& routes, BatchOptions options, const Observer& observer,
                        Phase phase) {
@@ -74,11 +87,13 @@ Outcome run_on_workers(Context& context, const Routes& routes, BatchOptions opti
   batches.reserve(routes.workers.size());
   for (const FileBatch* member : routes.workers) batches.push_back(member->batch);
   options.progress = progress_of(observer, phase, routes.parts - 1, routes.parts);
-  context.team().release();
+  begin_job(context.team());
   Outcome outcome;
   const double seconds =
       time_together(context.comm(), [&] { outcome = run_batches(context, batches, options); });
   (phase == Phase::verify ? outcome.seconds.verify : outcome.seconds.multiply) = seconds;
+  if (outcome.verdict && !outcome.verdict->ok)
+    outcome.verdict->fault = with_name(outcome.verdict->fault, routes.workers);
   return outcome;
 }
 
@@ -197,9 +212,11 @@ Outcome multiply_files(Context& context, const FileProduct& job, const Observer&
     }
   }
   if (routes.needs_workers()) {
-    const BatchOptions options{.choices = job.choices,
-                               .check = job.check,
-                               .planned = [&](const Outcome& plan) { tally.planned(plan); }};
+    const BatchOptions options{
+        .choices = job.choices, .check = job.check, .planned = [&](const Outcome& plan) {
+          tally.planned(plan);
+          if (observer.progress) observer.progress(Phase::multiply, double(part) / double(routes.parts));
+        }};
     tally.add(run_on_workers(context, routes, options, observer, Phase::multiply));
   }
   return publish(context, job, inputs, tally.outcome(), *output, observer);
@@ -213,27 +230,17 @@ Outcome verify_files(Context& context, const FileProduct& job, const Observer& o
                 true);
   }
   const FileInputs inputs(context, job, true);
-  const auto slack_for = [&](const Batch& batch) {
-    return slack_of(job.choices, batch.type(), batch.a.cols);
-  };
   const Routes routes(context, inputs, [&](const Batch& batch) {
-    // Only the ordinary check makes allowance for other arithmetic.
-    const Slack slack = slack_for(batch);
-    if (slack.relative + slack.normwise > 0 && batch.plain() && batch.pages() > 0)
-      return batch.folded() ? Route::folded : Route::grid;
     const Route route = route_in(inputs, batch, context.team().size(), job.choices);
     return route == Route::folded ? route : Route::workers;
   });
 
   Tally tally(inputs, observer);
-  Index part = 0;
-  for (const OnGrid& work : routes.grid) {
-    for (Index i = 0; i < work.products(); ++i) {
-      const Outcome outcome = check_stored(context, work.product(i), job.choices, slack_for(work.batch()),
-                                           observer_of(observer, part++, routes.parts));
-      tally.add(outcome, work.where(i));
-      if (!passed(outcome)) return tally.outcome();
-    }
+  for (Index part = 0; const OnGrid& work : routes.grid) {
+    const Outcome outcome =
+        check_stored(context, work.product(0), job.choices, observer_of(observer, part++, routes.parts));
+    tally.add(outcome, work.where(0));
+    if (!passed(outcome)) return tally.outcome();
   }
   if (routes.needs_workers())
     tally.add(

@@ -31,14 +31,14 @@ void reserve_staging(Context& context, const Shape& shape, Type type) {
 
 }  // namespace
 
-Outcome check_stored(Context& context, Product product, const Choices& choices, const Slack& slack,
-                     const Observer& observer) {
+Outcome check_stored(Context& context, Product product, const Choices& choices, const Observer& observer) {
   for (Matrix* matrix : {&product.a, &product.b, &product.old_c, &product.c}) {
     if (matrix->store())
       *matrix = matrix->laid_out(bands(context, matrix->rows(), matrix->cols(), matrix->order(), choices));
   }
   Outcome outcome{.shape = {product.c.rows(), product.c.cols(), product.a.cols()}, .type = product.c.type()};
   reserve_staging(context, outcome.shape, outcome.type);
+  const Slack slack = slack_of(choices, outcome.type, outcome.shape.k);
   outcome.seconds.verify = time_phase(context.comm(), observer, Phase::verify, [&] {
     outcome.verdict = check_product(context.team(), product, slack, progress_of(observer, Phase::verify));
   });

@@ -13,12 +13,16 @@ std::string why_native(const Plan& plan, const Choices& choices) {
 
 }  // namespace
 
-Multiplier plan_job(Context& context, const Problem& problem, const Choices& choices,
-                    const Footprint& taken) {
-  Team& team = context.team();
+void begin_job(Team& team) {
   team.release();
   team.host_ledger().reset_peak();
   for (Worker& worker : team.workers()) worker.ledger().reset_peak();
+}
+
+Multiplier plan_job(Context& context, const Problem& problem, const Choices& choices,
+                    const Footprint& taken) {
+  Team& team = context.team();
+  begin_job(team);
   Machine machine = context.machine();
   machine.memory -= taken.device + team.held_bytes();
   machine.host_memory -= ceil_div(taken.host, team.comm().min(std::ssize(team.workers())));

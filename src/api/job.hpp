@@ -7,7 +7,10 @@
 
 namespace gridgemm::detail {
 
-/// Plans a job that has the context to itself: frees what earlier jobs kept, and starts counting the peak.
+/// Gives a job the context to itself: frees what earlier jobs kept, and starts counting the peak.
+void begin_job(Team& team);
+
+/// Begins a job, and plans it.
 /// Something else has `taken` of the caps: `device` of each worker's, and `host` of each rank's.
 Multiplier plan_job(Context& context, const Problem& problem, const Choices& choices,
                     const Footprint& taken = {});

@@ -98,10 +98,10 @@ std::string summarize_plan(const Outcome& outcome) {
                       fmt::format("{} on a {} grid, tile {}, block {}x{}, panel {}, lookahead {}",
                                   outcome.algorithm, to_string(outcome.grid), to_string(outcome.tile),
                                   outcome.block_rows, outcome.block_cols, outcome.panel, outcome.lookahead)) +
-         summary_line(
-             "operands",
-             fmt::format("A: {}, B: {}, C: {}; {} per worker, and {} per rank on the host", a, b, c,
-                         format_bytes(outcome.memory.planned), format_bytes(outcome.host_memory.planned)));
+         summary_line("operands",
+                      fmt::format("A: {}, {}C: {}; {} per worker, and {} per rank on the host", a,
+                                  b.empty() ? "" : "B: " + b + ", ", c, format_bytes(outcome.memory.planned),
+                                  format_bytes(outcome.host_memory.planned)));
 }
 
 static std::string summarize_math(const Outcome& outcome) {

@@ -116,7 +116,7 @@ def test_a_shared_operand_folds_and_can_update_in_place(gridgemm, a_shape, b_sha
     assert report["tflops"] == pytest.approx(2 * c.size * a_shape[-1] / report["seconds"]["multiply"] / 1e12)
 
 
-@pytest.mark.parametrize("flags", [("--grid", "1x2", "--tile", 8), ("--math", "reproducible", *TIGHT)])
+@pytest.mark.parametrize("flags", [("--grid", "1x2", "--tile", 8), ("--math", "reproducible", "--memory", "512KiB", "--host-memory", "512KiB")])
 def test_pages_take_turns_on_the_grid(gridgemm, flags):
     a, b, c = whole(1, 150, 90), whole(3, 140, 90), whole(150, 140)
     save(A=a, B=b, C=c)
