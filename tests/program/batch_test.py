@@ -116,7 +116,13 @@ def test_a_shared_operand_folds_and_can_update_in_place(gridgemm, a_shape, b_sha
     assert report["tflops"] == pytest.approx(2 * c.size * a_shape[-1] / report["seconds"]["multiply"] / 1e12)
 
 
-@pytest.mark.parametrize("flags", [("--grid", "1x2", "--tile", 8), ("--math", "reproducible", "--memory", "512KiB", "--host-memory", "512KiB")])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--grid", "1x2", "--tile", 8),
+        ("--math", "reproducible", "--memory", "512KiB", "--host-memory", "512KiB"),
+    ],
+)
 def test_pages_take_turns_on_the_grid(gridgemm, flags):
     a, b, c = whole(1, 150, 90), whole(3, 140, 90), whole(150, 140)
     save(A=a, B=b, C=c)
@@ -138,7 +144,10 @@ def test_subset_regression_within_tight_caps(gridgemm, each_backend):
     assert report["memory"]["peak"] <= 256 * 1024
     assert 8 * mask.sum() <= report["host_memory"]["peak"] <= 512 * 1024
     with h5py.File("out.h5") as file:
-        assert [file["C"].attrs[key] for key in ("inner", "rows", "reduce")] == [*WEIGHTS_AND_MASK[1::2], "sumsq"]
+        assert [file["C"].attrs[key] for key in ("inner", "rows", "reduce")] == [
+            *WEIGHTS_AND_MASK[1::2],
+            "sumsq",
+        ]
 
 
 def test_scaling_by_diagonals_needs_no_b(gridgemm):
