@@ -272,6 +272,23 @@ def test_reads_writes_and_multiplies_files(context, folder):
         np.testing.assert_array_equal(file["D"][...], (2 + 1j) * (a.T @ b), strict=True)
 
 
+def test_weights_masks_and_reduces_files(context, folder):
+    a, b, y, inner = integers(30, 6), integers(3, 6, 2), integers(30), integers(3, 6)
+    if WORLD.rank == 0:
+        with h5py.File(folder / "in.h5", "w") as file:
+            file.update(A=a, B=b, y=y, W=inner, M=y > -2)
+    WORLD.barrier()
+    on, out = f"{folder}/in.h5:", folder / "out.h5"
+    options = {"c": on + "y", "beta": -1, "inner": on + "W", "rows": on + "M", "reduce": "sumsq"}
+    assert gridgemm.gemm_files(context, on + "A", on + "B", f"{out}:errors", **options).pages == 3
+    gridgemm.gemm_files(context, on + "A", None, f"{out}:scaled", inner=on + "W")
+    scaled = a * inner[:, None]
+    with h5py.File(out) as file:
+        np.testing.assert_array_equal(file["scaled"][...], scaled, strict=True)
+        errors = ((scaled @ b - y[:, None])[:, y > -2] ** 2).sum(axis=1)
+        np.testing.assert_array_equal(file["errors"][...], errors, strict=True)
+
+
 def test_a_context_takes_any_communicator_and_several_workers():
     half = WORLD.Split(WORLD.rank % 2)
     context = gridgemm.Context(half, backend="cpu", devices=[0, 0], memory=2**26)
