@@ -20,6 +20,8 @@ endif()
 
 add_library(inject MODULE faults/inject.cpp)
 target_link_libraries(inject PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
+add_library(meter MODULE faults/meter.cpp)
+target_link_libraries(meter PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
 
 # Many ranks on few cores, also as root, and nothing on the network.
 set(test_environment

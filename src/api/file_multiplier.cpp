@@ -1,5 +1,6 @@
 #include "api/file_multiplier.hpp"
 
+#include "api/gram.hpp"
 #include "api/job.hpp"
 #include "api/phases.hpp"
 #include "engine/storage.hpp"
@@ -8,10 +9,11 @@
 namespace gridgemm::detail {
 namespace {
 
-Problem problem_of(const Product& product, const FileProduct& job) {
+Problem problem_of(const Communicator& comm, const Product& product, const FileProduct& job) {
   const auto& [a, b, c] = std::tie(product.a, product.b, product.c);
-  return {{c.rows(), c.cols(), a.cols()}, c.type(), a.laid_out({}).operand(),  b.laid_out({}).operand(),
-          {.order = c.order()},           true,     job.checkpoint.has_value()};
+  return {
+      {c.rows(), c.cols(), a.cols()}, c.type(), a.laid_out({}).operand(),   b.laid_out({}).operand(),
+      {.order = c.order()},           true,     job.checkpoint.has_value(), is_gram_of_files(comm, product)};
 }
 
 /// Gives `held` a place, unless it has one.
@@ -36,7 +38,8 @@ FileMultiplier::FileMultiplier(Context& context, const FileProduct& job, const P
     : team_(context.team()),
       job_(job),
       host_bytes_(host_bytes),
-      multiplier_(plan_job(context, problem_of(like, job), job.choices, {.host = host_bytes})) {}
+      multiplier_(
+          plan_job(context, problem_of(context.comm(), like, job), job.choices, {.host = host_bytes})) {}
 
 Product FileMultiplier::laid_out(Product product) const {
   product.a = product.a.laid_out(plan().a.layout);
@@ -51,11 +54,15 @@ void FileMultiplier::bring_in(const Product& stored, Repeated repeated, const Ob
   const auto reading = [&](int part) { return progress_of(observer, Phase::read, part, adds_c ? 3 : 2); };
   held_.alpha = stored.alpha;
   held_.beta = stored.beta;
-  make_room(team_, stored.a, plan().a, held_.a);
-  make_room(team_, stored.b, plan().b, held_.b);
   make_room(team_, stored.c, plan().c, held_.c);
-  if (!repeated.a) fill(team_, stored.a, held_.a, reading(0));
-  if (!repeated.b) fill(team_, stored.b, held_.b, reading(1));
+  if (planned().gram && plan().a.residence != Residence::file) {
+    read_operands(team_, plan(), stored.a, held_, progress_of(observer, Phase::read));
+  } else {
+    make_room(team_, stored.a, plan().a, held_.a);
+    make_room(team_, stored.b, plan().b, held_.b);
+    if (!repeated.a) fill(team_, stored.a, held_.a, reading(0));
+    if (!repeated.b) fill(team_, stored.b, held_.b, reading(1));
+  }
   if (adds_c) fill(team_, stored.old_c, held_.c, reading(2));
   held_.old_c = held_.c.store() ? stored.old_c : held_.c;
 }

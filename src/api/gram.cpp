@@ -5,67 +5,102 @@
 #include "engine/aliasing.hpp"
 #include "engine/redistribute.hpp"
 #include "engine/storage.hpp"
+#include "io/matrix_file.hpp"
+#include "io/naming.hpp"
 #include "plan/borrowing.hpp"
 
 namespace gridgemm::detail {
 namespace {
 
-/// Brings a b that is not a view up to date.
-void refresh(Team& team, const Matrix& a, const Matrix& b) {
-  redistribute(team, unconjugated(a).transposed(), b);
+/// Gives one operand the other's values.
+void copy_across(Team& team, const Matrix& from, const Matrix& to) {
+  redistribute(team, unconjugated(from).transposed(), to);
+}
+
+/// How many workers share a line, as it is stored.
+int line_owners(const Matrix& x) {
+  return (x.order() == Order::row_major ? x.layout().cols : x.layout().rows).procs;
 }
 
 Matrix view_or_room(Team& team, const Matrix& a, const Operand& b) {
   return b.borrowed ? a.with(gram_op(a.operand(), b)) : Matrix::allocate(team, b, a.type());
 }
 
-}  // namespace
-
-bool has_symmetry(Scalar alpha, Scalar beta, const Shape& shape, Op op) {
-  return shape.m > 0 && shape.k > 0 && alpha != 0.0 && beta == 0.0 && (op == Op::t || alpha.imag() == 0);
+/// Whether one triangle would give the other, if b has a's elements. All ranks know this much alike, so most
+/// products cost no message.
+bool could_be_gram(const Product& p) {
+  return p.a.rows() == p.b.cols() && p.a.rows() > 0 && p.a.cols() > 0 && p.alpha != 0.0 && p.beta == 0.0 &&
+         (gram_op(p.a.operand(), p.b.operand()) == Op::t || p.alpha.imag() == 0);
 }
+
+/// The dataset of which this is all, or null.
+const InputMatrix* dataset_of(const Matrix& matrix) {
+  const auto* input = dynamic_cast<const InputMatrix*>(matrix.store().get());
+  const bool all =
+      input != nullptr && input->header().rows * input->header().cols == matrix.rows() * matrix.cols();
+  return all ? input : nullptr;
+}
+
+}  // namespace
 
 std::optional<Product> as_gram(const Communicator& comm, const Product& product) {
   const Matrix& a = product.a;
   const Matrix& b = product.b;
-  const Op op = gram_op(a.operand(), b.operand());
-  // All ranks know this much alike, so most products cost no message.
-  if (a.rows() != b.cols() ||
-      !has_symmetry(product.alpha, product.beta, {a.rows(), b.cols(), a.cols()}, op) ||
-      !same_placement(a.layout().transposed(), b.layout())) {
-    return std::nullopt;
-  }
+  if (!could_be_gram(product) || !same_placement(a.layout().transposed(), b.layout())) return std::nullopt;
   const bool alike = std::ranges::equal(a.shares(), b.shares(), same_elements, {}, &View::transposed);
   if (comm.min(Index{alike}) == 0) return std::nullopt;
   Product gram = product;
-  gram.b = a.with(op);
+  gram.b = a.with(gram_op(a.operand(), b.operand()));
   return gram;
+}
+
+bool is_gram_of_files(const Communicator& comm, const Product& product) {
+  const InputMatrix* a = dataset_of(product.a);
+  const InputMatrix* b = dataset_of(product.b);
+  if (a == nullptr || b == nullptr || product.a.order() == product.b.order() || !could_be_gram(product))
+    return false;
+  const auto same = [&] {
+    const io::MatrixName x = io::split_name(a->name());
+    const io::MatrixName y = io::split_name(b->name());
+    std::error_code gone;
+    return x.dataset == y.dataset && std::filesystem::equivalent(x.file, y.file, gone);
+  };
+  return comm.max(Index{comm.rank() == 0 && same()}) == 1;
 }
 
 Matrix second_operand(Team& team, const Matrix& a, const Operand& b) {
   Matrix matrix = view_or_room(team, a, b);
-  if (!b.borrowed) refresh(team, a, matrix);
+  if (!b.borrowed) copy_across(team, a, matrix);
   return matrix;
+}
+
+void read_operands(Team& team, const Plan& plan, const Matrix& stored_a, Product& held,
+                   const Progress& progress) {
+  if (held.a.shares().empty()) {
+    held.a = Matrix::allocate(team, plan.a, plan.type);
+    held.b = view_or_room(team, held.a, plan.b);
+  }
+  // Whole lines of a file are read fastest.
+  const bool b_first = !plan.b.borrowed && line_owners(held.b) < line_owners(held.a);
+  const Matrix& first = b_first ? held.b : held.a;
+  if (stored_a.cols() < plan.shape.k) {
+    team.run([&] {
+      for (std::size_t i = 0; Worker & worker : team.workers())
+        worker.device().scale(Queue::load, first.shares()[i++], 0);
+    });
+  }
+  const Matrix room = (b_first ? first.transposed() : first).sub(0, 0, stored_a.rows(), stored_a.cols());
+  read_matrix(team, unconjugated(stored_a).laid_out(room.layout()), room, progress);
+  if (!plan.b.borrowed) copy_across(team, first, b_first ? held.a : held.b);
 }
 
 void for_each_stretch(Team& team, const Plan& plan, const Product& product, const Progress& progress,
                       const std::function<void(const Product&, const Progress&)>& multiply) {
   const Index k = product.a.cols();
-  Product part = product;
-  part.a = Matrix::allocate(team, plan.a, plan.type);
-  part.b = view_or_room(team, part.a, plan.b);
+  Product part{.alpha = product.alpha, .old_c = product.c, .c = product.c};
   for (Index from = 0; from < k; from += plan.shape.k) {
     const Index count = std::min(plan.shape.k, k - from);
-    if (count < plan.shape.k) {  // zeros fill the last stretch, so that one plan serves them all
-      team.run([&] {
-        for (std::size_t i = 0; Worker & worker : team.workers())
-          worker.device().scale(Queue::load, part.a.shares()[i++], 0);
-      });
-    }
-    const Matrix room = part.a.sub(0, 0, plan.shape.m, count);
-    read_matrix(team, unconjugated(product.a).sub(0, from, plan.shape.m, count).laid_out(room.layout()),
-                room);
-    if (!plan.b.borrowed) refresh(team, part.a, part.b);
+    read_operands(team, plan, product.a.sub(0, from, plan.shape.m, count), part);
     multiply(part, part_of(progress, double(from) / double(k), double(from + count) / double(k)));
     part.beta = 1;
   }

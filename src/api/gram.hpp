@@ -16,15 +16,20 @@ inline Matrix unconjugated(const Matrix& matrix) {
 /// What makes b of a, and one triangle of c of the other.
 inline Op gram_op(const Operand& a, const Operand& b) { return a.conjugate == b.conjugate ? Op::t : Op::c; }
 
-/// Whether a product of such operands has a triangle to compute, and one that gives the other.
-bool has_symmetry(Scalar alpha, Scalar beta, const Shape& shape, Op op);
-
 /// The product with its b as a view of its a, if it is a Gram product of a caller's arrays. Collective.
 std::optional<Product> as_gram(const Communicator& comm, const Product& product);
+
+/// Whether it is a Gram product of all of one dataset. Collective.
+bool is_gram_of_files(const Communicator& comm, const Product& product);
 
 /// The b that a plan wants, from its a, which is in memory: a view if `b` is borrowed. Needs staging.
 /// Collective.
 Matrix second_operand(Team& team, const Matrix& a, const Operand& b);
+
+/// Fills the a and b of `held`, in memory as the plan wants them, by one reading of a. It allocates them if
+/// `held` has none. Zeros make up any of the plan's k that `stored_a` lacks. Needs staging. Collective.
+void read_operands(Team& team, const Plan& plan, const Matrix& stored_a, Product& held,
+                   const Progress& progress = {});
 
 /// Reads a, which is in a store, in the stretches of a stretch_plan. `multiply` gets each stretch's product,
 /// which adds to those before it, and the means to report its progress. Collective.

@@ -92,16 +92,14 @@ void Multiplier::run_gram(const Runs& rows, const Product& product, const std::v
                           const Progress& progress) {
   Plan plan = stretch_.value_or(plan_);
   const Index scratch_bytes = Geometry(plan).scratch_bytes();
-  const Staircase staircase(plan, machine_);
-  const auto above = [&](Index row) {
-    return staircase.fraction_above(row) - staircase.fraction_above(rows.start);
-  };
+  const std::vector<Share> stairs = Staircase(plan, machine_).windows(rows);
+  double area = 0;
+  for (const Share& stair : stairs) area += double(stair.elements());
   const auto climb = [&](const Product& part, const Progress& report) {
-    const double all = above(rows.start + rows.count);
-    for (const Share& window : staircase.windows(rows)) {
-      plan.window = window;
-      const Index top = window.rows.start;
-      run_window(plan, part, passes, part_of(report, above(top) / all, above(top + window.rows.count) / all));
+    for (double done = 0; const Share& stair : stairs) {
+      const double before = std::exchange(done, done + double(stair.elements()));
+      plan.window = stair;
+      run_window(plan, part, passes, part_of(report, before / area, done / area));
     }
   };
   stretch_ ? for_each_stretch(team_, *stretch_, product, progress, climb) : climb(product, progress);

@@ -26,10 +26,11 @@ Shape balanced_tiles(const Problem& problem, const Grid& grid) {
   const Index rows = grid.along_m.size;
   const Index cols = grid.along_n.size;
   const Index layers = grid.along_k.size;
-  const bool windows_cut_rows = problem.gram || (problem.in_slabs && slabs_are_rows(shape));
-  const bool windows_cut_cols = problem.gram || (problem.in_slabs && !slabs_are_rows(shape));
-  return {windows_cut_rows ? slab_tile(shape, rows) : part_of(shape.m, rows),
-          windows_cut_cols ? slab_tile(shape, cols * layers) : part_of(shape.n, cols * layers),
+  const bool by_rows = slabs_are_rows(shape);
+  const Index turns = problem.gram ? most_stairs : 1;  // each stair has a tile for each owner
+  return {problem.in_slabs && by_rows ? slab_tile(shape, rows) : part_of(shape.m, turns * rows),
+          problem.in_slabs && !by_rows ? slab_tile(shape, cols * layers)
+                                       : part_of(shape.n, turns * cols * layers),
           part_of(shape.k, layers * std::min(std::lcm(rows, cols), 16 * std::max(rows, cols)))};
 }
 

@@ -8,28 +8,36 @@
 namespace gridgemm::detail {
 namespace {
 
-/// A stair of about this height that is spread evenly over the owners, or else fills the GEMM's tiles.
-Index even_height(Index height, const Axis& rows) {
-  const Index cycle = rows.tile * rows.procs;
-  if (rows.procs > 1 && cycle <= height) return round_up(height, cycle);
-  return round_up(height, height >= 1024 ? 256 : height >= 256 ? 32 : 4);
+/// About this many lines, so that a band is spread evenly over the owners, or else fills the GEMM's tiles.
+Index even_band(Index lines, const Axis& across, const Axis& along) {
+  for (const Axis& axis : {across, along}) {
+    const Index cycle = axis.tile * axis.procs;
+    const Index cycles = (lines + cycle / 4) / cycle;
+    if (axis.procs > 1 && cycles > 0) return cycles * cycle;
+  }
+  return round_up(lines, lines >= 1024 ? 256 : lines >= 256 ? 32 : 4);
 }
 
 }  // namespace
 
-Staircase::Staircase(const Plan& plan, const Machine& machine) : Staircase(plan, machine, 1) {
-  // Twelve stairs cover 0.54 of C. More would gain less than their smaller GEMMs lose.
-  for (const Index stairs : {2, 3, 4, 6, 8, 12}) {
-    const Staircase finer(plan, machine, stairs);
-    if (finer.seconds_ < seconds_) *this = finer;
+// Bands of rows fetch A once and B for each stair, and bands of columns the reverse.
+Staircase::Staircase(const Plan& plan, const Machine& machine) : Staircase(plan, machine, 1, true) {
+  // Each stair splits X into residues again, which costs a CPU far more than the model says.
+  const Index narrowest = plan.arithmetic.method == Method::residues ? 512 : 1;
+  for (const Index stairs : {2, 3, 4, 6, 8, most_stairs}) {
+    if (side_ / stairs < narrowest) break;
+    for (const bool of_rows : {true, false}) {
+      const Staircase finer(plan, machine, stairs, of_rows);
+      if (finer.seconds_ < seconds_) *this = finer;
+    }
   }
 }
 
-// The short stair is the top one, which is the widest. Edges are multiples of 4, to keep the GEMMs aligned.
-Staircase::Staircase(const Plan& plan, const Machine& machine, Index stairs)
+Staircase::Staircase(const Plan& plan, const Machine& machine, Index stairs, bool of_rows)
     : side_(plan.shape.m),
-      height_(even_height(ceil_div(side_, stairs), plan.a.layout.rows)),
-      first_(round_up((side_ - 1) % height_ + 1, 4)),
+      of_rows_(of_rows),
+      band_(of_rows ? even_band(ceil_div(side_, stairs), plan.a.layout.rows, plan.b.layout.cols)
+                    : even_band(ceil_div(side_, stairs), plan.b.layout.cols, plan.a.layout.rows)),
       seconds_(predict(plan, machine).guard) {
   Plan part = plan;
   for (const Share& window : windows(Runs::range(0, side_))) {
@@ -42,18 +50,17 @@ Staircase::Staircase(const Plan& plan, const Machine& machine, Index stairs)
   seconds_ += bytes / machine.memory_bandwidth + streaming_seconds(plan.c.residence, bytes, plan, machine);
 }
 
+// The narrow stair is the longest one. Bands of rows still start at multiples of 4, to keep the GEMMs
+// aligned.
 std::vector<Share> Staircase::windows(const Runs& rows) const {
   std::vector<Share> result;
-  for (Index top = 0, end = first_; top < side_; top = std::exchange(end, end + height_)) {
-    const Runs band = rows.within(top, end);
-    if (band.count > 0) result.push_back({band, Runs::range(band.start, side_ - band.start)});
+  const Index first = of_rows_ ? round_up((side_ - 1) % band_ + 1, 4) : band_;
+  for (Index from = 0, to = first; from < side_; from = std::exchange(to, to + band_)) {
+    const Share window{rows.within(of_rows_ ? from : 0, to),
+                       Runs::range(0, side_).within(std::max(from, rows.start), of_rows_ ? side_ : to)};
+    if (window.elements() > 0) result.push_back(window);
   }
   return result;
-}
-
-double Staircase::fraction_above(Index row) const {
-  const double below = double(side_ - row) / double(side_);
-  return 1 - below * below;
 }
 
 void score_as_gram(Candidate& candidate, const Machine& machine) {

@@ -5,30 +5,30 @@
 #include "plan/planner.hpp"
 
 // A Gram product computes a staircase that covers the upper triangle of C, and mirrors it. Each stair is a
-// window: a band of rows, from its own first column to the last.
+// window: a band of rows from the diagonal to the right, or a band of columns from the top to the diagonal.
 
 namespace gridgemm::detail {
+
+/// Twelve stairs cover 0.54 of C. More would gain less than their smaller GEMMs lose.
+inline constexpr int most_stairs = 12;
 
 class Staircase {
  public:
   /// The one that is predicted to be quickest. More stairs waste less arithmetic, and fetch X more often.
   Staircase(const Plan& plan, const Machine& machine);
 
-  /// The windows that cover these rows, from the top.
+  /// The windows that cover the triangle in these rows.
   [[nodiscard]] std::vector<Share> windows(const Runs& rows) const;
-
-  /// The part of the triangle that is above this row.
-  [[nodiscard]] double fraction_above(Index row) const;
 
   /// Predicted, for all of C.
   [[nodiscard]] double seconds() const { return seconds_; }
 
  private:
-  Staircase(const Plan& plan, const Machine& machine, Index stairs);
+  Staircase(const Plan& plan, const Machine& machine, Index stairs, bool of_rows);
 
   Index side_;
-  Index height_;
-  Index first_;  ///< the top stair's height
+  bool of_rows_;
+  Index band_;  ///< lines in a stair
   double seconds_;
 };
 

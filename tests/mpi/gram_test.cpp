@@ -157,6 +157,29 @@ TEST_F(EngineGram, AddsUpStretchesOfAMatrixThatDoesNotFit) {
   EXPECT_LE(measure(team, multiplier).memory.peak, machine.memory);
 }
 
+TEST(GramPlan, StairsCoverTheTriangleOfAnySlabOnce) {
+  Machine machine = typical_cpu(1);
+  machine.flops.fill(1e6);
+  Random random(78);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Index n = random.between(1, 70);
+    Plan plan{.shape = {n, n, 40}, .block_rows = n, .block_cols = n, .panel = 40};
+    plan.distribute(random.grid(int(random.between(1, 6))), {random.between(1, 9), random.between(1, 9), 8});
+    const Index top = random.between(0, n - 1);
+    const Runs slab = Runs::range(top, random.between(1, n - top));
+    Dense covered = filled(n, n, 0);
+    for (const auto& [rows, cols] : Staircase(plan, machine).windows(slab)) {
+      for (Index at = 0; at < rows.count * cols.count; ++at)
+        covered(rows[at / cols.count], cols[at % cols.count]) += 1;
+    }
+    // Below the diagonal the mirror overwrites anything, but only in the slab.
+    const Dense expected(n, n, [&](Index i, Index j) {
+      return slab.within(i, i + 1).count == 0 ? 0.0 : j >= i ? 1.0 : covered(i, j);
+    });
+    ASSERT_EQ(covered, expected) << trial;
+  }
+}
+
 TEST(GramPlan, ALargeProductOnAGpuIsAFewLargeGemmsOnLittleMoreThanHalfOfC) {
   constexpr Index n = 24000;
   Machine machine = typical_gpu(132, 90, 2);
@@ -177,7 +200,7 @@ TEST(GramPlan, ALargeProductOnAGpuIsAFewLargeGemmsOnLittleMoreThanHalfOfC) {
   Index area = 0;
   for (const Share& window : Staircase(plan, machine).windows(Runs::range(0, n))) {
     area += window.elements();
-    EXPECT_GE(window.rows.count, 1024);
+    EXPECT_GE(std::min(window.rows.count, window.cols.count), 1024);
   }
   EXPECT_LT(double(area) / n / n, 0.55);
 }

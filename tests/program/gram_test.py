@@ -1,0 +1,94 @@
+import os
+import re
+import signal
+
+import numpy as np
+import pytest
+from launcher import PROGRAM, injecting
+from matrices import apply, assert_product, assert_same, integers, load, load_report, random, save
+
+REPORT = ("--report", "report.json")
+GRAM = ("multiply", "in.h5:/X", "in.h5:/X", "-o", "out.h5", "--overwrite", *REPORT)
+
+
+def measure(gridgemm, *arguments, ranks):
+    """The multiplications and the bytes read of all ranks together; see tests/faults/meter.cpp."""
+    wrapper = ("env", f"LD_PRELOAD={PROGRAM.parent / 'libmeter.so'}")
+    stderr = gridgemm(*arguments, "--no-check", ranks=ranks, wrapper=wrapper).stderr
+    counts = re.findall(r"meter (\d+) (\d+)", stderr)
+    assert len(counts) >= ranks, stderr
+    return np.array(counts, dtype=np.int64).sum(axis=0)
+
+
+@pytest.mark.parametrize(
+    ("ranks", "options", "residence"),
+    [
+        (1, (), "device"),
+        (2, ("--grid", "2x1"), "device"),
+        (2, ("--grid", "2x1", "--memory", "20MiB", "--host-memory", "8MiB"), "file"),
+    ],
+)
+def test_x_is_read_once_for_about_half_the_arithmetic(gridgemm, ranks, options, residence):
+    k, n = 4001, 1200
+    x = integers(k, n)
+    save(X=x)
+    multiplications, read = measure(gridgemm, *GRAM, "--op-a", "t", *options, ranks=ranks)
+    assert_same(load(), x.T @ x)
+    report = load_report()
+    assert report["gram"]
+    assert report["residence"]["a"] == residence
+    assert report["memory"]["peak"] <= report["memory"]["planned"]
+    assert 0.5 < multiplications / (n * n * k) < 0.65
+    assert 1 <= read / x.nbytes < 1.25
+
+
+@pytest.mark.parametrize(
+    ("kind", "ops", "ranks", "memory"),
+    [("c64", "nc", 3, "1GiB"), ("c128", "cn", 2, "192KiB"), ("c128", "tn", 1, "192KiB")],
+)
+def test_the_result_is_exactly_symmetric_or_hermitian(gridgemm, each_backend, kind, ops, ranks, memory):
+    x = random(301, 299, kind)
+    save(X=x)
+    caps = ("--memory", memory, "--host-memory", memory)
+    gridgemm(*GRAM, "--op-a", ops[0], "--op-b", ops[1], *caps, ranks=ranks)
+    result, report = load(), load_report()
+    assert report["gram"]
+    assert report["verified"]
+    assert report["residence"]["c"] == ("device" if memory == "1GiB" else "file")
+    assert_product(result, apply(ops[0], x), apply(ops[1], x))
+    assert_same(result, apply(ops.replace("n", ""), result))
+
+
+def test_one_dataset_is_known_by_any_name_and_no_other_is_taken_for_it(gridgemm):
+    x, y = integers(30, 30), integers(30, 30, seed=1)
+    save(X=x, Y=y)
+    save("other.h5", X=y)
+    os.link("in.h5", "link.h5")
+    for b, options, gram, expected in [
+        ("./link.h5:X", ("--op-a", "t"), True, x.T @ x),
+        ("in.h5:/Y", ("--op-a", "t"), False, x.T @ y),
+        ("other.h5:/X", ("--op-a", "t"), False, x.T @ y),
+        ("in.h5:/X", ("--op-a", "t", "--op-b", "t"), False, x.T @ x.T),
+        ("in.h5:/X", ("--op-b", "t", "--c", "in.h5:/Y", "--beta", "1"), False, x @ x.T + y),
+    ]:
+        gridgemm(*GRAM[:2], b, *GRAM[3:], *options)
+        assert load_report()["gram"] == gram, b
+        assert_same(load(), expected)
+
+
+def test_reproducible_bits_survive_other_grids_and_a_checkpoint(gridgemm):
+    # So wide a range takes several passes, whose order is not the same for both triangles.
+    x = random(200, 8, "c64")
+    x[::7] *= 2.0 ** np.linspace(-20, 20, 8)
+    save(X=x)
+    command = (*GRAM, "--op-b", "c", "--math", "reproducible")
+    gridgemm(*command)
+    whole = load()
+    assert load_report()["passes"] > 1
+    assert_same(whole, whole.conj().T)
+    stop = injecting(f"0 rename 3 signal {signal.SIGUSR1:d}")
+    caps = ("--memory", "1MiB", "--host-memory", "512KiB")
+    gridgemm(*command, "--checkpoint", "0", *caps, "--grid", "1x2", ranks=2, wrapper=stop, status=75)
+    gridgemm(*command, "--checkpoint", "0", "--grid", "3x1", ranks=3)
+    assert 0 < load_report()["resumed_fraction"] < 1
+    assert load().tobytes() == whole.tobytes()
