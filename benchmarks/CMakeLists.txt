@@ -1,4 +1,5 @@
-add_compile_options($<$<CONFIG:Release>:-O1>)  # the time is in the libraries, and this compiles sooner
+# The time is in the libraries and the kernels, and this compiles sooner.
+add_compile_options($<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
 
 if(SCALAPACK_LIBRARY)
   add_executable(bench_scalapack bench_scalapack.cpp)
@@ -16,6 +17,9 @@ if(GRIDGEMM_HAS_CUDA)
   add_executable(bench_library bench_library.cpp)
   target_link_libraries(bench_library PRIVATE
     gridgemm_library CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
+  add_executable(bench_batches bench_batches.cpp batch_kernels.cu)
+  target_link_libraries(bench_batches PRIVATE
+    gridgemm_library gridgemm_kernels CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
 endif()
 
 # The wheel has no libcublasmp.so without a version.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from benchmarks.batches import Bandwidth, Batched, Workspace
 from benchmarks.comparisons import (
     CheckpointCost,
     CheckShare,
@@ -65,6 +66,7 @@ TEN_SHAPES = [
     (1200000, 512, 512),
     (512, 1200000, 512),
 ]
+BY_STEPS = "gather, cublasDgemm, reduce"
 
 CASES = [
     Case("one-worker", "gpu", VendorGemm(cube(16384), ONE_GPU), 1.03),
@@ -111,6 +113,15 @@ CASES = [
     Case("emulation", "gpu", VendorGemm(cube(16384), f"{FAST} --seconds 1", EMULATION), None),
     Case("tf32", "gpu", VendorGemm(cube(16384), f"{ONE_GPU} --type f32 --math tf32 --seconds 0.2"), None),
     Case("bf16", "gpu", VendorGemm(cube(16384), f"{ONE_GPU} --type f32 --math bf16 --seconds 0.2"), None),
+    Case("gemv-bandwidth", "batches", Bandwidth(), 0.8),
+    Case("gemv-streams", "batches", Batched("gemv", "cublasDgemv"), 1.5),
+    Case("diagonal", "batches", Batched("diagonal", "cublasSdgmm"), 20),
+    Case("small", "batches", Batched("small", "cublasDgemmStridedBatched"), 0.95),
+    Case("gram", "batches", Batched("gram", "cublasSgemm"), 1.6),
+    Case("sumsq", "batches", Batched("sumsq", BY_STEPS), 1.5),
+    Case("sumsq-workspace", "batches", Workspace("sumsq"), 0.1, upper_bound=True),
+    Case("sum", "batches", Batched("sum", BY_STEPS), 3),
+    Case("sum-workspace", "batches", Workspace("sum"), 0.1, upper_bound=True),
     Case("scalapack", "cpu", Scalapack(cube(4096), ranks=2), 1.25),
     Case("long-k", "cpu", Scalapack((256, 256, 200000), ranks=2, ops="tn"), 1.5),
     Case("drop-in", "cpu", DropIn(cube(3072), ranks=2), 1.2),
