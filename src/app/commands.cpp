@@ -130,7 +130,7 @@ std::optional<Error> bench_one(Context& context, const Benchmark& benchmark, boo
         {.outcome = Outcome{.shape = benchmark.shape, .type = benchmark.type}, .error = error.what()});
     return error;
   }
-  output.say(bench_row(result));
+  output.say(bench_row(benchmark.shape, result));
   if (traced) output.say(summarize_overlap(result.outcome.split));
   output.report({.outcome = result.outcome, .ours = result.ours, .baseline = result.baseline});
   const Verdict verdict = result.outcome.verdict.value();

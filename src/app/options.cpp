@@ -29,7 +29,9 @@ constexpr std::array commands{
     CommandSpec{bench, "bench", "--shape MxNxK | --size START:STOP:STEP",
                 "Time products in memory, beside the vendor's GEMM",
                 R"(  gridgemm bench --size 4096:16384:4096 --report sweep.jsonl
-  mpirun -np 4 gridgemm bench --shape 8192x8192x512 --shape 512x512x1e5 --type f32)"},
+  mpirun -np 4 gridgemm bench --shape 8192x8192x512 --shape 512x512x1e5 --type f32
+  gridgemm bench --shape 512x1x512 --pages 1000
+  gridgemm bench --shape 1e6x25x256 --pages 50 --shared a --rows 0.2 --inner 0.2 --reduce sumsq)"},
     CommandSpec{plan, "plan", "--shape MxNxK --workers N",
                 "Predict a multiply's plan, memory and time; needs no GPU",
                 R"(  gridgemm plan --shape 1e5x1e5x1e5 --workers 64 --machine configs/machines/cluster.toml
@@ -44,6 +46,10 @@ constexpr std::array commands{
 template <class T>
 void append(std::vector<T>& list, const std::vector<T>& more) {
   list.insert(list.end(), more.begin(), more.end());
+}
+
+Reduction parse_reduction(Text text) {
+  return parse_word(text, {"sum", "sumsq"}) == 0 ? Reduction::sum : Reduction::sumsq;
 }
 
 std::vector<OptionSpec> declare_options() {
@@ -99,9 +105,7 @@ std::vector<OptionSpec> declare_options() {
       {"rows", "FILE[:DATASET]", Form::path, on_files, "A mask of the rows of op(A), and of --c, to keep",
        [](Settings& s, Text text) { s.product.rows = text; }},
       {"reduce", "sum|sumsq", Form::value, on_files, "Gives each column's sum, or sum of squares, for its rows",
-       [](Settings& s, Text text) {
-         s.product.reduce = parse_word(text, {"sum", "sumsq"}) == 0 ? Reduction::sum : Reduction::sumsq;
-       }},
+       [](Settings& s, Text text) { s.product.reduce = parse_reduction(text); }},
       {"type", "f32|f64|c64|c128", Form::value, jobs, "Element type (default: the inputs', or f64)",
        [](Settings& s, Text text) { s.product.type = parse_type(text); }},
       {"seed", "N", Form::value, {generate, bench}, "Selects the random values (default 0)",
@@ -122,6 +126,22 @@ std::vector<OptionSpec> declare_options() {
        [](Settings& s, Text text) { s.timing.normal = parse_word(text, {"uniform", "normal"}) == 1; }},
       {"no-baseline", "", Form::toggle, only_bench, "Do not time the vendor's GEMM",
        [](Settings& s, Text text) { s.timing.baseline = !parse_bool(text); }},
+      {"pages", "N", Form::value, only_bench, "Time a batch of this many products",
+       [](Settings& s, Text text) { s.timing.batching.pages = parse_integer(text, 1, most_int); }},
+      {"shared", "a|b", Form::value, only_bench, "The operand that is one matrix for all pages",
+       [](Settings& s, Text text) {
+         s.timing.batching.shared = parse_word(text, {"a", "b"}) == 0 ? Shared::a : Shared::b;
+       }},
+      {"gram", "", Form::toggle, only_bench, "B is A; needs m = n, and t or c for one of --op-a and --op-b",
+       [](Settings& s, Text text) { s.timing.batching.gram = parse_bool(text); }},
+      {"inner", "FRACTION", Form::value, only_bench, "Keep this much of each page's k, at random",
+       [](Settings& s, Text text) { s.timing.batching.inner = parse_real(text, 0, 1); }},
+      {"no-b", "", Form::toggle, only_bench, "Leave B out, for A * diag(w); needs --inner and n = k",
+       [](Settings& s, Text text) { s.timing.batching.no_b = parse_bool(text); }},
+      {"rows", "FRACTION", Form::value, only_bench, "Keep this much of op(A)'s rows, at random",
+       [](Settings& s, Text text) { s.timing.batching.rows = parse_real(text, 0, 1); }},
+      {"reduce", "sum|sumsq", Form::value, only_bench, "Subtract a vector from each column, and reduce over rows",
+       [](Settings& s, Text text) { s.timing.batching.reduce = parse_reduction(text); }},
 
       {"backend", "auto|cuda|cpu", Form::value, all, "What computes (default: cuda if there is a GPU)",
        [](Settings& s, Text text) {

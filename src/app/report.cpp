@@ -118,9 +118,20 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
           {"resumed_fraction", outcome.resumed_fraction}};
 }
 
-Json bench_fields(const Record& record, const Outcome& outcome) {
-  const double rate = tflops(outcome.shape, outcome.type, record.baseline.value_or(Timing{}).median);
-  return {{"baseline_tflops", only_if(record.baseline.has_value(), rate)},
+/// The first ones take the places of a product's.
+Json bench_fields(const Batching& batching, const Record& record, const Outcome& outcome) {
+  const auto rate = [](const std::optional<Timing>& timing) {
+    return timing ? Json(timing->tflops()) : Json();
+  };
+  return {{"pages", batching.pages.value_or(1)},
+          {"inner", only_if(batching.inner.has_value(), batching.inner.value_or(1))},
+          {"rows", only_if(batching.rows.has_value(), batching.rows.value_or(1))},
+          {"rows_kept", only_if(batching.rows && record.ours, outcome.shape.m)},
+          {"reduce", only_if(batching.reduce != Reduction::none, name(batching.reduce))},
+          {"tflops", rate(record.ours)},
+          {"shared", only_if(batching.shared != Shared::neither, batching.shared == Shared::a ? "a" : "b")},
+          {"no_b", batching.no_b},
+          {"baseline_tflops", rate(record.baseline)},
           {"timing", json(record.ours)},
           {"baseline_timing", json(record.baseline)},
           {"error", only_if(!record.error.empty(), record.error)}};
@@ -147,7 +158,8 @@ Json whole_report(const Settings& settings, const Description& description, cons
   Json report = {{"schema", schema}, {"command", spec_of(settings.command).name}};
   if (record.outcome) {
     report.update(product_fields(settings, *record.outcome, record.error.empty()));
-    if (settings.command == Command::bench) report.update(bench_fields(record, *record.outcome));
+    if (settings.command == Command::bench)
+      report.update(bench_fields(settings.timing.batching, record, *record.outcome));
   }
   if (settings.command == Command::info) report["links"] = json(record.links);
   report["seconds"]["total"] = record.total_seconds;

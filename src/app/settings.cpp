@@ -33,6 +33,26 @@ void take_b_for_result(Settings& settings, const std::vector<Assignment>& flags)
   settings.given.erase("b");
 }
 
+void check_batching(const Settings& settings) {
+  const Batching& batching = settings.timing.batching;
+  if (!batching.any()) return;
+  for (const char* key : {"grid", "tile", "algorithm", "lookahead", "moduli"}) {
+    if (settings.given.contains(key))
+      throw bad_input("--{} cannot go with --pages, --gram, --inner, --rows or --reduce", key);
+  }
+  if (!batching.plain() && settings.product.choices.math == Math::reproducible)
+    throw bad_input("--math reproducible cannot go with --inner, --rows or --reduce");
+  const Op op_a = settings.product.op_a;
+  const Op op_b = settings.product.op_b;
+  if (batching.shared != Shared::neither && !batching.pages) throw bad_input("--shared needs --pages");
+  if (batching.no_b && !batching.inner) throw bad_input("--no-b needs --inner; 1 keeps every column");
+  if (batching.no_b && (batching.gram || batching.shared == Shared::b || op_b != Op::n))
+    throw bad_input("--no-b cannot go with --gram, --shared b or --op-b");
+  if (batching.gram && batching.shared != Shared::neither) throw bad_input("--gram cannot go with --shared");
+  if (batching.gram && (op_a == Op::n) == (op_b == Op::n))
+    throw bad_input("--gram needs t or c for just one of --op-a and --op-b");
+}
+
 void check_complete(const Settings& settings) {
   const CommandSpec& command = spec_of(settings.command);
   for (const OptionSpec* option : options_of(settings.command)) {
@@ -43,6 +63,7 @@ void check_complete(const Settings& settings) {
   if (settings.command == Command::bench && settings.shapes.empty()) {
     throw bad_input("there is nothing to time. Usage: gridgemm {} {}", command.name, command.usage);
   }
+  check_batching(settings);
   const FileProduct& product = settings.product;
   if (product.c.empty() && product.beta != Scalar{}) {
     throw bad_input(

@@ -41,7 +41,7 @@ struct Settings {
   Extents extents;  ///< to generate
   int workers = 1;  ///< to plan for
   std::uint64_t seed = 0;
-  Benchmark timing;  ///< only its repeats, seconds and baseline
+  Benchmark timing;  ///< only what bench alone takes, such as its repeats
 
   [[nodiscard]] RandomFile random_file() const;
   [[nodiscard]] Benchmark benchmark(const Shape& shape) const;

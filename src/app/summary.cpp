@@ -189,23 +189,37 @@ std::string summarize_forecast(const FileProduct& product, const Forecast& forec
 }
 
 std::string bench_heading(const Benchmark& benchmark) {
-  return summary_line("product", fmt::format("{} * {} in {}; the vendor's is one plain A * B on one device\n",
-                                             operand(benchmark.op_a, "A"), operand(benchmark.op_b, "B"),
-                                             name(benchmark.type))) +
-         fmt::format(bench_columns, "m x n x k", "grid", "math", "predicted", "seconds", "TFLOP/s", "vendor",
-                     "ratio", "spread", "residual", "check");
+  const Batching& batching = benchmark.batching;
+  const char* mask = batching.rows ? "[rows]" : "";
+  std::string formula = operand(benchmark.op_a, "A") + mask;
+  if (batching.inner) formula += " * diag(inner)";
+  if (!batching.no_b) formula += " * " + operand(benchmark.op_b, batching.gram ? "A" : "B");
+  if (batching.reduce != Reduction::none)
+    formula = fmt::format("{}({} - y{})", name(batching.reduce), formula, mask);
+
+  std::string text = fmt::format("{} in {}", formula, name(benchmark.type));
+  if (batching.pages) text += ", " + counted(*batching.pages, "page");
+  if (batching.shared != Shared::neither)
+    text += batching.shared == Shared::a ? " with one A" : " with one B";
+  if (batching.rows) text += fmt::format(", {:.3g}% of m kept", 100 * *batching.rows);
+  if (batching.inner) text += fmt::format(", {:.3g}% of k kept", 100 * *batching.inner);
+  if (batching.plain()) {
+    const bool per_page = batching.pages && batching.shared == Shared::neither;
+    text += fmt::format("; the vendor's is one plain A * B{} on one device", per_page ? " per page" : "");
+  }
+  return summary_line("product", text + '\n') + fmt::format(bench_columns, "m x n x k", "grid", "math",
+                                                            "predicted", "seconds", "TFLOP/s", "vendor",
+                                                            "ratio", "spread", "residual", "check");
 }
 
-std::string bench_row(const BenchmarkOutcome& result) {
+std::string bench_row(const Shape& shape, const BenchmarkOutcome& result) {
   const auto& [outcome, ours, baseline] = result;
-  const auto rate = [shape = outcome.shape, type = outcome.type](const Timing& timing) {
-    return fmt::format("{:.4g}", tflops(shape, type, timing.median));
-  };
+  const auto rate = [](const Timing& timing) { return fmt::format("{:.4g}", timing.tflops()); };
   const Verdict verdict = outcome.verdict.value();
-  return fmt::format(bench_columns, to_string(outcome.shape), to_string(outcome.grid),
+  return fmt::format(bench_columns, to_string(shape), to_string(outcome.grid),
                      outcome.moduli > 0 ? fmt::format("{} moduli", outcome.moduli) : outcome.math,
-                     fmt::format("{:.4g}", outcome.predicted_seconds), fmt::format("{:.4g}", ours.median),
-                     rate(ours), baseline ? rate(*baseline) : "-",
+                     outcome.predicted_seconds > 0 ? fmt::format("{:.4g}", outcome.predicted_seconds) : "-",
+                     fmt::format("{:.4g}", ours.median), rate(ours), baseline ? rate(*baseline) : "-",
                      baseline ? fmt::format("{:.3f}", baseline->median / ours.median) : "-",
                      fmt::format("{:.1f}%", 100 * (ours.max - ours.min) / ours.median),
                      fmt::format("{:.2g}", verdict.residual),

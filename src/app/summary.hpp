@@ -37,7 +37,7 @@ std::string summarize_check(const std::optional<Verdict>& verdict);
 std::string summarize_forecast(const FileProduct& product, const Forecast& forecast);
 
 std::string bench_heading(const Benchmark& benchmark);
-std::string bench_row(const BenchmarkOutcome& result);
+std::string bench_row(const Shape& shape, const BenchmarkOutcome& result);
 std::string bench_row(const Shape& shape, std::string_view why_not_run);
 
 }  // namespace gridgemm::detail
