@@ -212,12 +212,14 @@ Outcome multiply_files(Context& context, const FileProduct& job, const Observer&
     }
   }
   if (routes.needs_workers()) {
-    const BatchOptions options{
-        .choices = job.choices, .check = job.check, .planned = [&](const Outcome& plan) {
-          tally.planned(plan);
-          if (observer.progress) observer.progress(Phase::multiply, double(part) / double(routes.parts));
-        }};
+    const auto planned = [&](Outcome plan) {
+      plan.host_memory.planned = team.comm().max(team.host_ledger().used());
+      tally.planned(plan);
+      if (observer.progress) observer.progress(Phase::multiply, double(part) / double(routes.parts));
+    };
+    const BatchOptions options{.choices = job.choices, .check = job.check, .planned = planned};
     tally.add(run_on_workers(context, routes, options, observer, Phase::multiply));
+    tally.planned(tally.outcome());  // an empty group has had no plan
   }
   return publish(context, job, inputs, tally.outcome(), *output, observer);
 }

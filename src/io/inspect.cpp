@@ -29,15 +29,16 @@ struct Listed {
   std::vector<hsize_t> extents;
 };
 
-/// The vectors, matrices and stacks.
+/// The vectors, matrices and stacks; or else the scalars, as a product of two vectors is one.
 std::vector<Listed> list_matrices(hid_t file) {
   std::vector<Listed> matrices;
+  std::vector<Listed> scalars;
   for (const std::string& path : list_links(file, true)) {
     if (find_entry(file, path) != Entry::dataset) continue;
     auto extents = extents_of(open_dataset(file, path).get());
-    if (!extents.empty() && extents.size() <= most_axes) matrices.push_back({path, std::move(extents)});
+    if (extents.size() <= most_axes) (extents.empty() ? scalars : matrices).push_back({path, extents});
   }
-  return matrices;
+  return matrices.empty() ? scalars : matrices;
 }
 
 std::string describe(const std::vector<Listed>& matrices) {

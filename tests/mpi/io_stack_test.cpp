@@ -97,6 +97,7 @@ TEST_F(Stacks, OutputsHaveNoAxisToThree) {
     write_mine(*output, folding, 7);
     output->commit({});
     expect_counting("C", folding.extents);
+    EXPECT_EQ(open("out.h5")->extents(), folding.extents);
   }
 }
 

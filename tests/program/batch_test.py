@@ -6,6 +6,7 @@ A launch is slow, so the members of one group try many shapes at once.
 import h5py
 import numpy as np
 import pytest
+from launcher import injecting
 from matrices import DTYPES, PRODUCT, assert_same, load, load_all, load_report, save
 
 VERIFY = ("verify", "in.h5:/A", "in.h5:/B", "out.h5:/C")
@@ -129,6 +130,25 @@ def test_pages_take_turns_on_the_grid(gridgemm, flags):
     gridgemm(*PRODUCT, "--op-b", "t", *ADD_C, *flags, *REPORT, ranks=2)
     assert_same(load(), a @ b.swapaxes(1, 2) - c)
     assert load_report()["bytes_received"] > 0
+
+
+def test_a_checkpoint_knows_the_extents_of_its_stack(gridgemm):
+    a, b = whole(6, 100, 300), whole(300, 200)
+    save(A=a, B=b)
+    save("other.h5", A=a.reshape(3, 200, 300))
+    flags = ("in.h5:/B", "-o", "out.h5", "--checkpoint", 0, "--math", "reproducible", *REPORT)
+    gridgemm("multiply", "in.h5:/A", *flags, wrapper=injecting("0 rename 4 signal 15"), status=75)
+    assert "6x100x300 and 300x200, not 3x200x300" in gridgemm.refuses("multiply", "other.h5", *flags)
+    gridgemm("multiply", "in.h5:/A", *flags)
+    assert load_report()["resumed_fraction"] > 0
+    assert_same(load(), a @ b)
+
+
+@pytest.mark.parametrize("flags", [(), ("--tile", 64)])
+def test_one_spoilt_member_keeps_the_whole_group_out(gridgemm, flags):
+    save_members({name: {"A": whole(90, 80), "B": whole(80, 70)} for name in ("first", "second")})
+    spoilt = injecting("0 cblas 2 spoil 1")
+    assert "in second, " in gridgemm.refuses(*PRODUCT, *flags, wrapper=spoilt, status=3)
 
 
 def test_subset_regression_within_tight_caps(gridgemm, each_backend):
