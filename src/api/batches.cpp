@@ -85,6 +85,29 @@ std::vector<PlannedBatch> plan(Context& context, std::span<const Batch> batches,
   return planned;
 }
 
+/// An inspector takes its memory in mid-run, when the other ranks could not hear of a lack of it.
+void require_room_to_judge(Team& team) {
+  team.comm().agree(
+      [&] { team.host_ledger().charge(std::ssize(team.workers()) * Inspector::host_bytes(team.chunk())); });
+}
+
+/// The copies may need the tiles' memory. Results have changed by now, so nothing here is bad input.
+void give_back(Team& team, const StandIns& copies) {
+  for (const bool without_scratch : {false, true}) {
+    try {
+      if (without_scratch) {
+        const Index chunk = team.chunk();
+        team.release();
+        team.reserve(chunk);
+      }
+      return copies.give_back();
+    } catch (const Error& error) {
+      if (!error.on_all_ranks() || error.status() != Status::bad_input) throw;
+      if (without_scratch) throw Error(Status::failure, error.what(), true);
+    }
+  }
+}
+
 }  // namespace
 
 Outcome run_batches(Context& context, std::span<const Batch> batches, const BatchOptions& options) {
@@ -113,6 +136,8 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
                      spare_memory(context) - device_chunks * team.chunk() > 2 * MiB;
   Tiling::Terms terms{options.check || options.given, options.given, fused};
   auto planned = plan(context, batches, fused ? sharings : std::move(sharings), terms);
+  if (terms.check && std::ranges::any_of(planned, [](const PlannedBatch& x) { return x.tiling.multiplies; }))
+    require_room_to_judge(team);
 
   Outcome outcome =
       describe(*std::ranges::max_element(planned, {}, [](const PlannedBatch& x) { return effort(*x.batch); }),
@@ -130,7 +155,7 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
     terms.fused = false;
     findings = run_pieces(team, plan(context, batches, {planned[0].sharing}, terms), slack, options.progress);
   }
-  for (const StandIns& copies : stand_ins) copies.give_back();
+  for (const StandIns& copies : stand_ins) give_back(team, copies);
 
   findings.verdict.tolerance =
       Tolerance(outcome.type, outcome.shape.k).classical() + slack.relative + slack.normwise;

@@ -23,6 +23,9 @@ Matrix whole(const View& view) {
 
 Index Inspector::most_pages(Index chunk) { return bounce_chunks * chunk / Index(sizeof(double)) - words; }
 Index Inspector::device_bytes(Index chunk) { return device_chunks * small_chunk(chunk); }
+Index Inspector::host_bytes(Index chunk) {
+  return (ring_chunks + bounce_chunks + check_chunks) * small_chunk(chunk);
+}
 
 double* Inspector::residuals() const { return reinterpret_cast<double*>(spare_word(worker_) + words); }
 
@@ -78,16 +81,15 @@ void Inspector::settle() {
 
 void Inspector::judge(const Step& step, Index page) {
   if (!alone_) {
-    const Index chunk = small_chunk(team_.chunk());
-    charges_ = {worker_.ledger().charge(device_chunks * chunk),
-                team_.host_ledger().charge((ring_chunks + bounce_chunks + check_chunks) * chunk)};
+    const Index chunk = team_.chunk();
+    charges_ = {worker_.ledger().charge(device_bytes(chunk)), team_.host_ledger().charge(host_bytes(chunk))};
     Team::Members members{{}, charges_[0].get(), charges_[1].get()};
     members.devices.push_back(worker_.device().twin());
     alone_ =
         std::make_unique<Team>(Communicator::duplicate(MPI_COMM_SELF), std::move(members),
                                [](const Communicator& comm, const Roster& roster,
                                   const std::vector<Device*>&) { return make_mpi_transport(comm, roster); });
-    alone_->reserve(chunk);
+    alone_->reserve(small_chunk(chunk));
   }
   const auto working = team_.comm().pulse()->expect(60);
   const auto matrix = [&](const kernels::Pages& pages) { return whole(pages.page(page).view()); };

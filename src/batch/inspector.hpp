@@ -33,9 +33,10 @@ class Inspector {
 
   Inspector(Team& team, Worker& worker, const Slack& slack) : team_(team), worker_(worker), slack_(slack) {}
 
-  /// The most pages in a step, and the device memory that it may take besides the step's workspace.
+  /// The most pages in a step, and the memory that it may take besides the step's workspace.
   static Index most_pages(Index chunk);
   static Index device_bytes(Index chunk);
+  static Index host_bytes(Index chunk);
 
   /// A word of the bounce buffer that it leaves to others.
   static Index* spare_word(const Worker& worker) {

@@ -4,6 +4,8 @@
 
 #include "api/batches.hpp"
 #include "backend/page_kernels.hpp"
+#include "core/error.hpp"
+#include "engine/host_array.hpp"
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
 
@@ -141,6 +143,17 @@ class EngineBatch : public testing::Test {
     Outcome outcome = run_batches(test_context(), {&batch, 1}, options);
     EXPECT_LE(outcome.memory.peak, held + memory);
     return outcome;
+  }
+
+  /// Of the error that all ranks get, if any.
+  static std::optional<Status> status_of(const Batch& batch, const BatchOptions& options) {
+    try {
+      run_batches(test_context(), {&batch, 1}, options);
+      return std::nullopt;
+    } catch (const Error& error) {
+      if (!error.on_all_ranks()) throw;
+      return error.status();
+    }
   }
 
   /// With NaN in columns of A and rows of B that all pages drop, and in rows that are not kept.
@@ -327,6 +340,45 @@ TEST_F(EngineBatch, AuditFindsAWrongTotal) {
     });
     EXPECT_EQ(*fault, second == 20 ? 0 : 2);
   }
+}
+
+TEST_F(EngineBatch, RefusesOnAllRanksIfOneHasNoRoomToJudge) {
+  on_devices = whole_pages = true;
+  Sums sums{.a = integers(30, 5, 4), .b = integers(30, 4, 3), .pages = 30};
+  sums.a[0](0, 0) = NAN;
+  const Values before = integers(30, 5, 3);
+  const Batch batch = batch_of(sums, before);
+  Ledger& host = team.host_ledger();
+  team.reserve(team.chunk(), MiB);
+  const auto taken = host.charge(team.comm().rank() == 0 ? host.cap() - host.used() : 0);
+  EXPECT_EQ(status_of(batch, {}), Status::bad_input);
+  EXPECT_EQ(values_of(batch.result), before);
+}
+
+// To refuse by then would make the library repeat the call, and add to C twice.
+TEST_F(EngineBatch, GivesUpItsScratchToPutResultsInPlace) {
+  if (team.size() == 1) GTEST_SKIP() << "one worker needs no stand-ins";
+  on_devices = whole_pages = true;
+  const Index pages = Index{2} * team.size();
+  Batch batch = batch_of({.a = integers(pages, 2, 400), .inner = integers(1, 1, 400), .pages = pages});
+  const Distribution layout =
+      Distribution::row_by_row(Axis::cyclic(2 * pages, 1, 1), Axis::cyclic(400, 1, team.size()));
+  const Matrix arrays = Matrix::allocate(team, {layout, Residence::host, Order::row_major}, type);
+  std::vector<OwnedArray> owned;
+  for (const Worker& worker : team.workers())
+    owned.push_back({layout.share(worker.number()), arrays.shares()[owned.size()]});
+  const Store::Header header{2 * pages, 400, type, Order::row_major, size_of(type)};
+  batch.result = Stack::of(Matrix::in_store(make_host_arrays(header, owned, false, 1), layout), pages);
+
+  team.release();
+  team.reserve(64 * KiB, MiB);
+  std::vector<Handle<Index>> taken;
+  const auto take = [&](Ledger& ledger) { taken.push_back(ledger.charge(ledger.cap() - ledger.used())); };
+  const auto take_all = [&](const Outcome& /*plan*/) {
+    take(team.host_ledger());
+    for (Worker& worker : team.workers()) take(worker.ledger());
+  };
+  EXPECT_EQ(status_of(batch, {.check = false, .planned = take_all}), std::nullopt);
 }
 
 TEST_F(EngineBatch, TakesEachRoute) {
