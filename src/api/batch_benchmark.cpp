@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <deque>
 #include <random>
 
 #include "api/batches.hpp"
@@ -44,9 +45,12 @@ std::vector<Index> choose(Index kept, Index count, std::mt19937_64& generator) {
 /// A batch of random operands, the same on any number of workers.
 class RandomBatch {
  public:
-  RandomBatch(Context& context, MemoryProducts& products, const Benchmark& benchmark)
+  /// With an `owner`, all of it is on that worker.
+  RandomBatch(Context& context, MemoryProducts& products, const Benchmark& benchmark,
+              std::optional<int> owner = {})
       : team_(context.team()),
         benchmark_(benchmark),
+        owner_(owner),
         where_(context.options().memory ? Residence::host : Residence::device),
         generator_(benchmark.seed) {
     const auto [m, n, k] = benchmark.shape;
@@ -95,10 +99,11 @@ class RandomBatch {
  private:
   /// Each worker has a run of whole pages, or of the rows of a lone page.
   Stack allocate(Index pages, Index rows, Index cols, Type type) {
-    const int workers = team_.size();
+    const int workers = owner_ ? 1 : team_.size();
     const Index tile = pages == 1 ? ceil_div(rows, workers) : ceil_div(pages, workers) * rows;
-    const auto layout = Distribution::row_by_row(
-        Axis::cyclic(pages * rows, std::max<Index>(tile, 1), workers), Axis::cyclic(cols, cols, 1));
+    auto layout = Distribution::row_by_row(Axis::cyclic(pages * rows, std::max<Index>(tile, 1), workers),
+                                           Axis::cyclic(cols, cols, 1));
+    layout.base = owner_.value_or(0);
     return {Matrix::allocate(team_, {layout, where_, Order::row_major}, type), pages, rows, cols};
   }
 
@@ -125,7 +130,8 @@ class RandomBatch {
   }
 
   Team& team_;
-  const Benchmark& benchmark_;
+  Benchmark benchmark_;
+  std::optional<int> owner_;
   Residence where_;
   std::mt19937_64 generator_;
   std::vector<Index> rows_;
@@ -136,27 +142,40 @@ class RandomBatch {
 
 BenchmarkOutcome run_batch_benchmark(Context& context, const Benchmark& benchmark) {
   Team& team = context.team();
-  team.comm().agree([&] { require_possible(benchmark); });
   begin_job(team);
   MemoryProducts products(context);
-  RandomBatch random(context, products, benchmark);
-  const Batch& batch = random.batch();
+  const bool group = benchmark.batching.group;
+  std::deque<RandomBatch> members;
+  std::vector<Batch> batches;
+  double kept_flops = 0;
+  Benchmark member = benchmark;
+  member.members.clear();
+  for (const Shape& shape : group ? benchmark.members : std::vector{benchmark.shape}) {
+    member.shape = shape;
+    team.comm().agree([&] { require_possible(member); });
+    members.emplace_back(context, products, member,
+                         group ? std::optional(int(batches.size() % team.size())) : std::nullopt);
+    batches.push_back(members.back().batch());
+    kept_flops += members.back().kept_flops();
+  }
+  const Batch& batch = batches.front();
   const Math math = benchmark.choices.math;
   // As in the library's gemm, a lone page may be a Gram product.
   const auto gram = batch.pages() == 1 && batch.plain() ? as_gram(team.comm(), batch.page(0)) : std::nullopt;
   const auto multiply = [&](bool check) {
+    if (group) return run_batches(context, batches, {.choices = benchmark.choices, .check = check});
     return gram ? products.start(*gram, math, check, true)()
                 : multiply_batch(context, products, batch, math, check);
   };
 
   // The warm-up loads kernels, touches pages, and shows how much room the baseline must leave.
   const Baseline baseline(context, benchmark, multiply(true).memory.peak);
-  const Contender ours{[&] { multiply(false); }, random.kept_flops()};
+  const Contender ours{[&] { multiply(false); }, kept_flops};
   ours.run();
   BenchmarkOutcome result = time_in_turns(team, benchmark, ours, baseline);
 
   // A reduced result can be checked only as it is made, so the check has a last run of its own.
-  random.spoil_result();
+  for (RandomBatch& random : members) random.spoil_result();
   Outcome& outcome = result.outcome;
   const double checked = time_together(team.comm(), [&] { outcome = multiply(true); });
   outcome.seconds = {.multiply = result.ours.median, .verify = std::max(checked - result.ours.median, 0.0)};

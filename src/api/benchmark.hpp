@@ -19,11 +19,12 @@ struct Batching {
   std::optional<double> inner;         ///< the fraction of each page's k that is kept
   std::optional<double> rows;          ///< likewise, of m
   Reduction reduce = Reduction::none;  ///< of the product less a vector
+  bool group = false;                  ///< of Benchmark::members, each whole on one worker
 
   [[nodiscard]] bool any() const { return *this != Batching{}; }
 
   /// Whether the vendor's GEMM can do the same.
-  [[nodiscard]] bool plain() const { return !inner && !rows && reduce == Reduction::none; }
+  [[nodiscard]] bool plain() const { return !inner && !rows && reduce == Reduction::none && !group; }
   bool operator==(const Batching&) const = default;
 };
 
@@ -40,6 +41,7 @@ struct Benchmark {
   double seconds = 2;    ///< and time given to each, at least
   bool baseline = true;  ///< also time one plain NN call of the vendor's GEMM, on the first worker's device
   Batching batching;
+  std::vector<Shape> members;  ///< of a group; `shape` is the largest
 };
 
 /// Seconds per product, or per batch.

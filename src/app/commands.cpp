@@ -125,7 +125,7 @@ std::optional<Error> bench_one(Context& context, const Benchmark& benchmark, boo
     result = run_benchmark(context, benchmark);
   } catch (const Error& error) {
     if (!error.on_all_ranks()) throw;
-    output.say(bench_row(benchmark.shape, error.what()));
+    output.say(bench_row(benchmark.shape, error));
     output.report(
         {.outcome = Outcome{.shape = benchmark.shape, .type = benchmark.type}, .error = error.what()});
     return error;
@@ -142,7 +142,10 @@ void bench(Context& context, const Settings& settings, Output& output) {
   output.say(bench_heading(settings.benchmark({})));
   std::optional<Error> worst;  // the first failed check, or else the first size that could not run
   int faults = 0;
-  for (const Shape& shape : settings.shapes) {
+  std::vector<Shape> rows = settings.shapes;
+  if (settings.timing.batching.group)
+    rows = {std::ranges::max(rows, {}, [](const Shape& x) { return flops(x, Type::f64); })};
+  for (const Shape& shape : rows) {
     const auto fault = bench_one(context, settings.benchmark(shape), !settings.trace.empty(), output);
     if (!fault) continue;
     ++faults;
@@ -154,8 +157,8 @@ void bench(Context& context, const Settings& settings, Output& output) {
   }
   output.write_trace();
   if (!worst) return;
-  throw Error(worst->status(),
-              fmt::format("{} of {} sizes failed; {}", faults, settings.shapes.size(), worst->what()), true);
+  throw Error(worst->status(), fmt::format("{} of {} sizes failed; {}", faults, rows.size(), worst->what()),
+              true);
 }
 
 void calibrate_machine(Context& context, const Settings& settings, Output& output) {

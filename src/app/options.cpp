@@ -128,6 +128,8 @@ std::vector<OptionSpec> declare_options() {
        [](Settings& s, Text text) { s.timing.baseline = !parse_bool(text); }},
       {"pages", "N", Form::value, only_bench, "Time a batch of this many products",
        [](Settings& s, Text text) { s.timing.batching.pages = parse_integer(text, 1, most_int); }},
+      {"group", "", Form::toggle, only_bench, "Time all the shapes at once, as a group of different sizes",
+       [](Settings& s, Text text) { s.timing.batching.group = parse_bool(text); }},
       {"shared", "a|b", Form::value, only_bench, "The operand that is one matrix for all pages",
        [](Settings& s, Text text) {
          s.timing.batching.shared = parse_word(text, {"a", "b"}) == 0 ? Shared::a : Shared::b;

@@ -123,7 +123,7 @@ Json bench_fields(const Batching& batching, const Record& record, const Outcome&
   const auto rate = [](const std::optional<Timing>& timing) {
     return timing ? Json(timing->tflops()) : Json();
   };
-  return {{"pages", batching.pages.value_or(1)},
+  return {{"pages", batching.group ? outcome.pages : batching.pages.value_or(1)},
           {"inner", only_if(batching.inner.has_value(), batching.inner.value_or(1))},
           {"rows", only_if(batching.rows.has_value(), batching.rows.value_or(1))},
           {"rows_kept", only_if(batching.rows && record.ours, outcome.shape.m)},
@@ -131,6 +131,7 @@ Json bench_fields(const Batching& batching, const Record& record, const Outcome&
           {"tflops", rate(record.ours)},
           {"shared", only_if(batching.shared != Shared::neither, batching.shared == Shared::a ? "a" : "b")},
           {"no_b", batching.no_b},
+          {"group", batching.group},
           {"baseline_tflops", rate(record.baseline)},
           {"timing", json(record.ours)},
           {"baseline_timing", json(record.baseline)},

@@ -38,10 +38,10 @@ void check_batching(const Settings& settings) {
   if (!batching.any()) return;
   for (const char* key : {"grid", "tile", "algorithm", "lookahead", "moduli"}) {
     if (settings.given.contains(key))
-      throw bad_input("--{} cannot go with --pages, --gram, --inner, --rows or --reduce", key);
+      throw bad_input("--{} cannot go with --pages, --group, --gram, --inner, --rows or --reduce", key);
   }
   if (!batching.plain() && settings.product.choices.math == Math::reproducible)
-    throw bad_input("--math reproducible cannot go with --inner, --rows or --reduce");
+    throw bad_input("--math reproducible cannot go with --group, --inner, --rows or --reduce");
   const Op op_a = settings.product.op_a;
   const Op op_b = settings.product.op_b;
   if (batching.shared != Shared::neither && !batching.pages) throw bad_input("--shared needs --pages");
@@ -94,6 +94,7 @@ Benchmark Settings::benchmark(const Shape& shape) const {
   row.op_b = product.op_b;
   row.choices = product.choices;
   row.seed = seed;
+  if (row.batching.group) row.members = shapes;
   return row;
 }
 

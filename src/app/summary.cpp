@@ -198,6 +198,7 @@ std::string bench_heading(const Benchmark& benchmark) {
     formula = fmt::format("{}({} - y{})", name(batching.reduce), formula, mask);
 
   std::string text = fmt::format("{} in {}", formula, name(benchmark.type));
+  if (batching.group) text += ", a group of " + counted(std::ssize(benchmark.members), "member");
   if (batching.pages) text += ", " + counted(*batching.pages, "page");
   if (batching.shared != Shared::neither)
     text += batching.shared == Shared::a ? " with one A" : " with one B";
@@ -226,8 +227,9 @@ std::string bench_row(const Shape& shape, const BenchmarkOutcome& result) {
                      verdict.ok ? "ok" : fmt::format("FAILED: {}", verdict.fault));
 }
 
-std::string bench_row(const Shape& shape, std::string_view why_not_run) {
-  return fmt::format("{:>20} not run: {}\n", to_string(shape), why_not_run);
+std::string bench_row(const Shape& shape, const Error& error) {
+  return fmt::format("{:>20} {}{}\n", to_string(shape),
+                     error.status() == Status::check_failed ? "" : "not run: ", error.what());
 }
 
 }  // namespace gridgemm::detail

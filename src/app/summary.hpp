@@ -38,6 +38,6 @@ std::string summarize_forecast(const FileProduct& product, const Forecast& forec
 
 std::string bench_heading(const Benchmark& benchmark);
 std::string bench_row(const Shape& shape, const BenchmarkOutcome& result);
-std::string bench_row(const Shape& shape, std::string_view why_not_run);
+std::string bench_row(const Shape& shape, const Error& error);
 
 }  // namespace gridgemm::detail

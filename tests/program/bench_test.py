@@ -61,6 +61,12 @@ def test_pages(gridgemm, each_backend):
     [
         ("--shape 9x8x7 --pages 5 --op-a t --op-b c --type c64", 3, 5 * 8 * 504, {"bytes_received": 0}),
         ("--shape 9x8x7 --pages 5 --shared b --devices 0,0", 1, 5 * 2 * 504, {"shared": "b"}),
+        (
+            "--group --shape 9x8x7 --size 1:3:1",
+            3,
+            2 * (504 + 1 + 8 + 27),
+            {"pages": 4, "bytes_received": 0, "baseline_tflops": None},
+        ),
         ("--shape 40x40x90 --gram --op-a c --type c128", 2, 8 * 144000, {"gram": True, "pages": 1}),
         (
             "--shape 58x4x4 --pages 10 --inner 0.5 --no-b --type f32",
