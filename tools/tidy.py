@@ -22,14 +22,14 @@ MOST_FILES = 40
 START = r"(?m)^(?!namespace|using namespace|using \w+::|template|static_assert|TEST)"
 DECLARED = re.compile(START + r"\w[^=({;\n]*?(?<![:\w])(\w+) ?(?:[=({;]|: |final)")
 NOT_FUNCTIONS = re.compile(
-    START + r"(?:#define |(?:struct|class|enum) |\w[^=({;\n]* (?=\w+(?: =|[{;])))(\w+)"
+    START + r"(?:#define |(?:struct|class|enum class|enum) |\w[^=({;\n]* (?=\w+(?: =|[{;])))(\w+)"
 )
 
 
 @functools.cache
 def code_of(path: Path) -> str:
-    """Without comments and strings."""
-    return re.sub(r'//.*|"(?:\\.|[^"\\\n])*"', "", path.read_text())
+    """Without comments, strings and forward declarations."""
+    return re.sub(r'(?m)^(?:class|struct) \w+;|//.*|"(?:\\.|[^"\\\n])*"', "", path.read_text())
 
 
 @functools.cache
@@ -54,19 +54,25 @@ class Source:
         self.included = {name for header in headers_of(path) for name in DECLARED.findall(code_of(header))}
         self.private = set(DECLARED.findall(code_of(path))) - self.included
         self.not_functions = set(NOT_FUNCTIONS.findall(code_of(path)))
+        self.types = {(name, h) for h in headers_of(path) for name in NOT_FUNCTIONS.findall(code_of(h))}
         self.must_be_last = "\nusing enum " in code_of(path)
 
     def may_precede(self, later: "Source") -> bool:
         def minds_macros(one: Source, other: Source) -> bool:
             return any(macro[2:].partition("=")[0] in one.words for macro in other.macros - one.macros)
 
+        def types_of_only(one: Source, other: Source) -> set[str]:
+            return {name for name, _ in one.types - other.types}
+
         return self.options == later.options and not (
             self.must_be_last
+            or "RTLD_NEXT" in self.words | later.words  # it redeclares a library's functions
             or minds_macros(self, later)
             or minds_macros(later, self)
             or self.private & (later.private | later.included)
             or later.private & self.included
             or self.not_functions & later.words
+            or types_of_only(self, later) & types_of_only(later, self)
         )
 
     @functools.cached_property
@@ -112,7 +118,9 @@ def tidy_together(group: list[Source]) -> list[tuple[str, list[Source]]]:
     macros = sorted({macro for source in group for macro in source.macros})
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
         print(*lines, sep="\n", file=unit, flush=True)
-        findings = tidy(unit.name, "--", *group[0].options, *folders, *macros, "-Wno-error")
+        findings = tidy(
+            unit.name, "--", *group[0].options, *folders, *macros, "-Wno-error", "-ferror-limit=0"
+        )
 
     def suspects(finding: str) -> list[Source]:
         place = re.match(r"(.*?):(\d+):", finding)
@@ -129,10 +137,13 @@ def check(group: list[Source]) -> list[str]:
     if len(group) == 1:
         return group[0].findings
     findings = tidy_together(group)
-    for line, suspects in findings:
-        if line.endswith("[clang-diagnostic-error]"):  # which silences some warnings, so start again
-            part = suspects if len(suspects) < len(group) else group[: len(group) // 2]
-            return check(part) + check([source for source in group if source not in part])
+    # An error silences some warnings, so start again without the clash. One in a header causes the others.
+    if errors := [suspects for line, suspects in findings if line.endswith("[clang-diagnostic-error]")]:
+        widest = max(errors, key=len)
+        part = widest if len(widest) > 1 else [source for source in group if [source] in errors]
+        if len(part) == len(group):
+            part = group[: len(group) // 2]
+        return check(part) + check([source for source in group if source not in part])
 
     confirmed: list[str] = []
     for line, suspects in findings:
