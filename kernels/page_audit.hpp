@@ -53,7 +53,8 @@ GRIDGEMM_SHARED void audit_entry(const Gathering& g, Index page, Index i, Index 
   const double size =
       g.alpha.magnitude() * (factor.magnitude() * from.magnitude()) + g.beta.magnitude() * old.magnitude();
   const double largest = fmax(fmax(size, old.magnitude()), fmax(factor.magnitude(), 1.0) * from.magnitude());
-  const double underflow = (is_double(g.to.type) ? DBL_TRUE_MIN : FLT_TRUE_MIN) * 8 *
+  // Kept normal, as arithmetic on subnormals is very slow.
+  const double underflow = (is_double(g.to.type) ? DBL_MIN : 8.0 * FLT_TRUE_MIN) *
                            ((1 + g.alpha.magnitude()) * (1 + factor.magnitude()) + g.beta.magnitude());
   bool right = !regular(is);
   if (regular(from) && regular(factor) && regular(old)) {
@@ -74,7 +75,7 @@ GRIDGEMM_SHARED void add_to_audit(RowSum& sum, const Totalling& t, Index page, I
 GRIDGEMM_SHARED void audit_total(const RowSum& sum, const Totalling& t, Index page, Index j, Index* fault) {
   const Wide is = widened(t.to, page, 0, j);
   const double error = Wide{is.re - sum.value.re, t.squares ? 0 : is.im - sum.value.im}.magnitude();
-  const double allowed = 2 * double(t.from.rows + 4) * (unit_roundoff(Type::f64) * sum.size + DBL_TRUE_MIN);
+  const double allowed = 2 * double(t.from.rows + 4) * unit_roundoff(Type::f64) * sum.size + DBL_MIN;
   const bool right = sum.irregular > 0 ? !regular(is) : error <= allowed || !(2 * sum.size <= DBL_MAX);
   if (!right) *fault = 1 + page * t.to.cols + j;
 }

@@ -16,6 +16,8 @@ struct Gathering {
   Wide alpha{1, 0};
   Pages added;
   Wide beta{1, 0};
+  bool mirrors = false;  ///< `from` is `to` turned, and what is above the diagonal stays; if conjugated, that
+                         ///< is made real
   Index* irregular = nullptr;  ///< pinned; set to 1 if an entry of `to` is NaN or infinite
 };
 
@@ -43,6 +45,7 @@ GRIDGEMM_SHARED E narrowed(const Pages& pages, Index page, Index i, Index j) {
 
 template <class E>
 GRIDGEMM_SHARED void gather_entry(const Gathering& g, Index page, Index i, Index j) {
+  if (g.mirrors && i < j) return;
   const E weight = g.weights.data == nullptr ? E::of(1, 0) : narrowed<E>(g.weights, page, i, j);
   E value{};
   if (g.from.data != nullptr && (weight.re() != 0 || weight.im() != 0)) {
@@ -53,6 +56,7 @@ GRIDGEMM_SHARED void gather_entry(const Gathering& g, Index page, Index i, Index
     const E old = scaled(g.beta, narrowed<E>(g.added, page, i, j));
     value = E::of(value.re() + old.re(), value.im() + old.im());
   }
+  if (g.mirrors && g.from.conjugate && i == j) value = E::of(value.re(), 0);
   reinterpret_cast<E*>(g.to.data)[g.to.offset(page, i, j)] = value;
   if (g.irregular != nullptr && value.re() * 0 + value.im() * 0 != 0) *g.irregular = 1;
 }

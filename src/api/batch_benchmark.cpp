@@ -7,7 +7,6 @@
 
 #include "api/batches.hpp"
 #include "api/contest.hpp"
-#include "api/gram.hpp"
 #include "api/job.hpp"
 #include "api/values.hpp"
 #include "core/error.hpp"
@@ -160,12 +159,9 @@ BenchmarkOutcome run_batch_benchmark(Context& context, const Benchmark& benchmar
   }
   const Batch& batch = batches.front();
   const Math math = benchmark.choices.math;
-  // As in the library's gemm, a lone page may be a Gram product.
-  const auto gram = batch.pages() == 1 && batch.plain() ? as_gram(team.comm(), batch.page(0)) : std::nullopt;
   const auto multiply = [&](bool check) {
     if (group) return run_batches(context, batches, {.choices = benchmark.choices, .check = check});
-    return gram ? products.start(*gram, math, check, true)()
-                : multiply_batch(context, products, batch, math, check);
+    return multiply_batch(context, products, batch, math, check);
   };
 
   // The warm-up loads kernels, touches pages, and shows how much room the baseline must leave.

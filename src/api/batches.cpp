@@ -1,9 +1,11 @@
 #include "api/batches.hpp"
 
+#include "api/gram.hpp"
 #include "batch/inspector.hpp"
 #include "batch/run.hpp"
 #include "core/error.hpp"
 #include "engine/aliasing.hpp"
+#include "engine/mirror.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -62,7 +64,8 @@ Outcome describe(const PlannedBatch& largest, const Choices& choices) {
           .block_cols = tiling.cols,
           .panel = tiling.depth,
           .residence = {residence(batch->a), batch->b ? residence(*batch->b) : "", residence(batch->result)},
-          .pages = 0};
+          .pages = 0,
+          .gram = batch->gram.has_value()};
 }
 
 /// Plans the tiles, and gives the team their scratch.
@@ -76,7 +79,8 @@ std::vector<PlannedBatch> plan(Context& context, std::span<const Batch> batches,
   for (const Batch& batch : batches) {
     Sharing& sharing = sharings[planned.size()];
     const Tiling tiling(batch, sharing, terms);
-    scratch = std::max(scratch, tiling.scratch_bytes());
+    scratch = std::max({scratch, tiling.scratch_bytes(),
+                        batch.gram && !tiling.mirrors ? std::min(terms.memory, 16 * MiB) : 0});
     planned.push_back({&batch, std::move(sharing), tiling});
   }
   const Index chunk = team.chunk();
@@ -155,7 +159,14 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
     terms.fused = false;
     findings = run_pieces(team, plan(context, batches, {planned[0].sharing}, terms), slack, options.progress);
   }
+  const Index scratch = team.scratch_bytes();
   for (const StandIns& copies : stand_ins) give_back(team, copies);
+  for (const auto& [batch, sharing, tiling] : planned) {
+    if (!batch->gram || tiling.mirrors || options.given) continue;
+    team.reserve(team.chunk(), scratch);
+    for (Index page = 0; page < batch->pages(); ++page)
+      mirror(team, batch->result.page(page), Runs::range(0, batch->a.rows), *batch->gram, scratch);
+  }
 
   findings.verdict.tolerance =
       Tolerance(outcome.type, outcome.shape.k).classical() + slack.relative + slack.normwise;
@@ -176,11 +187,11 @@ bool adds_in_place(const Batch& batch) {
                             [](const View& x, const View& y) { return same_elements(x, y); });
 }
 
-Outcome multiply_batch(Context& context, MemoryProducts& products, const Batch& batch, Math math,
-                       bool check) {
-  const Route route = route_of(batch, context.team().size(), {.math = math});
+Outcome multiply_batch(Context& context, MemoryProducts& products, Batch batch, Math math, bool check) {
+  batch.gram = gram_in_memory(context.comm(), batch);
+  const BatchRoute route = route_of(batch, context.team().size(), {.math = math});
   const Shape shape = batch.shape();
-  if (route == Route::workers || shape.m == 0 || shape.n == 0) {
+  if (route == BatchRoute::workers || shape.m == 0 || shape.n == 0) {
     Outcome outcome = run_batches(context, {&batch, 1}, {.choices = {.math = math}, .check = check});
     if (check) require_ok(*outcome.verdict);
     return outcome;
@@ -189,13 +200,15 @@ Outcome multiply_batch(Context& context, MemoryProducts& products, const Batch& 
   const bool in_place = context.comm().min(Index{adds_in_place(batch)}) == 1;
   const auto multiply = [&](const Product& product) {
     if (!in_place) products.copy(product.old_c, product.c);
-    return products.start(product, math, check)();
+    const auto gram = batch.gram ? as_gram(context.comm(), product) : std::nullopt;
+    return products.start(gram.value_or(product), math, check, gram.has_value())();
   };
-  Outcome all = multiply(route == Route::folded ? *batch.folded() : batch.page(0));
-  for (Index page = 1; route == Route::grid && page < batch.pages(); ++page) {
+  Outcome all = multiply(route == BatchRoute::folded ? *batch.folded() : batch.page(0));
+  for (Index page = 1; route == BatchRoute::grid && page < batch.pages(); ++page) {
     try {
       const Outcome one = multiply(batch.page(page));
       all.bytes_received += one.bytes_received;
+      all.predicted_seconds += one.predicted_seconds;
       if (!check) continue;
       all.verdict->residual = std::max(all.verdict->residual, one.verdict->residual);
       all.verdict->unchecked_rows += one.verdict->unchecked_rows;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/gram.hpp"
 #include "core/error.hpp"
 #include "engine/team.hpp"
 #include "plan/limits.hpp"
@@ -71,6 +72,9 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
     grouped_ = grouped_ || (set != &result_ && *set && (*set)->group);
   }
   context.team().release();
+  const bool one_entry = b_ && same_entry(context.comm(), a_->name, b_->name);
+  bool real_weights = true;
+  for_each_file({&inner_}, [&](const InputMatrix& file) { real_weights &= !is_complex(file.header().type); });
   context.comm().agree([&] {
     validate(job);
     caches_ = context.team().host_ledger().charge(cache_bytes);
@@ -79,7 +83,9 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
     for (const std::string& member : match_members()) {
       const Datasets datasets{file_of(a_, member),     file_of(b_, member),    file_of(c_, member),
                               file_of(inner_, member), file_of(rows_, member), file_of(result_, member)};
-      const Shape shape = batches_.emplace_back(broadcast(datasets, job, member, masks_)).batch.shape();
+      Batch& batch = batches_.emplace_back(broadcast(datasets, job, member, masks_)).batch;
+      if (one_entry) batch.gram = gram_of_one_dataset(batch, real_weights);
+      const Shape shape = batch.shape();
       validate(shape, type_);
       validate_math(job.choices, shape, type_);
     }

@@ -42,14 +42,15 @@ struct Routes {
   std::vector<const FileBatch*> workers;
   Index parts = 0;  ///< for progress: the ordinary products, and one for all the rest
 
-  Routes(Context& context, const FileInputs& inputs, const std::function<Route(const Batch&)>& route_for) {
+  Routes(Context& context, const FileInputs& inputs,
+         const std::function<BatchRoute(const Batch&)>& route_for) {
     context.comm().agree([&] {
       for (const FileBatch& member : inputs.batches()) {
-        const Route route = route_for(member.batch);
-        if (route == Route::workers) {
+        const BatchRoute route = route_for(member.batch);
+        if (route == BatchRoute::workers) {
           workers.push_back(&member);
         } else {
-          parts += grid.emplace_back(OnGrid{&member, route == Route::folded}).products();
+          parts += grid.emplace_back(OnGrid{&member, route == BatchRoute::folded}).products();
         }
       }
     });
@@ -61,12 +62,12 @@ struct Routes {
 };
 
 /// Small members of a group run side by side, unless the user's choices need the grid.
-Route route_in(const FileInputs& inputs, const Batch& batch, int workers, const Choices& choices) {
-  const Route route = route_of(batch, workers, choices);
+BatchRoute route_in(const FileInputs& inputs, const Batch& batch, int workers, const Choices& choices) {
+  const BatchRoute route = route_of(batch, workers, choices);
   const bool chosen = choices.grid || choices.tile || choices.algorithm || choices.lookahead ||
                       choices.moduli || choices.math == Math::reproducible;
   const bool small = double(batch.pages()) * flops(batch.shape(), batch.type()) < 0x1p30;
-  return inputs.grouped() && small && !chosen ? Route::workers : route;
+  return inputs.grouped() && small && !chosen ? BatchRoute::workers : route;
 }
 
 /// run_batches knows a group's members only by their numbers.
@@ -233,8 +234,8 @@ Outcome verify_files(Context& context, const FileProduct& job, const Observer& o
   }
   const FileInputs inputs(context, job, true);
   const Routes routes(context, inputs, [&](const Batch& batch) {
-    const Route route = route_in(inputs, batch, context.team().size(), job.choices);
-    return route == Route::folded ? route : Route::workers;
+    const BatchRoute route = route_in(inputs, batch, context.team().size(), job.choices);
+    return route == BatchRoute::folded ? route : BatchRoute::workers;
   });
 
   Tally tally(inputs, observer);

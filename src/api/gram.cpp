@@ -33,12 +33,15 @@ bool could_be_gram(const Product& p) {
          (gram_op(p.a.operand(), p.b.operand()) == Op::t || p.alpha.imag() == 0);
 }
 
-/// The dataset of which this is all, or null.
-const InputMatrix* dataset_of(const Matrix& matrix) {
-  const auto* input = dynamic_cast<const InputMatrix*>(matrix.store().get());
-  const bool all =
-      input != nullptr && input->header().rows * input->header().cols == matrix.rows() * matrix.cols();
-  return all ? input : nullptr;
+/// Batch::gram, if b has a's elements.
+std::optional<Op> could_be_gram(const Batch& batch, bool real_weights) {
+  if (!batch.b || batch.rows || batch.reduce != Reduction::none || batch.pages() == 0 ||
+      batch.a.pages != batch.b->pages || batch.a.downward() == batch.b->downward() ||
+      !could_be_gram({batch.alpha, batch.a.page(0), batch.b->page(0), batch.beta})) {
+    return std::nullopt;
+  }
+  const Op op = gram_op(batch.a.matrix.operand(), batch.b->matrix.operand());
+  return op == Op::t || !batch.inner || real_weights ? std::optional(op) : std::nullopt;
 }
 
 }  // namespace
@@ -54,18 +57,30 @@ std::optional<Product> as_gram(const Communicator& comm, const Product& product)
   return gram;
 }
 
-bool is_gram_of_files(const Communicator& comm, const Product& product) {
-  const InputMatrix* a = dataset_of(product.a);
-  const InputMatrix* b = dataset_of(product.b);
-  if (a == nullptr || b == nullptr || product.a.order() == product.b.order() || !could_be_gram(product))
-    return false;
+std::optional<Op> gram_in_memory(const Communicator& comm, const Batch& batch) {
+  const auto op = could_be_gram(batch, false);
+  return op && as_gram(comm, {batch.alpha, batch.a.matrix, batch.b->matrix}) ? op : std::nullopt;
+}
+
+std::optional<Op> gram_of_one_dataset(const Batch& batch, bool real_weights) {
+  return could_be_gram(batch, real_weights);
+}
+
+bool same_entry(const Communicator& comm, const std::string& one, const std::string& other) {
   const auto same = [&] {
-    const io::MatrixName x = io::split_name(a->name());
-    const io::MatrixName y = io::split_name(b->name());
+    const io::MatrixName x = io::split_name(one);
+    const io::MatrixName y = io::split_name(other);
     std::error_code gone;
     return x.dataset == y.dataset && std::filesystem::equivalent(x.file, y.file, gone);
   };
   return comm.max(Index{comm.rank() == 0 && same()}) == 1;
+}
+
+bool is_gram_of_files(const Communicator& comm, const Product& product) {
+  const auto* a = dynamic_cast<const InputMatrix*>(product.a.store().get());
+  const auto* b = dynamic_cast<const InputMatrix*>(product.b.store().get());
+  return a != nullptr && b != nullptr && product.a.order() != product.b.order() && could_be_gram(product) &&
+         same_entry(comm, a->name(), b->name());
 }
 
 Matrix second_operand(Team& team, const Matrix& a, const Operand& b) {

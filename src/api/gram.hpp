@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/product.hpp"
+#include "engine/batch.hpp"
 #include "engine/team.hpp"
 
 // A Gram product is one whose b is its a, transposed and perhaps conjugated, and whose result is therefore
@@ -19,8 +19,16 @@ inline Op gram_op(const Operand& a, const Operand& b) { return a.conjugate == b.
 /// The product with its b as a view of its a, if it is a Gram product of a caller's arrays. Collective.
 std::optional<Product> as_gram(const Communicator& comm, const Product& product);
 
-/// Whether it is a Gram product of all of one dataset. Collective.
+/// Whether it is a Gram product of one dataset, or of one page of it. Collective.
 bool is_gram_of_files(const Communicator& comm, const Product& product);
+
+/// Batch::gram, for a batch of a caller's arrays, which is collective; and for one whose a and b are one
+/// dataset.
+std::optional<Op> gram_in_memory(const Communicator& comm, const Batch& batch);
+std::optional<Op> gram_of_one_dataset(const Batch& batch, bool real_weights);
+
+/// Whether two names, each FILE:/DATASET, lead to one dataset or group. Collective.
+bool same_entry(const Communicator& comm, const std::string& one, const std::string& other);
 
 /// The b that a plan wants, from its a, which is in memory: a view if `b` is borrowed. Needs staging.
 /// Collective.

@@ -43,6 +43,10 @@ class ProductWalk final : public Walk {
     tiling_.multiplies ? multiply_pages() : scale_columns();
     if (!last_step()) return;
     if (batch_.reduce != Reduction::none) return add_to_totals(c_, batch_.reduce == Reduction::sumsq);
+    if (tiling_.mirrors) {
+      if (inspector_ != nullptr) inspector_->settle();  // while C is what the step left
+      gather({.to = c_, .from = turned(c_, *batch_.gram), .mirrors = true}, "the mirrored result");
+    }
     if (!tiling_.direct) gather({result(), c_}, "the result");
     deliver();
   }

@@ -49,6 +49,7 @@ Tiling::Tiling(const Batch& batch, const Sharing& sharing, const Terms& given_te
     if (best == nullptr) break;
     *best = ceil_div(*best, 2);
   }
+  mirrors = batch.gram && !sharing.by_rows && std::min(rows, cols) >= batch.a.rows && !terms.given;
   if (scratch_bytes() <= terms.memory) return;
   throw Error(Status::bad_input,
               fmt::format("out of memory: this batch needs {} more than the cap (--memory) leaves",
@@ -70,14 +71,17 @@ void Tiling::choose_packing(const Batch& batch) {
   sifts = own_weights && !a_by_page;
   const auto conjugated = [&](const Stack& stack) { return stack.matrix.operand().conjugate; };
   packs_a = batch.rows || batch.inner || sums || conjugated(batch.a);
-  packs_b = batch.inner || conjugated(*batch.b);
+  packs_b = batch.inner || conjugated(*batch.b) || batch.gram == Op::c;
   a_order = batch.a.matrix.order();
   b_order = batch.b->matrix.order();
 
-  // Narrow pages beside a shared operand are worth turning, so that they fold into one GEMM.
+  // Narrow pages are worth turning, so that they fold into one GEMM, if the shared operand is much larger.
   constexpr Index narrow = 128;
   const Index across = b_by_page ? n : sums ? 1 : m;
-  if (a_by_page == b_by_page || across >= narrow || terms.given) return;
+  const auto other = double(b_by_page ? (sums ? 1 : m) : n);
+  const bool worth_it =
+      across == 1 || (across < narrow && 4 * double(across) * (double(k) + other) < double(k) * other);
+  if (a_by_page == b_by_page || !worth_it || terms.given) return;
   order = b_by_page ? Order::column_major : Order::row_major;
   const bool turns = across > 1 && std::exchange(b_by_page ? b_order : a_order, order) != order;
   (b_by_page ? packs_b : packs_a) |= turns;

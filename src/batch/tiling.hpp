@@ -50,6 +50,7 @@ struct Tiling {
   bool b_by_page = false;
   bool sifts = false;                ///< a shared A meets each page's own weights
   bool direct = true;                ///< the product is computed in the result's place
+  bool mirrors = false;              ///< a tile has whole pages of a Gram product
   Order a_order = Order::row_major;  ///< of what is packed
   Order b_order = Order::row_major;
   Order order = Order::row_major;

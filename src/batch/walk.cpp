@@ -102,7 +102,16 @@ kernels::Pages Walk::kept_rows(const Pages& block) {
 }
 
 kernels::Pages Walk::a() { return kept_rows(fetch(Slot::a, job_.piece.a, rows_, depth())); }
-kernels::Pages Walk::b() { return fetch(Slot::b, job_.piece.b, depth_, cols_); }
+kernels::Pages Walk::b() {
+  if (!job_.batch.gram || rows_ != cols_) return fetch(Slot::b, job_.piece.b, depth_, cols_);
+  return turned(a(), *job_.batch.gram);
+}
+
+kernels::Pages Walk::turned(const Pages& pages, Op op) {
+  Pages result = pages.transposed();
+  result.conjugate = pages.conjugate != (op == Op::c);
+  return result;
+}
 kernels::Pages Walk::inner() { return fetch(Slot::inner, job_.piece.inner, Runs::range(0, 1), depth()); }
 
 kernels::Pages Walk::c() {

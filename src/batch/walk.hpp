@@ -66,6 +66,7 @@ class Walk {
   Pages b();
   Pages c();
   Pages inner();
+  static Pages turned(const Pages& pages, Op op);
 
   /// Where the tile of the result goes, and then its way out.
   Pages result();

@@ -41,24 +41,24 @@ std::optional<Product> Batch::folded() const {
   return Product{alpha, a.matrix, b->matrix, beta, beta == 0.0 ? Matrix() : c->matrix, result.matrix};
 }
 
-Route route_of(const Batch& batch, int workers, const Choices& choices) {
-  if (batch.folded()) return Route::folded;
+BatchRoute route_of(const Batch& batch, int workers, const Choices& choices) {
+  if (batch.folded()) return BatchRoute::folded;
   const bool laid_out = choices.grid || choices.tile || choices.algorithm || choices.lookahead;
   const bool exact = choices.math == Math::reproducible || choices.moduli;
   if (!batch.plain()) {
-    if (!laid_out && !exact) return Route::workers;
+    if (!laid_out && !exact) return BatchRoute::workers;
     throw Error(Status::bad_input,
                 fmt::format("{} cannot go with weights, a row mask, a reduction or a C that is one column",
                             exact ? "--math reproducible and --moduli"
                                   : "--grid, --tile, --algorithm and --lookahead"),
                 true);
   }
-  if (batch.pages() == 0) return Route::workers;
+  if (batch.pages() == 0) return BatchRoute::workers;
   // A page needs the grid if it would keep a GPU busy for milliseconds, or if workers would otherwise idle.
   const double work = flops(batch.shape(), batch.type());
   const bool large = work >= 0x1p38 || (batch.pages() < workers && work >= 0x1p30);
   const bool narrower = choices.math == Math::tf32 || choices.math == Math::bf16;
-  return large || laid_out || exact || (narrower && work >= 0x1p33) ? Route::grid : Route::workers;
+  return large || laid_out || exact || (narrower && work >= 0x1p33) ? BatchRoute::grid : BatchRoute::workers;
 }
 
 }  // namespace gridgemm::detail

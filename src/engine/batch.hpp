@@ -38,6 +38,7 @@ struct Batch {
   std::optional<Stack> inner;                  ///< 1 x k
   std::optional<std::span<const Index>> rows;  ///< increasing
   Reduction reduce = Reduction::none;
+  std::optional<Op> gram;  ///< b is a with this op, and the result is to be mirrored; see api/gram.hpp
 
   [[nodiscard]] Index pages() const { return result.pages; }
   [[nodiscard]] Type type() const { return a.matrix.type(); }
@@ -62,13 +63,13 @@ constexpr Type result_type(Type type, Reduction reduce) {
   return reduce == Reduction::sumsq ? make_type(false, is_double(type)) : type;
 }
 
-enum class Route {
+enum class BatchRoute {
   folded,   ///< as one ordinary product
   grid,     ///< page after page, each as an ordinary product
   workers,  ///< by run_batches
 };
 
 /// Throws bad input, on all ranks, if the choices cannot be kept.
-Route route_of(const Batch& batch, int workers, const Choices& choices);
+BatchRoute route_of(const Batch& batch, int workers, const Choices& choices);
 
 }  // namespace gridgemm::detail

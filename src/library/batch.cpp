@@ -171,7 +171,8 @@ std::vector<Outcome> gemm(const std::vector<Batch>& group, const GemmOptions& op
       requests.emplace_back(i,
                             gemm_async(x.alpha, x.a.matrix, x.b->matrix, x.beta, x.result.matrix, options));
     } else {
-      outcomes[i] = session.call([&] { return detail::run(session, valid[i], options); });
+      about_member(
+          i, [&] { outcomes[i] = session.call([&] { return detail::run(session, valid[i], options); }); });
     }
     ++i;
   }

@@ -244,6 +244,24 @@ TEST_F(EngineBatch, TakesManyPagesAndLongColumns) {
   }
 }
 
+TEST_F(EngineBatch, FoldsNarrowPagesBesideASharedOperand) {
+  for (int trial = 0; trial < 24; ++trial) {
+    const bool left = trial % 2 == 0;
+    const Sums sums{integers(left ? 1 : 5, left ? 40 : 3, 30),
+                    integers(left ? 5 : 1, 30, left ? 3 : 40),
+                    integers(random.pick({1, 5}), left ? 40 : 3, left ? 3 : 40),
+                    {},
+                    {},
+                    1,
+                    double(random.between(0, 1)),
+                    Reduction::none,
+                    5};
+    const Batch batch = batch_of(sums);
+    ASSERT_TRUE(run(batch).verdict->ok);
+    ASSERT_EQ(values_of(batch.result), sums.expected());
+  }
+}
+
 TEST_F(EngineBatch, MovesNothingWhereWorkersOwnWholePages) {
   on_devices = whole_pages = true;
   const Sums sums{.a = integers(30, 5, 4), .b = integers(30, 4, 3), .pages = 30};
@@ -381,10 +399,43 @@ TEST_F(EngineBatch, GivesUpItsScratchToPutResultsInPlace) {
   EXPECT_EQ(status_of(batch, {.check = false, .planned = take_all}), std::nullopt);
 }
 
+TEST_F(EngineBatch, MirrorsGramPages) {
+  MemoryProducts products(test_context());
+  on_devices = true;
+  for (int trial = 0; trial < 24; ++trial) {
+    SCOPED_TRACE(trial);
+    type = random.type();
+    const Op op = is_complex(type) && trial % 2 == 0 ? Op::c : Op::t;
+    const Index pages = random.pick({1, 7});
+    Sums sums{
+        .b = integers(pages, 19, 13), .inner = integers(op == Op::t ? pages : 0, 1, 19), .pages = pages};
+    for (Values* values : {&sums.b, &sums.inner}) {
+      for (Dense& page : *values)
+        std::ranges::generate(page.values, [&] {
+          return rounded({random.uniform(), random.uniform()}, type);
+        });
+    }
+    const auto turn = [&](const Dense& x) {
+      return Dense(x.cols, x.rows,
+                   [&](Index i, Index j) { return op == Op::c ? std::conj(x(j, i)) : x(j, i); });
+    };
+    std::ranges::transform(sums.b, std::back_inserter(sums.a), turn);
+    Batch batch = batch_of(sums);
+    batch.a = batch.b->with(op);
+    batch.gram = op;
+    ASSERT_TRUE((trial % 3 == 0 ? run(batch, {}, 16 * KiB)
+                                : multiply_batch(test_context(), products, batch, Math::native, true))
+                    .gram);
+    const Values result = values_of(batch.result);
+    for (const Dense& page : result) ASSERT_EQ(page, turn(page));
+    EXPECT_NEAR(std::abs(result.back()(9, 2) - sums.entry(pages - 1, 9, 2)), 0, 1e-4);
+  }
+}
+
 TEST_F(EngineBatch, TakesEachRoute) {
   MemoryProducts products(test_context());
   on_devices = true;
-  std::set<Route> routes;
+  std::set<BatchRoute> routes;
   for (int trial = 0; trial < 24; ++trial) {
     const Sums sums{integers(random.pick({1, 3}), 6, 5),
                     integers(random.pick({1, 3}), 5, 4),

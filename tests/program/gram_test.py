@@ -92,3 +92,19 @@ def test_reproducible_bits_survive_other_grids_and_a_checkpoint(gridgemm):
     gridgemm(*command, "--checkpoint", "0", "--grid", "3x1", ranks=3)
     assert 0 < load_report()["resumed_fraction"] < 1
     assert load().tobytes() == whole.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "ranks"),
+    [((9, 41, 23), (), 2), ((3, 41, 23), ("--tile", "8"), 2), ((41, 150), ("--inner", "in.h5:/w"), 3)],
+)
+def test_pages_and_weighted_products_are_exactly_hermitian(gridgemm, each_backend, shape, options, ranks):
+    x = random(np.prod(shape[:-1]), shape[-1], "c128").reshape(shape)
+    w = random(1, 41, "f64")[0]
+    save(X=x, w=w)
+    gridgemm(*GRAM, "--op-a", "c", *options, ranks=ranks)
+    result = load()
+    assert load_report()["gram"]
+    assert_same(result, result.conj().swapaxes(-1, -2))
+    left = x.conj().swapaxes(-1, -2) * (w if "--inner" in options else 1)
+    np.testing.assert_allclose(result, left @ x, atol=1e-12)
