@@ -54,11 +54,11 @@ Outcome predicted_outcome(const Plan& plan, int workers, const Choices& choices,
 std::string provenance(const Settings& settings, const MachineFile& file) {
   if (settings.machine.empty())
     return "The figures are typical ones; --machine FILE.toml gives those of your own.";
-  const auto count = [&](Source source) {
+  const auto count = [&](Provenance source) {
     return std::ranges::count_if(file.sources, [&](const auto& figure) { return figure.second == source; });
   };
   return fmt::format("Of the figures in {}, {} are measured and {} from a data sheet; the rest are assumed.",
-                     settings.machine, count(Source::measured), count(Source::data_sheet));
+                     settings.machine, count(Provenance::measured), count(Provenance::data_sheet));
 }
 
 }  // namespace

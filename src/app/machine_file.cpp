@@ -87,7 +87,7 @@ void set_figure(MachineFile& file, const Entry& entry) {
   const auto* table = std::ranges::find(source_tables, entry.table);
   if (table == source_tables.end())
     throw bad_input("a figure goes under [measured], [data-sheet] or [assumed]");
-  if (!file.sources.emplace(entry.key, Source(table - source_tables.begin())).second) {
+  if (!file.sources.emplace(entry.key, Provenance(table - source_tables.begin())).second) {
     throw bad_input("the figure is given twice");
   }
   std::visit([&]<class T>(T* field) { *field = T(figure->unit.parse(entry.text)); }, figure->field);
@@ -118,7 +118,7 @@ MachineFile calibrated_machine_file(const Calibration& calibration, const Contex
     if (key.ends_with("memory")) measured = !context.options().memory && !context.options().host_memory;
     if (key.starts_with("inside")) measured = measured && calibration.inside_measured;
     if (key.starts_with("between")) measured = measured && calibration.between_measured;
-    if (measured) file.sources[key] = Source::measured;
+    if (measured) file.sources[key] = Provenance::measured;
   }
   return file;
 }
@@ -161,7 +161,7 @@ std::string format_machine_file(const MachineFile& file, const std::string& titl
   Machine machine = file.machine;
   std::array<std::string, source_tables.size()> tables;
   for (const auto& [key, field, unit, meaning] : figures_of(machine)) {
-    const auto source = file.sources.contains(key) ? file.sources.at(key) : Source::assumed;
+    const auto source = file.sources.contains(key) ? file.sources.at(key) : Provenance::assumed;
     const std::string value = unit.format(std::visit([](const auto* x) { return double(*x); }, field));
     tables.at(std::size_t(source)) +=
         fmt::format("{:<36} # {}\n", fmt::format("{} = {}", key, value), meaning);

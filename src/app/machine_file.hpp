@@ -8,13 +8,13 @@
 namespace gridgemm::detail {
 
 /// Where a figure comes from. Each is a table of the file.
-enum class Source { measured, data_sheet, assumed };
+enum class Provenance { measured, data_sheet, assumed };
 
 /// A machine, as a TOML file describes it.
 struct MachineFile {
   bool gpu = true;
   Machine machine;  ///< but its host_memory is a whole node's, as a job need not use all of a node's workers
-  std::map<std::string, Source> sources;  ///< by key; a figure that is absent is a typical one
+  std::map<std::string, Provenance> sources;  ///< by key; a figure that is absent is a typical one
 };
 
 /// What a file with no figures describes.

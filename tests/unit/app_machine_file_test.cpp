@@ -36,10 +36,10 @@ TEST(AppMachineFile, MissingFiguresAreTypicalAndAllReadBack) {
     EXPECT_DOUBLE_EQ(each.machine.host.latency, 7e-6);
     EXPECT_EQ(each.machine.memory, 5 * GiB);
     EXPECT_DOUBLE_EQ(each.machine.inside.bandwidth, typical_gpu().inside.bandwidth);
-    EXPECT_EQ(each.sources.at("f64"), Source::measured);
-    EXPECT_EQ(each.sources.at("memory"), Source::data_sheet);
+    EXPECT_EQ(each.sources.at("f64"), Provenance::measured);
+    EXPECT_EQ(each.sources.at("memory"), Provenance::data_sheet);
   }
-  EXPECT_EQ(again.sources.at("f32"), Source::assumed);
+  EXPECT_EQ(again.sources.at("f32"), Provenance::assumed);
 }
 
 TEST(AppMachineFile, FaultsNameTheLine) {
