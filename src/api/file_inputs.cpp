@@ -13,7 +13,7 @@ namespace {
 using Set = std::optional<InputSet>;
 
 Set open_if(bool wanted, Context& context, const std::string& name) {
-  return wanted ? Set(InputSet::open(context.comm(), name, cache_for_input(context))) : std::nullopt;
+  return wanted ? Set(InputSet::open(context.comm(), name, {cache_for_input(context)})) : std::nullopt;
 }
 
 void for_each_file(std::initializer_list<const Set*> sets, const std::function<void(InputMatrix&)>& use) {

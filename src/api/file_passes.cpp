@@ -54,7 +54,7 @@ void generate_file(Context& context, const RandomFile& file, const Observer& obs
   });
   const Distribution layout = bands(context, shape.m, shape.n, Order::row_major, file.choices);
   reserve_staging(context, shape, file.type);
-  const auto output = OutputMatrix::create(context.comm(), file.name, folding, file.type, file.overwrite);
+  const auto output = OutputMatrix::create(context.comm(), file.name, folding, file.type, {file.overwrite});
   fill_random(context.team(), Matrix::in_store(output, layout), {file.seed},
               progress_of(observer, Phase::write));
   output->commit(provenance(context, {{"seed", std::to_string(file.seed)}}));

@@ -92,7 +92,12 @@ void spread_to_complex(std::byte* values, Index count) {
 
 }  // namespace
 
-Element inspect_element(hid_t dataset) {
+Element inspect_element(hid_t dataset, bool /*may_narrow*/) {
+  for (const char* packing : {"scale_factor", "add_offset", "_Unsigned"}) {
+    if (check(H5Aexists(dataset, packing), "H5Aexists") > 0) {
+      throw bad_input("holds packed netCDF values (it has the attribute {}); save them unpacked", packing);
+    }
+  }
   Id stored = copy_of(own(H5Dget_type(dataset), "H5Dget_type").get());
   Id number = number_in(stored.get());
   const bool integer = class_of(number.get()) == H5T_INTEGER;
@@ -103,7 +108,16 @@ Element inspect_element(hid_t dataset) {
   }
   const Index bytes = bytes_of(stored.get());
   const Type natural = make_type(bytes > number_bytes, integer || number_bytes > 4);
-  return {std::move(stored), std::move(number), bytes, natural, integer};
+  return {std::move(stored),
+          std::move(number),
+          bytes,
+          natural,
+          integer,
+          fmt::format("{}{}",
+                      integer               ? "i"
+                      : is_complex(natural) ? "c"
+                                            : "f",
+                      8 * bytes)};
 }
 
 void convert(const Element& from, Type to, std::byte* values, Index count) {

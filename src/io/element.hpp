@@ -14,10 +14,11 @@ struct Element {
   Index bytes = 0;
   Type natural = Type::f64;  ///< what it is read as by default
   bool integral = false;
+  std::string name;  ///< such as "i32"
 };
 
 /// Bad input says why the dataset's elements are not numbers that we read.
-Element inspect_element(hid_t dataset);
+Element inspect_element(hid_t dataset, bool may_narrow);
 
 /// Converts `count` stored elements in place. `values` has room for them in the larger of the two types.
 void convert(const Element& from, Type to, std::byte* values, Index count);

@@ -20,10 +20,11 @@ void about_input(const std::string& subject, const std::function<void()>& work) 
 
 class Input final : public InputMatrix {
  public:
-  Input(const std::shared_ptr<OpenFile>& file, MatrixName name, Index cache_bytes)
-      : cache_bytes_(cache_bytes), name_(std::move(name)) {
-    about_input(name_.text(), [&] { matrix_ = inspect(file->get(), name_.dataset); });
+  Input(const std::shared_ptr<OpenFile>& file, MatrixName name, const Reading& reading)
+      : reading_(reading), name_(std::move(name)) {
+    about_input(name_.text(), [&] { matrix_ = inspect(file->get(), name_.dataset, reading.may_narrow); });
     type_ = matrix_.element.natural;
+    origin_ = {reading.column_major ? Order::column_major : Order::row_major, "", matrix_.element.name};
     dataset_.open_alone(file, name_.dataset);
   }
 
@@ -38,7 +39,7 @@ class Input final : public InputMatrix {
   [[nodiscard]] Index collective_transfers() const override { return dataset_.collective_transfers(); }
 
   [[nodiscard]] Index cache_bytes() const override {
-    return matrix_.storage == Storage::chunked ? cache_bytes_ : 0;
+    return matrix_.storage == Storage::chunked ? reading_.cache_bytes : 0;
   }
 
   [[nodiscard]] Header header() const override {
@@ -47,6 +48,7 @@ class Input final : public InputMatrix {
   }
 
   [[nodiscard]] const Extents& extents() const override { return matrix_.extents; }
+  [[nodiscard]] const Origin& origin() const override { return origin_; }
   [[nodiscard]] bool integral() const override { return matrix_.element.integral; }
 
   void fold(Index rows, Index cols) override {
@@ -78,9 +80,10 @@ class Input final : public InputMatrix {
   }
 
  private:
-  Index cache_bytes_;
+  Reading reading_;
   MatrixName name_;
   Description matrix_;
+  Origin origin_;
   bool folded_ = false;
   Type type_ = Type::f64;
   Dataset dataset_{matrix_};
@@ -89,8 +92,8 @@ class Input final : public InputMatrix {
 /// Opens a name on all ranks.
 class Opening {
  public:
-  Opening(const Communicator& comm, Index cache_bytes, bool may_be_group)
-      : comm_(comm), cache_bytes_(cache_bytes), may_be_group_(may_be_group) {}
+  Opening(const Communicator& comm, const Reading& reading, bool may_be_group)
+      : comm_(comm), reading_(reading), may_be_group_(may_be_group) {}
 
   InputSet open(const std::string& typed) {
     constexpr int attempts = 5;
@@ -138,22 +141,22 @@ class Opening {
     InputSet set;
     std::vector<std::string> members{""};
     about_input(name_.text(), [&] {
-      file = std::make_shared<OpenFile>(open_to_read(path_), cache_bytes_);
+      file = std::make_shared<OpenFile>(open_to_read(path_), reading_.cache_bytes);
       inspect_producer(file->get(), path_);
       if (name_.dataset.empty()) name_.dataset = only_matrix(file->get());
       set = {name_.text(), may_be_group_ && find_entry(file->get(), name_.dataset) == Entry::group};
       if (set.group) members = list_members(file->get(), name_.dataset);
     });
     for (const std::string& member : members) {
-      set.members[member] = std::make_shared<Input>(
-          file, MatrixName{name_.file, member_path(name_.dataset, member)}, cache_bytes_);
+      set.members[member] =
+          std::make_shared<Input>(file, MatrixName{name_.file, member_path(name_.dataset, member)}, reading_);
       comm_.pulse()->beat();
     }
     return set;
   }
 
   const Communicator& comm_;
-  Index cache_bytes_;
+  Reading reading_;
   bool may_be_group_;
   MatrixName name_;
   fs::path path_;
@@ -163,12 +166,12 @@ class Opening {
 }  // namespace io
 
 std::shared_ptr<InputMatrix> InputMatrix::open(const Communicator& comm, const std::string& name,
-                                               Index cache_bytes) {
-  return io::Opening(comm, cache_bytes, false).open(name).members.at("");
+                                               const Reading& reading) {
+  return io::Opening(comm, reading, false).open(name).members.at("");
 }
 
-InputSet InputSet::open(const Communicator& comm, const std::string& name, Index cache_bytes) {
-  return io::Opening(comm, cache_bytes, true).open(name);
+InputSet InputSet::open(const Communicator& comm, const std::string& name, const Reading& reading) {
+  return io::Opening(comm, reading, true).open(name);
 }
 
 }  // namespace gridgemm::detail

@@ -25,6 +25,6 @@ void inspect_producer(hid_t file, const fs::path& path);
 /// The path of the file's only matrix; or, if it has none, of its only vector or stack.
 std::string only_matrix(hid_t file);
 
-Description inspect(hid_t file, const std::string& dataset);
+Description inspect(hid_t file, const std::string& dataset, bool may_narrow = false);
 
 }  // namespace gridgemm::detail::io

@@ -23,7 +23,36 @@ namespace gridgemm::detail {
 
 std::string hdf5_version();
 
-/// What inputs and outputs share. Neither of these calls is collective.
+struct Reading {
+  Index cache_bytes = 0;      ///< for decoded chunks
+  bool column_major = false;  ///< the order of a dataset that carries no marker
+  bool may_narrow = false;    ///< the user has named a type, so values may be rounded to it
+};
+
+/// What an input's file says of it.
+struct Origin {
+  Order order = Order::row_major;  ///< column-major: each matrix is stored as its transpose
+  std::string producer;            ///< such as "MATLAB", if a marker gave that order
+  std::string element;             ///< such as "i32"
+};
+
+/// How the readers of an output expect their matrices.
+struct Convention {
+  Order order = Order::row_major;
+  bool matlab = false;  ///< which has no vectors and no scalars, so the extents must be two or three
+
+  /// MATLAB's for a name that is or will be its file. Otherwise the user's choice.
+  static Convention of_output(const Communicator& comm, const std::string& name, bool column_major);
+};
+
+struct Writing {
+  bool overwrite = false;
+  bool compress = false;
+  Convention convention;  ///< only marked in the file: the caller has turned the values and the extents
+};
+
+/// What inputs and outputs share. They are row-major stores of the values as h5py shows them, whatever their
+/// order means. Neither of these calls is collective.
 class MatrixFile : public Store {
  public:
   /// FILE:/DATASET.
@@ -38,13 +67,14 @@ class InputMatrix : public MatrixFile {
  public:
   /// Without a dataset, `name` means the file's only matrix. `comm` must outlive the result.
   static std::shared_ptr<InputMatrix> open(const Communicator& comm, const std::string& name,
-                                           Index cache_bytes = 0);
+                                           const Reading& reading = {});
 
-  /// The `cache_bytes` that it may keep of decoded chunks; 0 if it has none. HDF5 needs one chunk in any
-  /// case.
+  /// The Reading::cache_bytes that it may keep of decoded chunks; 0 if it has none. HDF5 needs one chunk in
+  /// any case.
   [[nodiscard]] virtual Index cache_bytes() const = 0;
 
   [[nodiscard]] virtual const Extents& extents() const = 0;
+  [[nodiscard]] virtual const Origin& origin() const = 0;
 
   /// Whether it holds integers or booleans.
   [[nodiscard]] virtual bool integral() const = 0;
@@ -61,7 +91,7 @@ class InputMatrix : public MatrixFile {
 /// What a name leads to: a dataset, or the datasets in a group. A group's members have one cache between
 /// them, and each rank reads them on its own.
 struct InputSet {
-  static InputSet open(const Communicator& comm, const std::string& name, Index cache_bytes = 0);
+  static InputSet open(const Communicator& comm, const std::string& name, const Reading& reading = {});
 
   std::string name;
   bool group = false;
@@ -96,7 +126,7 @@ class OutputMatrix : public MatrixFile, public Draft {
   /// `overwrite`, is found here, before any work. read() returns what was written, once flush() has run.
   /// `comm` must outlive the result.
   static std::shared_ptr<OutputMatrix> create(const Communicator& comm, const std::string& name,
-                                              const Folding& folding, Type type, bool overwrite,
+                                              const Folding& folding, Type type, const Writing& writing,
                                               const std::optional<Resumable>& resumable = {});
 
   /// Makes what was written durable, on a thread of its own. The first does nothing while the last is under
@@ -115,7 +145,7 @@ struct NewDataset {
 class OutputGroup : public Draft {
  public:
   static std::shared_ptr<OutputGroup> create(const Communicator& comm, const std::string& name,
-                                             std::span<const NewDataset> members, bool overwrite);
+                                             std::span<const NewDataset> members, const Writing& writing);
 
   /// Each rank reads and writes it on its own. Its flush() is that of all members. Not collective.
   [[nodiscard]] virtual std::shared_ptr<Store> member(Index number) = 0;

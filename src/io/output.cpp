@@ -41,9 +41,9 @@ class Written : public Base {
 
 class Output final : public Written<OutputMatrix> {
  public:
-  Output(const Communicator& comm, const std::string& typed, const NewDataset& wanted, bool overwrite,
+  Output(const Communicator& comm, const std::string& typed, const NewDataset& wanted, const Writing& writing,
          const std::optional<Resumable>& resumable)
-      : comm_(comm), file_(comm, typed, {&wanted, 1}, false, overwrite, resumable) {
+      : comm_(comm), file_(comm, typed, {&wanted, 1}, false, writing.overwrite, resumable) {
     file_.on_each_rank([&] { describe(file_, wanted); });
     open();
   }
@@ -95,8 +95,8 @@ class Output final : public Written<OutputMatrix> {
 class Group final : public OutputGroup, public std::enable_shared_from_this<Group> {
  public:
   Group(const Communicator& comm, const std::string& typed, std::span<const NewDataset> datasets,
-        bool overwrite)
-      : comm_(comm), file_(comm, typed, datasets, true, overwrite) {
+        const Writing& writing)
+      : comm_(comm), file_(comm, typed, datasets, true, writing.overwrite) {
     file_.on_each_rank([&] {
       for (const NewDataset& dataset : datasets) members_.emplace_back(*this, dataset);
     });
@@ -156,15 +156,21 @@ class Group final : public OutputGroup, public std::enable_shared_from_this<Grou
 }  // namespace
 }  // namespace io
 
+Convention Convention::of_output(const Communicator& /*comm*/, const std::string& /*name*/,
+                                 bool column_major) {
+  return {column_major ? Order::column_major : Order::row_major};
+}
+
 std::shared_ptr<OutputMatrix> OutputMatrix::create(const Communicator& comm, const std::string& name,
-                                                   const Folding& folding, Type type, bool overwrite,
+                                                   const Folding& folding, Type type, const Writing& writing,
                                                    const std::optional<Resumable>& resumable) {
-  return std::make_shared<io::Output>(comm, name, NewDataset{"", folding, type}, overwrite, resumable);
+  return std::make_shared<io::Output>(comm, name, NewDataset{"", folding, type}, writing, resumable);
 }
 
 std::shared_ptr<OutputGroup> OutputGroup::create(const Communicator& comm, const std::string& name,
-                                                 std::span<const NewDataset> members, bool overwrite) {
-  return std::make_shared<io::Group>(comm, name, members, overwrite);
+                                                 std::span<const NewDataset> members,
+                                                 const Writing& writing) {
+  return std::make_shared<io::Group>(comm, name, members, writing);
 }
 
 }  // namespace gridgemm::detail

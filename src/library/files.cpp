@@ -51,7 +51,7 @@ void write(const Matrix& matrix, const std::string& name, const WriteOptions& op
     session.settle();
     const auto file = detail::OutputMatrix::create(session.context().comm(), name,
                                                    detail::Folding::of({matrix.rows(), matrix.cols()}),
-                                                   matrix.type(), options.overwrite);
+                                                   matrix.type(), {options.overwrite});
     const detail::Matrix& source = Inside::of(matrix);
     session.with_room(
         [&] { session.products().copy(source, detail::Matrix::in_store(file, source.layout())); });

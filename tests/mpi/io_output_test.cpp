@@ -16,7 +16,7 @@ class Output : public FileTest {
   /// The 1x1 matrix [value], not yet committed.
   [[nodiscard]] std::shared_ptr<OutputMatrix> start(const Communicator& ranks, const std::string& name,
                                                     double value, bool overwrite = false) const {
-    auto output = OutputMatrix::create(ranks, path(name), Folding::of({1, 1}), Type::f64, overwrite);
+    auto output = OutputMatrix::create(ranks, path(name), Folding::of({1, 1}), Type::f64, {overwrite});
     const Runs mine = Runs::range(0, ranks.rank() == ranks.size() - 1 ? 1 : 0);
     output->write(mine, mine, reinterpret_cast<const std::byte*>(&value), Access::collective);
     return output;
@@ -38,7 +38,7 @@ class Output : public FileTest {
 
 TEST_F(Output, HasH5pysComplexTypeAndItsProvenance) {
   const auto output =
-      OutputMatrix::create(comm, path("out.h5:a/b/Z"), Folding::of({1, 3}), Type::c128, false);
+      OutputMatrix::create(comm, path("out.h5:a/b/Z"), Folding::of({1, 3}), Type::c128, {false});
   output->write(Runs::range(0, comm.rank() == 0 ? 1 : 0), Runs::range(0, 3),
                 reinterpret_cast<const std::byte*>(small.data()), Access::collective);
   once([&] { EXPECT_FALSE(fs::exists(path("out.h5"))); });
@@ -141,7 +141,7 @@ TEST_F(Output, ObstaclesAreFoundBeforeAnyWork) {
   const auto refused = [&](const std::string& name, const char* words, bool overwrite = true) {
     expect_error(
         [&] {
-          OutputMatrix::create(comm, path(name), Folding::of({1, 1}), Type::f64, overwrite);
+          OutputMatrix::create(comm, path(name), Folding::of({1, 1}), Type::f64, {overwrite});
         },
         words);
   };
@@ -157,7 +157,7 @@ TEST_F(Output, ObstaclesAreFoundBeforeAnyWork) {
   refused("missing/out.h5", "missing does not exist");
   expect_error(
       [&] {
-        OutputMatrix::create(comm, path("new.h5"), Folding::of({1 << 26, 1 << 26}), Type::f64, false);
+        OutputMatrix::create(comm, path("new.h5"), Folding::of({1 << 26, 1 << 26}), Type::f64, {false});
       },
       "not enough disk space", Status::failure);
   expect_files({"other.h5", "locked.h5", "in.h5", "folder", "text.h5"});

@@ -93,7 +93,7 @@ TEST_F(Stacks, RunsOfRowsMayStraddlePages) {
 
 TEST_F(Stacks, OutputsHaveNoAxisToThree) {
   for (const Folding& folding : foldings) {
-    const auto output = OutputMatrix::create(comm, path("out.h5"), folding, Type::f64, true);
+    const auto output = OutputMatrix::create(comm, path("out.h5"), folding, Type::f64, {true});
     write_mine(*output, folding, 7);
     output->commit({});
     expect_counting("C", folding.extents);
@@ -104,7 +104,7 @@ TEST_F(Stacks, OutputsHaveNoAxisToThree) {
 TEST_F(Stacks, MembersOfAGroupAreWrittenAndReadInTurn) {
   std::vector<NewDataset> members;
   for (const Folding& folding : foldings) members.push_back({std::to_string(members.size()), folding});
-  const auto group = OutputGroup::create(comm, path("out.h5:a/g"), members, false);
+  const auto group = OutputGroup::create(comm, path("out.h5:a/g"), members, {false});
   for (Index i = 0; i < std::ssize(members); ++i) write_mine(*group->member(i), foldings[i], 2);
   group->member(0)->flush();
   EXPECT_EQ(read_all(*group->member(4)), counting(23));
@@ -125,7 +125,7 @@ TEST_F(Stacks, OnlyAGroupOfDatasetsIsReplaced) {
   });
   const std::vector<NewDataset> members{{"new", Folding::of({0})}};
   const auto create = [&](const char* name, bool overwrite) {
-    return OutputGroup::create(comm, path(name), members, overwrite);
+    return OutputGroup::create(comm, path(name), members, {overwrite});
   };
   expect_error([&] { create("out.h5:flat", false); }, "--overwrite");
   expect_error([&] { create("out.h5:deep", true); }, "holds below, which is not a dataset");

@@ -38,7 +38,7 @@ class Transfer : public FileTest {
   }
 
   [[nodiscard]] std::shared_ptr<OutputMatrix> create(const std::string& name) const {
-    return OutputMatrix::create(comm, path(name), Folding::of({rows, cols}), Type::f64, true);
+    return OutputMatrix::create(comm, path(name), Folding::of({rows, cols}), Type::f64, {true});
   }
 
   static void write(Store& store, const Runs& some_rows, const Runs& some_cols, Access access) {
@@ -163,7 +163,7 @@ TEST_F(Transfer, ABadSelectionFailsOnItsRankAlone) {
 }
 
 TEST_F(Transfer, EmptyMatricesMakeTheRoundTrip) {
-  const auto output = OutputMatrix::create(comm, path("out.h5"), Folding::of({0, 4}), Type::f64, false);
+  const auto output = OutputMatrix::create(comm, path("out.h5"), Folding::of({0, 4}), Type::f64, {false});
   output->write({}, Runs::range(0, 4), nullptr, Access::collective);
   output->commit({});
   const auto input = open("out.h5");

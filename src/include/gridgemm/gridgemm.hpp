@@ -193,10 +193,13 @@ void redistribute(const Matrix& from, const Matrix& to);
 struct ReadOptions {
   std::optional<Type> type;  ///< by default the file's own, and f64 for integers
   Layout layout;
+  bool column_major = false;  ///< a file that carries no marker is stored transposed
 };
 
 struct WriteOptions {
-  bool overwrite = false;  ///< replace the dataset; the file's other datasets always stay
+  bool overwrite = false;     ///< replace the dataset; the file's other datasets always stay
+  bool column_major = false;  ///< store it transposed, as a .mat file always does
+  bool compress = false;
 };
 
 [[nodiscard]] Matrix read(const Context& context, const std::string& name, const ReadOptions& options = {});
@@ -221,6 +224,8 @@ struct FileProduct {
   std::string inner;                 ///< weights along k; empty for none
   std::string rows;                  ///< a mask of op_a(a)'s rows; empty for all
   Reduction reduce = Reduction::none;
+  bool column_major = false;  ///< inputs that carry no marker are stored transposed, and so is the result
+  bool compress = false;
 };
 
 /// The program's `multiply`. A result that fails the check is not written, and throws Status::check_failed.

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "gridgemm/types.hpp"
 
@@ -50,6 +51,16 @@ struct Outcome {
     std::string c;
   };
 
+  /// How a job on files took one of its inputs. Of a group, it is the first member.
+  struct Input {
+    std::string role;  ///< "a", "b", "c", "inner", "rows" or "result"
+    std::string name;
+    std::vector<Index> shape;  ///< as its producer shows it, so a column-major stack has its pages last
+    std::string element;       ///< as it is stored, such as "i32"
+    Order order = Order::row_major;
+    std::string producer;  ///< whose marker gave the order; empty if it has none
+  };
+
   Shape shape;
   Type type = Type::f64;
   std::string math = "native";  ///< what ran, which is "native" where "fast" fell back
@@ -74,6 +85,8 @@ struct Outcome {
   double resumed_fraction = 0;  ///< of the product, that came from a checkpoint
   Index pages = 1;              ///< products in a batch; `shape` is that of one, or of the largest in a group
   bool gram = false;            ///< one triangle was computed, and mirrored
+  double operations = 0;        ///< of a job on files, by the usual count
+  std::vector<Input> inputs;
 };
 
 enum class Phase { read, multiply, verify, write };
