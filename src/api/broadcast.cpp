@@ -1,5 +1,6 @@
 #include "api/broadcast.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "core/error.hpp"
@@ -9,17 +10,8 @@ namespace {
 
 using File = std::shared_ptr<InputMatrix>;
 
-/// What a dataset holds. It has no `batch` axis if it is one matrix or vector.
-struct Pages {
-  std::optional<Index> batch;
-  Index rows = 0;
-  Index cols = 0;
-
-  [[nodiscard]] Index count() const { return batch.value_or(1); }
-};
-
 std::string describe(const File& file) {
-  return fmt::format("{} is {}", file->name(), format_extents(file->extents()));
+  return fmt::format("{} is {}", file->name(), format_extents(shown(*file)));
 }
 
 Error misfit(const std::string& one, const std::string& other, const std::string& rule) {
@@ -35,17 +27,17 @@ struct Factor {
   [[nodiscard]] bool turned() const { return op != Op::n && !vector(); }
 
   /// A vector is a row on the left, and a column on the right.
-  [[nodiscard]] Pages stored(bool left) const {
-    const Extents& extents = file->extents();
+  [[nodiscard]] Paging stored(bool left) const {
+    const Extents extents = meant(*file);
     if (extents.empty()) throw bad_input("{}; give a factor as --alpha", detail::describe(file));
-    if (vector()) return left ? Pages{{}, 1, extents[0]} : Pages{{}, extents[0], 1};
+    if (vector()) return left ? Paging{{}, 1, extents[0]} : Paging{{}, extents[0], 1};
     return {extents.size() == 3 ? std::optional(extents[0]) : std::nullopt, extents.end()[-2],
             extents.back()};
   }
 
-  [[nodiscard]] Pages pages(bool left) const {
-    const Pages pages = stored(left);
-    return turned() ? Pages{pages.batch, pages.cols, pages.rows} : pages;
+  [[nodiscard]] Paging pages(bool left) const {
+    const Paging pages = stored(left);
+    return turned() ? Paging{pages.batch, pages.cols, pages.rows} : pages;
   }
 
   [[nodiscard]] Stack apply(Stack stack) const {
@@ -55,30 +47,27 @@ struct Factor {
 
   [[nodiscard]] std::string describe() const {
     if (!turned()) return detail::describe(file);
-    Extents extents = file->extents();
-    std::swap(extents.back(), extents.end()[-2]);
+    Extents extents = shown(*file);
+    const auto rows = file->origin().order == Order::column_major ? extents.begin() : extents.end() - 2;
+    std::iter_swap(rows, rows + 1);
     return fmt::format("{} ({} after op {})", detail::describe(file), format_extents(extents), name(op));
   }
 };
 
-/// Pages lie one below another in a store. If `abreast`, each is one column, and they are the store's rows
-/// instead; so they lie side by side in its transpose.
-std::pair<Index, Index> folded(const Pages& pages, bool abreast) {
-  return abreast ? std::pair{pages.count(), pages.rows} : std::pair{pages.count() * pages.rows, pages.cols};
+Stack stack_of(const File& file, const Paging& pages, bool abreast = false) {
+  const Orientation orientation(meant(*file), file->origin().order, pages, abreast);
+  file->fold(orientation.folding().rows, orientation.folding().cols);
+  return orientation.stack(file, file->header().type);
 }
 
-Distribution undivided(Index rows, Index cols) {
-  return Distribution::row_by_row(Axis::cyclic(rows, rows, 1), Axis::cyclic(cols, cols, 1));
-}
-
-Stack stack_of(const Matrix& stored, const Pages& pages, bool abreast) {
-  return {abreast ? stored.transposed() : stored, pages.count(), pages.rows, pages.cols};
-}
-
-Stack stack_of(const File& file, const Pages& pages, bool abreast = false) {
-  const auto [rows, cols] = folded(pages, abreast);
-  file->fold(rows, cols);
-  return stack_of(Matrix::in_store(file, undivided(rows, cols)), pages, abreast);
+/// Whether a result that exists has those extents. A column-major producer may add or drop axes of 1.
+bool has_extents(const InputMatrix& file, Extents wanted) {
+  Extents found = meant(file);
+  if (file.origin().order == Order::column_major) {
+    std::erase(found, 1);
+    std::erase(wanted, 1);
+  }
+  return found == wanted;
 }
 
 /// The product before any mask or reduction.
@@ -96,11 +85,11 @@ class Fitting {
 
   [[nodiscard]] const Factor& a() const { return a_; }
   [[nodiscard]] const Factor& b() const { return b_; }
-  [[nodiscard]] const Pages& product() const { return product_; }
-  [[nodiscard]] const Pages& weights() const { return weights_; }
+  [[nodiscard]] const Paging& product() const { return product_; }
+  [[nodiscard]] const Paging& weights() const { return weights_; }
 
   /// Without the axes that vectors drop.
-  [[nodiscard]] Extents extents(const Pages& pages, bool with_rows = true) const {
+  [[nodiscard]] Extents extents(const Paging& pages, bool with_rows = true) const {
     Extents extents;
     if (pages.batch) extents.push_back(*pages.batch);
     if (with_rows && !a_.vector()) extents.push_back(pages.rows);
@@ -109,11 +98,11 @@ class Fitting {
   }
 
   /// The first reading of --c's shape that fits.
-  [[nodiscard]] Pages addend() const {
-    const Extents& found = datasets_.c->extents();
+  [[nodiscard]] Paging addend() const {
+    const Extents found = meant(*datasets_.c);
     const auto [batch, m, n] = product_;
     const std::optional<Index> one = batch ? std::optional<Index>(1) : std::nullopt;
-    for (const auto& pages : {product_, Pages{{}, m, n}, Pages{one, m, n}}) {
+    for (const auto& pages : {product_, Paging{{}, m, n}, Paging{one, m, n}}) {
       if (found == extents(pages)) return pages;
     }
     if (found == Extents{m} || found == Extents{m, 1}) return {{}, m, 1};
@@ -123,7 +112,7 @@ class Fitting {
   }
 
   void require_mask() const {
-    const Extents& found = datasets_.rows->extents();
+    const Extents found = meant(*datasets_.rows);
     const Index m = product_.rows;
     if (a_.vector()) throw misfit(describe(datasets_.rows), a_.describe(), "a vector has no rows to choose");
     if (found != Extents{m} && found != Extents{m, 1} && found != Extents{1, m}) {
@@ -134,25 +123,36 @@ class Fitting {
 
  private:
   void fit_b() {
-    const Pages b = b_.pages(false);
+    const Paging b = b_.pages(false);
     if (b.rows != k_) {
-      const bool vectors = product_.batch && b_.file->extents() == Extents{*product_.batch, k_};
-      throw misfit(
-          a_.describe(), b_.describe(),
-          "op(A) needs as many columns as op(B) has rows" +
-              (vectors ? fmt::format(". To give each page a vector, save B with the shape ({}, {}, 1)",
-                                     *product_.batch, k_)
-                       : ""));
+      throw misfit(a_.describe(), b_.describe(), "op(A) needs as many columns as op(B) has rows" + hint(b));
     }
     product_.cols = b.cols;
     fit_batch(b, b_.describe());
   }
 
+  [[nodiscard]] std::string hint(const Paging& b) const {
+    const auto unmarked = [](const Factor& x) {
+      return x.file->origin().producer.empty() && x.file->origin().order == Order::row_major;
+    };
+    if (product_.batch && meant(*b_.file) == Extents{*product_.batch, k_}) {
+      const bool pages_last = b_.file->origin().order == Order::column_major;
+      return fmt::format(
+          ". To give each page a vector, save B with the shape ({})",
+          fmt::join(pages_last ? Extents{k_, 1, *product_.batch} : Extents{*product_.batch, k_, 1}, ", "));
+    }
+    if ((unmarked(a_) || unmarked(b_)) &&
+        (unmarked(a_) ? product_.rows : k_) == (unmarked(b_) ? b.cols : b.rows))
+      return ". If Fortran, Armadillo or HDF5.jl saved them, give --column-major";
+    return "";
+  }
+
   void fit_inner() {
-    const Extents& found = datasets_.inner->extents();
+    const Extents found = meant(*datasets_.inner);
     weights_ = {{}, 1, k_};
     if (found.size() == 2 && found[1] == k_) {
-      weights_.batch = found[0];
+      // MATLAB and its like have no vectors, so one row stands for one.
+      if (found[0] != 1 || datasets_.inner->origin().order == Order::row_major) weights_.batch = found[0];
     } else if (found != Extents{k_} && found != Extents{k_, 1}) {
       throw misfit(
           describe(datasets_.inner), a_.describe(),
@@ -162,7 +162,7 @@ class Fitting {
     fit_batch(weights_, describe(datasets_.inner));
   }
 
-  void fit_batch(const Pages& more, const std::string& described) {
+  void fit_batch(const Paging& more, const std::string& described) {
     if (!more.batch) return;
     if (product_.count() == 1) {
       product_.batch = more.batch;
@@ -175,8 +175,8 @@ class Fitting {
   const Datasets& datasets_;
   Factor a_;
   Factor b_;
-  Pages product_;
-  Pages weights_;
+  Paging product_;
+  Paging weights_;
   Index k_ = 0;
   std::string batch_from_;  ///< the operand that gave the number of pages
 };
@@ -184,20 +184,20 @@ class Fitting {
 std::string extents_in_words(const Datasets& datasets) {
   std::string text;
   for (const File& file : {datasets.a, datasets.b, datasets.c}) {
-    if (file) text += (text.empty() ? "" : " and ") + format_extents(file->extents());
+    if (file) text += (text.empty() ? "" : " and ") + format_extents(shown(*file));
   }
   return text;
 }
 
 }  // namespace
 
-FileBatch broadcast(const Datasets& datasets, const FileProduct& job, const std::string& member,
-                    RowMasks& masks) {
+FileBatch broadcast(const Datasets& datasets, const FileProduct& job, const Convention& convention,
+                    const std::string& member, RowMasks& masks) {
   const Fitting fitting(datasets, job);
   const Factor& a = fitting.a();
   const Factor& b = fitting.b();
   const bool reduces = job.reduce != Reduction::none;
-  Pages result = fitting.product();
+  Paging result = fitting.product();
   // One matrix times a stack of columns is one product, if the columns stand side by side. Members of a
   // group may share a dataset, which all must fold alike.
   const bool abreast = result.cols == 1 && result.count() > 1 && a.pages(true).count() == 1 &&
@@ -210,7 +210,7 @@ FileBatch broadcast(const Datasets& datasets, const FileProduct& job, const std:
   if (b.file) batch.b = b.apply(stack_of(b.file, b.stored(false), abreast && !b.turned()));
   if (datasets.inner) batch.inner = stack_of(datasets.inner, fitting.weights());
   if (datasets.c) {
-    const Pages addend = fitting.addend();
+    const Paging addend = fitting.addend();
     if (job.beta != 0.0) batch.c = stack_of(datasets.c, addend, abreast);
   }
   if (datasets.rows) {
@@ -220,19 +220,21 @@ FileBatch broadcast(const Datasets& datasets, const FileProduct& job, const std:
   }
   if (reduces) result.rows = 1;
 
-  const auto [rows, cols] = folded(result, abreast);
-  const NewDataset output{
-      member, {fitting.extents(result, !reduces), rows, cols}, result_type(batch.type(), job.reduce)};
+  const Extents extents = fitting.extents(result, !reduces);
+  const bool has_columns = !b.file || !b.vector();
+  const Orientation orientation(padded_for(convention, extents, has_columns), convention.order, result,
+                                abreast);
+  const NewDataset output{member, orientation.folding(), result_type(batch.type(), job.reduce)};
   if (!datasets.result) {
-    const Operand storeless{undivided(rows, cols), Residence::file, Order::row_major};
-    batch.result = stack_of(Matrix::wrap(storeless, output.type, 0, {}), result, abreast);
-  } else if (datasets.result->extents() == output.folding.extents) {
+    batch.result = orientation.stack(nullptr, output.type);
+  } else if (has_extents(*datasets.result, extents)) {
     batch.result = stack_of(datasets.result, result, abreast);
   } else {
     throw bad_input("the shapes do not fit: {}, but the product is {}", describe(datasets.result),
-                    format_extents(output.folding.extents));
+                    format_extents(extents));
   }
-  return {batch, output, extents_in_words(datasets)};
+  const bool by_columns = convention.order == Order::column_major;
+  return {batch, output, orientation, extents_in_words(datasets) + (by_columns ? ", into column-major" : "")};
 }
 
 }  // namespace gridgemm::detail

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "api/orientation.hpp"
 #include "api/row_masks.hpp"
-#include "engine/batch.hpp"
 #include "gridgemm/gridgemm.hpp"
 
 // The rules of docs/batches.md: how the datasets of one product fit together. Nothing here is collective.
@@ -22,15 +22,16 @@ struct Datasets {
 struct FileBatch {
   Batch batch;
   NewDataset output;
+  Orientation orientation;
   std::string extents;  ///< of the operands' datasets, in words
 
   void write_to(std::shared_ptr<Store> store) {
-    batch.result.matrix = batch.result.matrix.through(std::move(store));
+    batch.result = orientation.stack(std::move(store), output.type);
   }
 };
 
 /// `member` is its name in a group, or empty. Throws bad input, with both shapes, if any two do not fit.
-FileBatch broadcast(const Datasets& datasets, const FileProduct& job, const std::string& member,
-                    RowMasks& masks);
+FileBatch broadcast(const Datasets& datasets, const FileProduct& job, const Convention& convention,
+                    const std::string& member, RowMasks& masks);
 
 }  // namespace gridgemm::detail

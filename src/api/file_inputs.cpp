@@ -12,8 +12,8 @@ namespace {
 
 using Set = std::optional<InputSet>;
 
-Set open_if(bool wanted, Context& context, const std::string& name) {
-  return wanted ? Set(InputSet::open(context.comm(), name, {cache_for_input(context)})) : std::nullopt;
+Set open_if(bool wanted, Context& context, const std::string& name, const Reading& reading) {
+  return wanted ? Set(InputSet::open(context.comm(), name, reading)) : std::nullopt;
 }
 
 void for_each_file(std::initializer_list<const Set*> sets, const std::function<void(InputMatrix&)>& use) {
@@ -57,12 +57,16 @@ Index cache_for_input(Context& context) {
 }
 
 FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_result)
-    : a_(open_if(true, context, job.a)),
-      b_(open_if(!job.b.empty(), context, job.b)),
-      c_(open_if(!job.c.empty(), context, job.c)),
-      inner_(open_if(!job.inner.empty(), context, job.inner)),
-      rows_(open_if(!job.rows.empty(), context, job.rows)),
-      result_(open_if(with_result, context, job.result)),
+    : reading_{cache_for_input(context), job.column_major, job.type || with_result},
+      writing_{
+          job.overwrite, job.compress,
+          with_result ? Convention{} : Convention::of_output(context.comm(), job.result, job.column_major)},
+      a_(open_if(true, context, job.a, reading_)),
+      b_(open_if(!job.b.empty(), context, job.b, reading_)),
+      c_(open_if(!job.c.empty(), context, job.c, reading_)),
+      inner_(open_if(!job.inner.empty(), context, job.inner, reading_)),
+      rows_(open_if(!job.rows.empty(), context, job.rows, reading_)),
+      result_(open_if(with_result, context, job.result, reading_)),
       masks_(context.team().host_ledger()) {
   Index cache_bytes = 0;
   for (const Set* set : {&a_, &b_, &c_, &inner_, &rows_, &result_}) {
@@ -83,7 +87,8 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
     for (const std::string& member : match_members()) {
       const Datasets datasets{file_of(a_, member),     file_of(b_, member),    file_of(c_, member),
                               file_of(inner_, member), file_of(rows_, member), file_of(result_, member)};
-      Batch& batch = batches_.emplace_back(broadcast(datasets, job, member, masks_)).batch;
+      Batch& batch =
+          batches_.emplace_back(broadcast(datasets, job, writing_.convention, member, masks_)).batch;
       if (one_entry) batch.gram = gram_of_one_dataset(batch, real_weights);
       const Shape shape = batch.shape();
       validate(shape, type_);
@@ -127,6 +132,22 @@ void FileInputs::choose_type(const FileProduct& job) {
   type_ = job.type.value_or(make_type(is_complex(type_), wide));
   validate_scalars(job.alpha, job.beta, type_);
   for_each_file({&a_, &b_, &c_, &inner_, &result_}, [&](InputMatrix& file) { file.read_as(type_); });
+}
+
+std::vector<Outcome::Input> FileInputs::described() const {
+  std::vector<Outcome::Input> inputs;
+  for (const auto& [role, set] : {std::pair{"a", &a_},
+                                  {"b", &b_},
+                                  {"c", &c_},
+                                  {"inner", &inner_},
+                                  {"rows", &rows_},
+                                  {"result", &result_}}) {
+    if (!*set || (*set)->members.empty()) continue;
+    const InputMatrix& file = *(*set)->members.begin()->second;
+    inputs.push_back(
+        {role, file.name(), shown(file), file.origin().element, file.origin().order, file.origin().producer});
+  }
+  return inputs;
 }
 
 Draft::Attributes FileInputs::names() const {

@@ -23,6 +23,9 @@ class FileInputs {
   /// What caches of chunks and lists of rows take of the host's ledger.
   [[nodiscard]] Index host_bytes() const { return caches_.get() + masks_.bytes(); }
 
+  [[nodiscard]] const Writing& writing() const { return writing_; }
+  [[nodiscard]] std::vector<Outcome::Input> described() const;
+
   /// Each input's whole name, under its option's.
   [[nodiscard]] Draft::Attributes names() const;
 
@@ -32,6 +35,8 @@ class FileInputs {
   [[nodiscard]] std::vector<std::string> match_members() const;
   void choose_type(const FileProduct& job);
 
+  Reading reading_;
+  Writing writing_;
   Set a_;
   Set b_;
   Set c_;

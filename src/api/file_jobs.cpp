@@ -103,13 +103,13 @@ std::shared_ptr<Draft> create_output(const Communicator& comm, const FileProduct
   const std::span batches = inputs.batches();
   if (!inputs.grouped()) {
     const NewDataset& wanted = batches[0].output;
-    const auto output = OutputMatrix::create(comm, job.result, wanted.folding, wanted.type, {job.overwrite});
+    const auto output = OutputMatrix::create(comm, job.result, wanted.folding, wanted.type, inputs.writing());
     batches[0].write_to(output);
     return output;
   }
   std::vector<NewDataset> members;
   for (const FileBatch& member : batches) members.push_back(member.output);
-  const auto output = OutputGroup::create(comm, job.result, members, {job.overwrite});
+  const auto output = OutputGroup::create(comm, job.result, members, inputs.writing());
   for (Index i = 0; i < std::ssize(batches); ++i) batches[i].write_to(output->member(i));
   return output;
 }
@@ -166,7 +166,7 @@ Outcome multiply_resumably(Context& context, const FileProduct& job, FileInputs&
     return tally.outcome();
   }
   const auto output = OutputMatrix::create(context.comm(), job.result, only->output.folding,
-                                           only->output.type, {job.overwrite}, checkpoint.resumable());
+                                           only->output.type, inputs.writing(), checkpoint.resumable());
   only->write_to(output);
   checkpoint.attach(output);
   tally.planned(multiplier.planned());
@@ -177,10 +177,6 @@ Outcome multiply_resumably(Context& context, const FileProduct& job, FileInputs&
 }
 
 }  // namespace
-
-std::shared_ptr<InputMatrix> open_input(Context& context, const std::string& name) {
-  return InputMatrix::open(context.comm(), name, {cache_for_input(context)});
-}
 
 OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attributes particular) {
   particular.emplace_back("gridgemm_version", version());

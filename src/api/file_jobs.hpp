@@ -12,8 +12,6 @@
 
 namespace gridgemm::detail {
 
-std::shared_ptr<InputMatrix> open_input(Context& context, const std::string& name);
-
 /// Adds what every output records.
 OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attributes particular = {});
 
@@ -35,6 +33,8 @@ struct RandomFile {
   std::uint64_t seed = 0;
   Choices choices;
   bool overwrite = false;
+  bool column_major = false;
+  bool compress = false;
 };
 
 void generate_file(Context& context, const RandomFile& file, const Observer& observer = {});

@@ -1,6 +1,7 @@
 #include "api/file_passes.hpp"
 
 #include "api/file_jobs.hpp"
+#include "api/orientation.hpp"
 #include "api/phases.hpp"
 #include "plan/limits.hpp"
 #include "verify/check.hpp"
@@ -46,17 +47,20 @@ Outcome check_stored(Context& context, Product product, const Choices& choices, 
 }
 
 void generate_file(Context& context, const RandomFile& file, const Observer& observer) {
-  const Folding folding = Folding::of(file.extents);
-  const Shape shape{folding.rows, folding.cols, 0};
+  const Convention convention = Convention::of_output(context.comm(), file.name, file.column_major);
+  const Orientation orientation = Orientation::of_output(file.extents, convention);
+  const Shape shape{orientation.folding().rows, orientation.folding().cols, 0};
   context.comm().agree([&] {
     validate(shape, file.type);
     validate(file.choices, context.team().size());
   });
-  const Distribution layout = bands(context, shape.m, shape.n, Order::row_major, file.choices);
   reserve_staging(context, shape, file.type);
-  const auto output = OutputMatrix::create(context.comm(), file.name, folding, file.type, {file.overwrite});
-  fill_random(context.team(), Matrix::in_store(output, layout), {file.seed},
-              progress_of(observer, Phase::write));
+  const auto output = OutputMatrix::create(context.comm(), file.name, orientation.folding(), file.type,
+                                           {file.overwrite, file.compress, convention});
+  const Matrix matrix = orientation.stack(output, file.type).matrix;
+  fill_random(context.team(),
+              matrix.laid_out(bands(context, matrix.rows(), matrix.cols(), matrix.order(), file.choices)),
+              {file.seed}, progress_of(observer, Phase::write));
   output->commit(provenance(context, {{"seed", std::to_string(file.seed)}}));
 }
 

@@ -40,6 +40,8 @@ Tally::Tally(const FileInputs& inputs, const Observer& observer) : inputs_(input
   for (const FileBatch& member : inputs.batches()) {
     pages_ += member.batch.pages();
     const double work = flops(member.batch.shape(), inputs.type());
+    operations_ += double(member.batch.pages()) *
+                   (member.batch.b ? work : work / double(2 * std::max<Index>(member.batch.a.cols, 1)));
     if (work > most) largest_ = member.batch.shape();
     most = std::max(most, work);
   }
@@ -61,6 +63,8 @@ void Tally::add(const Outcome& part, const std::string& where) {
 Outcome Tally::as_whole(Outcome part) const {
   part.shape = largest_;
   part.pages = pages_;
+  part.operations = operations_;
+  part.inputs = inputs_.described();
   part.type = inputs_.type();
   if (inputs_.grouped()) part.algorithm = grouped_algorithm;
   return part;

@@ -25,6 +25,7 @@ class Tally {
   const Observer& observer_;
   Shape largest_;
   Index pages_ = 0;
+  double operations_ = 0;  ///< without B, one multiplication for each entry
   bool told_ = false;
   std::optional<Outcome> total_;
 };

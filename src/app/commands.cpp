@@ -95,7 +95,7 @@ void multiply(const gridgemm::Context& context, const Settings& settings, Output
     output.say(summarize_product(settings.product, plan) + summarize_plan(plan));
   };
   observer.finished = [&](const Outcome& outcome) {
-    output.say(summarize_run(settings.product, outcome, output.seconds()) + summarize_check(outcome.verdict));
+    output.say(summarize_run(outcome, output.seconds()) + summarize_check(outcome.verdict));
     if (!outcome.verdict || outcome.verdict->ok) output.say(summary_line("wrote", settings.product.result));
     output.report({.outcome = outcome});
     output.write_trace();

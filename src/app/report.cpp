@@ -66,6 +66,18 @@ Json json(const std::vector<LinkTrial>& links) {
   return list;
 }
 
+Json json(const std::vector<Outcome::Input>& inputs) {
+  Json by_role = Json::object();
+  for (const auto& [role, file, shape, element, order, producer] : inputs) {
+    by_role[role] = {{"name", file},
+                     {"shape", shape},
+                     {"element", element},
+                     {"order", name(order)},
+                     {"producer", only_if(!producer.empty(), producer)}};
+  }
+  return by_role;
+}
+
 /// Every product's report has the same keys. What was not planned or measured is null.
 Json product_fields(const Settings& settings, const Outcome& outcome, bool started) {
   const bool multiplied = started && settings.command != Command::verify;
@@ -73,9 +85,12 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
   const Verdict verdict = outcome.verdict.value_or(Verdict{.ok = false});
   const Outcome::Seconds& seconds = outcome.seconds;
   const FileProduct& product = settings.product;
-  const std::optional<double> rate = tflops(product, outcome);
+  const double rate = settings.command == Command::plan
+                          ? tflops(outcome.shape, outcome.type, seconds.multiply)
+                          : tflops(outcome);
   return {{"shape", json(outcome.shape)},
           {"pages", outcome.pages},
+          {"inputs", json(outcome.inputs)},
           {"type", name(outcome.type)},
           {"op_a", name(settings.product.op_a)},
           {"op_b", name(settings.product.op_b)},
@@ -105,7 +120,7 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
             {"verify", seconds.verify},
             {"write", seconds.write}}},
           {"split", only_if(multiplied && settings.command != Command::plan, json(outcome.split))},
-          {"tflops", only_if(multiplied && rate, rate.value_or(0))},
+          {"tflops", only_if(multiplied, rate)},
           {"bytes_received", only_if(multiplied, outcome.bytes_received)},
           {"memory", only_if(multiplied, json(outcome.memory))},
           {"host_memory", only_if(multiplied, json(outcome.host_memory))},

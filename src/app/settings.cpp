@@ -83,7 +83,9 @@ RandomFile Settings::random_file() const {
           .type = product.type.value_or(Type::f64),
           .seed = seed,
           .choices = product.choices,
-          .overwrite = product.overwrite};
+          .overwrite = product.overwrite,
+          .column_major = product.column_major,
+          .compress = product.compress};
 }
 
 Benchmark Settings::benchmark(const Shape& shape) const {

@@ -48,14 +48,12 @@ double tflops(const Shape& shape, Type type, double seconds) {
   return seconds > 0 ? flops(shape, type) / seconds / 1e12 : 0;
 }
 
-std::optional<double> tflops(const FileProduct& product, const Outcome& outcome) {
-  if (outcome.algorithm == grouped_algorithm) return std::nullopt;
-  const double rate = tflops(outcome.shape, outcome.type, outcome.seconds.multiply);
-  // Scaling by a diagonal is one multiplication for each entry.
-  const bool scales = product.b.empty() && !product.inner.empty();
-  return (1 - outcome.resumed_fraction) * double(outcome.pages) * rate /
-         (scales ? 2 * double(std::max<Index>(outcome.shape.k, 1)) : 1);
+double tflops(const Outcome& outcome) {
+  const double seconds = outcome.seconds.multiply;
+  return seconds > 0 ? (1 - outcome.resumed_fraction) * outcome.operations / seconds / 1e12 : 0;
 }
+
+std::string_view name(Order order) { return order == Order::row_major ? "row-major" : "column-major"; }
 
 std::string summary_line(std::string_view label, std::string_view text) {
   return fmt::format("{:<8} {}\n", label, text);
@@ -73,6 +71,20 @@ std::string summarize_machine(const Description& description) {
   return text;
 }
 
+static std::string summarize_inputs(const Outcome& outcome) {
+  std::string text;
+  for (const Outcome::Input& input : outcome.inputs) {
+    const std::string label =
+        input.role.size() == 1 ? std::string(1, char(std::toupper(input.role[0]))) : input.role;
+    const std::string why = !input.producer.empty()           ? input.producer
+                            : input.order == Order::row_major ? "no marker"
+                                                              : "--column-major";
+    text += summary_line(label, fmt::format("{}: {} {}, {} ({})", input.name, format_extents(input.shape),
+                                            input.element, name(input.order), why));
+  }
+  return text;
+}
+
 std::string summarize_product(const FileProduct& product, const Outcome& outcome) {
   const bool weighted = !product.inner.empty();
   const std::string mask = product.rows.empty() ? "" : "[rows]";
@@ -87,9 +99,10 @@ std::string summarize_product(const FileProduct& product, const Outcome& outcome
                             : outcome.pages != 1 ? counted(outcome.pages, "page") + " with "
                                                  : "";
   const auto [m, n, k] = outcome.shape;
-  return summary_line(
-      "product", fmt::format("{} in {}, {}m = {}{}, n = {}, k = {}", formula, name(outcome.type), pages, m,
-                             mask.empty() ? "" : " kept", n, k));
+  return summarize_inputs(outcome) +
+         summary_line("product",
+                      fmt::format("{} in {}, {}m = {}{}, n = {}, k = {}", formula, name(outcome.type), pages,
+                                  m, mask.empty() ? "" : " kept", n, k));
 }
 
 std::string summarize_plan(const Outcome& outcome) {
@@ -118,16 +131,14 @@ std::string summarize_overlap(const Outcome::Split& split) {
                                              split.communication));
 }
 
-static std::string summarize_speed(const FileProduct& product, const Outcome& outcome) {
-  const std::optional<double> rate = tflops(product, outcome);
-  if (!rate) return "";
+static std::string summarize_speed(const Outcome& outcome) {
   const std::string predicted =
       fmt::format("; the multiply was predicted to take {:.3g} s", outcome.predicted_seconds);
-  return summary_line("speed",
-                      fmt::format("{:.4g} TFLOP/s{}", *rate, outcome.predicted_seconds > 0 ? predicted : ""));
+  return summary_line("speed", fmt::format("{:.4g} TFLOP/s{}", tflops(outcome),
+                                           outcome.predicted_seconds > 0 ? predicted : ""));
 }
 
-std::string summarize_run(const FileProduct& product, const Outcome& outcome, double total_seconds) {
+std::string summarize_run(const Outcome& outcome, double total_seconds) {
   const Outcome::Seconds& seconds = outcome.seconds;
   const std::string resumed = fmt::format("{:.0f}% came from a checkpoint", 100 * outcome.resumed_fraction);
   return (outcome.resumed_fraction > 0 ? summary_line("resumed", resumed) : "") + summarize_math(outcome) +
@@ -136,7 +147,7 @@ std::string summarize_run(const FileProduct& product, const Outcome& outcome, do
              "seconds",
              fmt::format("read {:.3f}, multiply {:.3f}, verify {:.3f}, write {:.3f}, total {:.3f}",
                          seconds.read, seconds.multiply, seconds.verify, seconds.write, total_seconds)) +
-         summarize_speed(product, outcome) + summarize_overlap(outcome.split) +
+         summarize_speed(outcome) + summarize_overlap(outcome.split) +
          summary_line("memory",
                       fmt::format("planned {}, peak {} on the largest worker",
                                   format_bytes(outcome.memory.planned), format_bytes(outcome.memory.peak)));

@@ -11,8 +11,10 @@ namespace gridgemm::detail {
 /// The rate of a product that took `seconds`; 0 when it took none.
 double tflops(const Shape& shape, Type type, double seconds);
 
-/// Of the part of all pages that this run did. It is not known of groups.
-std::optional<double> tflops(const FileProduct& product, const Outcome& outcome);
+/// Of the part of a job on files that this run did.
+double tflops(const Outcome& outcome);
+
+std::string_view name(Order order);
 
 inline double sum(const Outcome::Seconds& seconds) {
   return seconds.read + seconds.multiply + seconds.verify + seconds.write;
@@ -31,7 +33,7 @@ std::string summarize_plan(const Outcome& outcome);
 std::string summarize_overlap(const Outcome::Split& split);
 
 /// Times, speed and peak memory.
-std::string summarize_run(const FileProduct& product, const Outcome& outcome, double total_seconds);
+std::string summarize_run(const Outcome& outcome, double total_seconds);
 std::string summarize_check(const std::optional<Verdict>& verdict);
 
 std::string summarize_forecast(const FileProduct& product, const Forecast& forecast);

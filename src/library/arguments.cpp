@@ -50,12 +50,13 @@ std::string describe(const FileProduct& p) {
   return fmt::format(
       "{} = {} * {}({}) * {}({}) + {} * {} [type {}; math {}; moduli {}; algorithm {}; grid {}; tile {}; "
       "lookahead {}; "
-      "overwrite {}; check {}; checkpoint {}; inner {}; rows {}; reduce {}]",
+      "overwrite {}; check {}; checkpoint {}; inner {}; rows {}; reduce {}; column-major {}; compress {}]",
       p.result, to_string(p.alpha), name(p.op_a), p.a, name(p.op_b), p.b, to_string(p.beta),
       p.c.empty() ? "nothing" : p.c, p.type ? name(*p.type) : "-", name(choices.math),
       choices.moduli.value_or(0), choices.algorithm ? name(*choices.algorithm) : "-",
       choices.grid ? to_string(*choices.grid) : "-", choices.tile.value_or(0), choices.lookahead.value_or(-1),
-      p.overwrite, p.check, p.checkpoint.value_or(-1), p.inner, p.rows, name(p.reduce));
+      p.overwrite, p.check, p.checkpoint.value_or(-1), p.inner, p.rows, name(p.reduce), p.column_major,
+      p.compress);
 }
 
 Distribution distribution_of(const Layout& layout, Index rows, Index cols, Type type, int workers) {

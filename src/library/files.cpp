@@ -1,3 +1,4 @@
+#include "api/file_inputs.hpp"
 #include "api/file_jobs.hpp"
 #include "library/arguments.hpp"
 
@@ -24,20 +25,25 @@ Outcome run_job(const Context& context, const FileProduct& product, const Observ
 Matrix read(const Context& context, const std::string& name, const ReadOptions& options) {
   detail::Session& session = Inside::of(context);
   return session.call([&] {
-    session.agree([&] { return fmt::format("read({})", name); }, [] {});
-    const auto file = detail::open_input(session.context(), name);
-    const detail::Store::Header header = file->header();
-    const Type type = options.type.value_or(header.type);
+    session.agree(
+        [&] { return fmt::format("read({}, {}, {})", name, options.column_major, options.type.has_value()); },
+        [] {});
+    const auto file = detail::InputMatrix::open(
+        session.context().comm(), name,
+        {cache_for_input(session.context()), options.column_major, options.type.has_value()});
+    const Type type = options.type.value_or(file->header().type);
+    const bool turns = file->origin().order == Order::column_major && file->extents().size() > 1;
+    const Index rows = turns ? file->header().cols : file->header().rows;
+    const Index cols = turns ? file->header().rows : file->header().cols;
     detail::Distribution layout;
     session.agree(
         [&] { return fmt::format("read({}, {})", detail::name(type), detail::describe(options.layout)); },
-        [&] {
-          layout = detail::distribution_of(options.layout, header.rows, header.cols, type, context.workers());
-        });
+        [&] { layout = detail::distribution_of(options.layout, rows, cols, type, context.workers()); });
     file->read_as(type);
     const detail::Matrix matrix =
         session.allocate({layout, detail::Residence::device, options.layout.order}, type);
-    session.products().copy(detail::Matrix::in_store(file, layout), matrix);
+    const detail::Matrix stored = detail::Matrix::in_store(file, {}).with(turns ? Op::t : Op::n);
+    session.products().copy(stored.laid_out(layout), matrix);
     return Inside::matrix(context, matrix);
   });
 }
@@ -46,15 +52,20 @@ void write(const Matrix& matrix, const std::string& name, const WriteOptions& op
   detail::Session& session = Inside::session_of(matrix);
   session.call([&] {
     session.agree(
-        [&] { return fmt::format("write({}, {}, {})", detail::describe(matrix), name, options.overwrite); },
+        [&] {
+          return fmt::format("write({}, {}, {}, {}, {})", detail::describe(matrix), name, options.overwrite,
+                             options.column_major, options.compress);
+        },
         [] {});
     session.settle();
-    const auto file = detail::OutputMatrix::create(session.context().comm(), name,
-                                                   detail::Folding::of({matrix.rows(), matrix.cols()}),
-                                                   matrix.type(), {options.overwrite});
+    const detail::Communicator& comm = session.context().comm();
+    const auto convention = detail::Convention::of_output(comm, name, options.column_major);
+    const auto orientation = detail::Orientation::of_output({matrix.rows(), matrix.cols()}, convention);
+    const auto file = detail::OutputMatrix::create(comm, name, orientation.folding(), matrix.type(),
+                                                   {options.overwrite, options.compress, convention});
     const detail::Matrix& source = Inside::of(matrix);
-    session.with_room(
-        [&] { session.products().copy(source, detail::Matrix::in_store(file, source.layout())); });
+    const detail::Matrix stored = orientation.stack(file, matrix.type()).matrix.laid_out(source.layout());
+    session.with_room([&] { session.products().copy(source, stored); });
     file->commit(provenance(session.context()));
   });
 }
