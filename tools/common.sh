@@ -10,10 +10,11 @@ export CCACHE_BASEDIR=$root
 
 program_packages=(
   g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin libhdf5-openmpi-dev libopenblas-dev
-  libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev librandom123-dev libhwloc-dev
+  libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev librandom123-dev libhwloc-dev zlib1g-dev
 )
 developer_packages=(
   libgtest-dev libgmock-dev libscalapack-openmpi-dev scalapack-mpi-test gfortran python3-venv python3-dev git time
+  matio-tools
 )
 slurm_daemons=(munge slurmctld slurmd)
 

@@ -3,6 +3,7 @@
 #include "io/first_rank.hpp"
 #include "io/inspect.hpp"
 #include "io/naming.hpp"
+#include "io/selection.hpp"
 
 namespace gridgemm::detail {
 namespace io {
@@ -16,6 +17,10 @@ Id text_type() {
   check(H5Tset_size(text.get(), H5T_VARIABLE), "H5Tset_size");
   check(H5Tset_cset(text.get(), H5T_CSET_UTF8), "H5Tset_cset");
   return text;
+}
+
+void set_text(hid_t file, const std::string& path, const char* key, const char* letters) {
+  set_attribute(file, path, key, text_type().get(), static_cast<const void*>(&letters));
 }
 
 std::string attribute_of(const Communicator& comm, const std::function<MatrixName()>& split,
@@ -45,24 +50,26 @@ std::string attribute_of(const Communicator& comm, const std::function<MatrixNam
 
 }  // namespace
 
-void attach(const fs::path& path, const std::string& dataset, const OutputMatrix::Attributes& provenance) {
-  Id file = open_to_write(path);
-  const Id scalar = own(H5Screate(H5S_SCALAR), "H5Screate");
-  const auto set = [&](const char* key, hid_t type, const void* value) {
-    if (check(H5Aexists_by_name(file.get(), dataset.c_str(), key, H5P_DEFAULT), "H5Aexists_by_name") > 0)
-      check(H5Adelete_by_name(file.get(), dataset.c_str(), key, H5P_DEFAULT), "H5Adelete_by_name");
-    const Id attribute = own(H5Acreate_by_name(file.get(), dataset.c_str(), key, type, scalar.get(),
-                                               H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
-                             "H5Acreate_by_name");
-    check(H5Awrite(attribute.get(), type, value), "H5Awrite");
-  };
-  set("gridgemm_format", H5T_NATIVE_INT, &format_version);
+void set_attribute(hid_t file, const std::string& path, const char* key, hid_t type, const void* value,
+                   const Extents& extents) {
+  if (check(H5Aexists_by_name(file, path.c_str(), key, H5P_DEFAULT), "H5Aexists_by_name") > 0)
+    check(H5Adelete_by_name(file, path.c_str(), key, H5P_DEFAULT), "H5Adelete_by_name");
+  const Id attribute = own(H5Acreate_by_name(file, path.c_str(), key, type, space_of(extents).get(),
+                                             H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
+                           "H5Acreate_by_name");
+  check(H5Awrite(attribute.get(), type, value), "H5Awrite");
+}
 
-  const Id text = text_type();
-  for (const auto& [key, value] : provenance) {
-    const char* letters = value.c_str();
-    set(key.c_str(), text.get(), static_cast<const void*>(&letters));
-  }
+void mark_format(hid_t file, const std::string& path, Order order) {
+  set_attribute(file, path, "gridgemm_format", H5T_NATIVE_INT, &format_version);
+  set_text(file, path, "gridgemm_order", order == Order::row_major ? "row-major" : "column-major");
+}
+
+void attach(const fs::path& path, const std::string& dataset, Order order,
+            const Draft::Attributes& provenance) {
+  Id file = open_to_write(path);
+  mark_format(file.get(), dataset, order);
+  for (const auto& [key, value] : provenance) set_text(file.get(), dataset, key.c_str(), value.c_str());
   close_file(std::move(file));
 }
 

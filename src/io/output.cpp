@@ -1,6 +1,8 @@
 #include <deque>
 
 #include "io/dataset.hpp"
+#include "io/first_rank.hpp"
+#include "io/foreign_target.hpp"
 #include "io/result_file.hpp"
 
 namespace gridgemm::detail {
@@ -25,8 +27,8 @@ class Written : public Base {
 
  protected:
   void describe(const ResultFile& file, const NewDataset& dataset) {
-    name_ = {file.name().file, member_path(file.name().dataset, dataset.name)};
-    matrix_ = {dataset.folding, {stored_type(dataset.type), {}, size_of(dataset.type), dataset.type}};
+    name_ = {file.name().file, file.contents().path_of(dataset)};
+    matrix_ = {dataset.folding, {file.contents().type_of(dataset), {}, size_of(dataset.type), dataset.type}};
   }
 
   [[nodiscard]] const MatrixName& full_name() const { return name_; }
@@ -43,7 +45,7 @@ class Output final : public Written<OutputMatrix> {
  public:
   Output(const Communicator& comm, const std::string& typed, const NewDataset& wanted, const Writing& writing,
          const std::optional<Resumable>& resumable)
-      : comm_(comm), file_(comm, typed, {&wanted, 1}, false, writing.overwrite, resumable) {
+      : comm_(comm), file_(comm, typed, {&wanted, 1}, false, writing, resumable) {
     file_.on_each_rank([&] { describe(file_, wanted); });
     open();
   }
@@ -96,7 +98,7 @@ class Group final : public OutputGroup, public std::enable_shared_from_this<Grou
  public:
   Group(const Communicator& comm, const std::string& typed, std::span<const NewDataset> datasets,
         const Writing& writing)
-      : comm_(comm), file_(comm, typed, datasets, true, writing.overwrite) {
+      : comm_(comm), file_(comm, typed, datasets, true, writing) {
     file_.on_each_rank([&] {
       for (const NewDataset& dataset : datasets) members_.emplace_back(*this, dataset);
     });
@@ -156,9 +158,14 @@ class Group final : public OutputGroup, public std::enable_shared_from_this<Grou
 }  // namespace
 }  // namespace io
 
-Convention Convention::of_output(const Communicator& /*comm*/, const std::string& /*name*/,
-                                 bool column_major) {
-  return {column_major ? Order::column_major : Order::row_major};
+Convention Convention::of_output(const Communicator& comm, const std::string& name, bool column_major) {
+  bool matlab = false;
+  io::on_first_rank(comm, [&] {
+    const io::MatrixName parts = io::output_name(name);
+    io::about(parts.text(), [&] { matlab = io::is_for_matlab(parts.file); });
+  });
+  matlab = comm.max(Index{matlab}) == 1;
+  return {matlab || column_major ? Order::column_major : Order::row_major, matlab};
 }
 
 std::shared_ptr<OutputMatrix> OutputMatrix::create(const Communicator& comm, const std::string& name,

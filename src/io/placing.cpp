@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "io/foreign_target.hpp"
+#include "io/matlab_output.hpp"
 #include "io/naming.hpp"
 #include "io/scratch.hpp"
 
@@ -50,9 +52,10 @@ bool is_annotated(hid_t file, const std::string& group) {
 }
 
 /// Whether the file has anything besides the dataset, or the group and its members, and the bare groups that
-/// lead to it.
-bool holds_more_than(hid_t file, const std::string& dataset) {
-  if (user_block_size(file) > 0 || is_annotated(file, "/")) return true;
+/// lead to it. A result for MATLAB brings a header of its own.
+bool holds_more_than(hid_t file, const Target& target) {
+  const std::string& dataset = target.dataset;
+  if (user_block_size(file) > (target.matlab ? matlab_user_block : 0) || is_annotated(file, "/")) return true;
   const auto links = list_links(file, false);
   return links != list_links(file, true) || std::ranges::any_of(links, [&](const std::string& path) {
            return path != dataset && !path.starts_with(dataset + "/") &&
@@ -87,7 +90,9 @@ fs::path merge(const fs::path& result, const Target& target) {
   if (find_entry(file.get(), target.dataset) != Entry::nothing) {
     check(H5Ldelete(file.get(), dataset, H5P_DEFAULT), "H5Ldelete");
   }
-  check(H5Ocopy(open_to_read(result).get(), dataset, file.get(), dataset, H5P_DEFAULT, link_creation().get()),
+  const Id links = link_creation();
+  check(H5Ocopy(open_to_read(result).get(), dataset, file.get(), dataset, H5P_DEFAULT,
+                target.matlab ? H5P_DEFAULT : links.get()),
         "H5Ocopy");
   close_file(std::move(file));
   return merged;
@@ -137,15 +142,16 @@ Placing plan_placing(const Target& target) {
   if (status.type() == fs::file_type::not_found) return Placing::create;
 
   const bool empty = fs::is_regular_file(status) && fs::file_size(target.file) == 0;
+  if (!empty) check_matlab_target(target);
   const Id file = empty ? Id() : open_to_read(target.file);
   // A rename would succeed regardless, and so would root, but whoever protected the file meant it.
   const auto any_write = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
   if ((status.permissions() & any_write) == fs::perms::none || access(target.file.c_str(), W_OK) != 0) {
     throw bad_input("the file is read-only");
   }
-  if (empty) return Placing::replace;
+  if (empty || replaces_foreign_file(file.get(), target)) return Placing::replace;
   check_destination(file.get(), target);
-  return holds_more_than(file.get(), target.dataset) ? Placing::merge : Placing::replace;
+  return holds_more_than(file.get(), target) ? Placing::merge : Placing::replace;
 }
 
 Index space_to_place(const Target& target, Placing placing, Index bytes) {

@@ -11,7 +11,8 @@ struct Target {
   fs::path file;  ///< from resolve_target()
   std::string dataset;
   bool overwrite = false;
-  bool group = false;  ///< the result is a group of datasets, and may replace one
+  bool group = false;   ///< the result is a group of datasets, and may replace one
+  bool matlab = false;  ///< the result is a file of MATLAB's, and joins only such a one
 };
 
 /// The absolute path of the file that `typed` names or links to, which need not exist. Its folder must.

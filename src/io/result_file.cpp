@@ -6,83 +6,32 @@
 #include <cmath>
 
 #include "io/attributes.hpp"
+#include "io/compress.hpp"
 #include "io/first_rank.hpp"
-#include "io/inspect.hpp"
+#include "io/foreign_target.hpp"
 #include "io/parallel_file.hpp"
-#include "io/selection.hpp"
 
 namespace gridgemm::detail::io {
-namespace {
-
-/// Large matrices start on a boundary that suits pages and the usual stripes.
-constexpr Index aligned_from = 16 * MiB;
-constexpr Index alignment = MiB;
-
-/// Bytes of a file that holds only these, at most. Bad input if none can.
-Index file_bytes(std::span<const NewDataset> datasets) {
-  Index bytes = 63 * KiB;
-  for (const auto& [name, folding, type] : datasets) {
-    const auto& [extents, rows, cols] = folding;
-    if (rows < 0 || cols < 0 || rows > (max_elements - bytes / 16) / std::max<Index>(cols, 1))
-      throw bad_input("a file cannot hold a {}x{} matrix", rows, cols);
-    const Index values = rows * cols * size_of(type);
-    bytes += values + KiB + 4 * std::ssize(name) + (values >= aligned_from ? alignment : 0);
-  }
-  return bytes;
-}
-
-/// Makes the file whole but for the values, so that the ranks write no metadata.
-void lay_out(const fs::path& path, const Target& target, std::span<const NewDataset> datasets, Pulse& pulse) {
-  const Id access = scratch_access();
-  check(H5Pset_alignment(access.get(), aligned_from, alignment), "H5Pset_alignment");
-  Id file = own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access.get()), "H5Fcreate");
-  reserve_space(path, file_bytes(datasets));
-
-  const Id links = link_creation();
-  if (target.group)
-    own(H5Gcreate2(file.get(), target.dataset.c_str(), links.get(), H5P_DEFAULT, H5P_DEFAULT), "H5Gcreate2");
-  const Id creation = own(H5Pcreate(H5P_DATASET_CREATE), "H5Pcreate");
-  check(H5Pset_alloc_time(creation.get(), H5D_ALLOC_TIME_EARLY), "H5Pset_alloc_time");
-  check(H5Pset_fill_time(creation.get(), H5D_FILL_TIME_NEVER), "H5Pset_fill_time");
-  for (const auto& [name, folding, type] : datasets) {
-    own(H5Dcreate2(file.get(), member_path(target.dataset, name).c_str(), stored_type(type).get(),
-                   space_of(folding.extents).get(), links.get(), creation.get(), H5P_DEFAULT),
-        "H5Dcreate2");
-    pulse.beat();
-  }
-  close_file(std::move(file));
-}
-
-/// Whether an earlier run laid the file out alike. One that was cut short gets its length back.
-bool can_take_up(const fs::path& path, const std::string& dataset, const NewDataset& wanted, Index bytes) {
-  try {
-    if (Index(fs::file_size(path)) < bytes) fs::resize_file(path, bytes);
-    Id file = open_to_write(path);
-    const Description found = inspect(file.get(), dataset);
-    close_file(std::move(file));
-    return found.extents == wanted.folding.extents && found.element.natural == wanted.type;
-  } catch (const std::exception& error) {
-    if (is_disk_error(error.what())) throw;
-    return false;
-  }
-}
-
-}  // namespace
 
 ResultFile::ResultFile(const Communicator& comm, const std::string& typed,
-                       std::span<const NewDataset> datasets, bool group, bool overwrite,
+                       std::span<const NewDataset> datasets, bool group, const Writing& writing,
                        std::optional<OutputMatrix::Resumable> resumable)
-    : comm_(comm), resumable_(std::move(resumable)) {
+    : comm_(comm),
+      resumable_(std::move(resumable)),
+      contents_{"", group, {datasets.begin(), datasets.end()}, writing.convention},
+      compress_(writing.compress) {
   ParallelFile::close_abandoned(comm);
   on_first_rank(comm, [&] {
     name_ = output_name(typed);
-    about(name_.text(), [&] { prepare(datasets, group, overwrite); });
+    contents_.path = name_.dataset;
+    about(name_.text(), [&] { prepare(writing.overwrite); });
   });
   name_ = {comm.broadcast(name_.file), comm.broadcast(name_.dataset)};
+  contents_.path = name_.dataset;
   path_ = comm.broadcast(path_);
   const bool one_node = comm.node().size() == comm.size();
   on_each_rank([&] {
-    bytes_ = file_bytes(datasets);
+    bytes_ = file_bytes(contents_);
     // Without MPI-IO's locks, two clients of a network file system can undo each other's writes to one page.
     if (!one_node && !ParallelFile::suits(comm, path_))
       throw bad_input(
@@ -92,19 +41,28 @@ ResultFile::ResultFile(const Communicator& comm, const std::string& typed,
   });
 }
 
-void ResultFile::prepare(std::span<const NewDataset> datasets, bool group, bool overwrite) {
-  const Index size = file_bytes(datasets);
-  target_ = {resolve_target(name_.file), name_.dataset, overwrite, group};
+void ResultFile::prepare(bool overwrite) {
+  const Index size = file_bytes(contents_);
+  target_ = {resolve_target(name_.file), name_.dataset, overwrite, contents_.group,
+             contents_.convention.matlab};
+  check_extension(name_.file, target_.file);
   const Placing placing = plan_placing(target_);
+  check_names(contents_);
   if (!resumable_) scratch_ = std::make_unique<Scratch>(target_.file);
   path_ = (resumable_ ? resumable_->folder : scratch_->folder()) / "result.h5";
-  const bool taken_up =
-      resumable_ && resumable_->has_values && can_take_up(path_, name_.dataset, datasets.front(), size);
+  const bool taken_up = resumable_ && resumable_->has_values && can_take_up(path_, contents_);
   if (!taken_up) fs::remove(path_);
+  fs::remove(compressed_path());
   fs::remove(merged_path(path_));
-  require_space(target_.file.parent_path(), (taken_up ? 0 : size) + space_to_place(target_, placing, size));
-  if (!taken_up) lay_out(path_, target_, datasets, *comm_.pulse());
+  const Index copy = compresses() ? compressed_bytes(contents_) : 0;
+  require_space(target_.file.parent_path(),
+                (taken_up ? 0 : size) + copy + space_to_place(target_, placing, std::max(size, copy)));
+  // The ranks then write no metadata.
+  const auto creation = [](const NewDataset& /*dataset*/) { return contiguous_creation(); };
+  if (!taken_up) close_file(lay_out(path_, contents_, size, creation, *comm_.pulse()));
 }
+
+bool ResultFile::compresses() const { return compress_ && is_compressible(contents_); }
 
 void ResultFile::on_each_rank(const std::function<void()>& work) const {
   comm_.agree([&] { about(name_.text(), work); });
@@ -134,21 +92,40 @@ void ResultFile::discard() noexcept {
 
 void ResultFile::commit(const Draft::Attributes& provenance) {
   descriptor_ = {};
-  on_first_rank(comm_, [&] {
-    if (std::exchange(committed_, true)) throw failure("{}: commit() has already run", name_.text());
-    const auto scratch = std::move(scratch_);
-    try {
-      about(name_.text(), [&] {
-        attach(path_, name_.dataset, provenance);
-        const auto lock = await_turn();
-        const auto writing = comm_.pulse()->expect_writing(2 * bytes_ + version_of(target_.file)[1]);
-        place(path_, target_);
-      });
-    } catch (const std::exception& error) {
-      if (!scratch || !fs::exists(path_)) throw;
-      throw failure("{}. The result is kept in {}", error.what(), scratch->keep(path_).string());
-    }
+  const auto on_first = [&](const std::function<void()>& work) {
+    on_first_rank(comm_, [&] { about(name_.text(), work); });
+  };
+  on_first([&] {
+    if (std::exchange(committed_, true)) throw failure("commit() has already run");
   });
+  auto scratch = std::move(scratch_);
+  const auto finish = [&](const fs::path& path) {
+    on_first([&] { attach(path, name_.dataset, contents_.convention.order, provenance); });
+  };
+  fs::path finished = path_;
+  try {
+    finish(path_);  // it is what stays if compressing fails
+    if (compresses()) {
+      compress(comm_, contents_, path_, compressed_path(), name_.text());
+      finish(compressed_path());
+      finished = compressed_path();
+    }
+    on_first([&] {
+      const auto lock = await_turn();
+      const auto writing = comm_.pulse()->expect_writing(2 * bytes_ + version_of(target_.file)[1]);
+      place(finished, target_);
+      scratch = nullptr;
+    });
+  } catch (const Error& error) {
+    if (!error.on_all_ranks()) throw;
+    on_first_rank(comm_, [&] {
+      const auto last = std::move(scratch);
+      if (!last || !fs::exists(finished)) return;
+      throw failure("{}. The result is kept in {}", error.what(),
+                    last->keep(finished, target_.matlab ? ".mat" : ".h5").string());
+    });
+    throw;
+  }
 }
 
 // Other jobs may take any time to put their results in the same file.

@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "io/matrix_file.hpp"
+#include "io/contents.hpp"
 #include "io/naming.hpp"
 #include "io/placing.hpp"
 #include "io/scratch.hpp"
@@ -15,9 +15,10 @@ class ResultFile {
  public:
   /// Unless `group`, there is one dataset, whose name is empty.
   ResultFile(const Communicator& comm, const std::string& typed, std::span<const NewDataset> datasets,
-             bool group, bool overwrite, std::optional<OutputMatrix::Resumable> resumable = {});
+             bool group, const Writing& writing, std::optional<OutputMatrix::Resumable> resumable = {});
 
   [[nodiscard]] const MatrixName& name() const { return name_; }
+  [[nodiscard]] const Contents& contents() const { return contents_; }
   [[nodiscard]] const fs::path& path() const { return path_; }
 
   /// With errors agreed on, and about this result.
@@ -31,11 +32,15 @@ class ResultFile {
   void commit(const Draft::Attributes& provenance);
 
  private:
-  void prepare(std::span<const NewDataset> datasets, bool group, bool overwrite);
+  void prepare(bool overwrite);
+  [[nodiscard]] bool compresses() const;
+  [[nodiscard]] fs::path compressed_path() const { return path_.parent_path() / "compressed.h5"; }
   [[nodiscard]] Handle<int> await_turn() const;
 
   const Communicator& comm_;
   std::optional<OutputMatrix::Resumable> resumable_;
+  Contents contents_;
+  bool compress_;
   MatrixName name_;
   Target target_;                     ///< on rank 0
   std::unique_ptr<Scratch> scratch_;  ///< on rank 0, until commit()

@@ -173,9 +173,9 @@ Scratch::~Scratch() {
   if (!abandoned_) remove_folder(folder_, std::move(lock_));
 }
 
-fs::path Scratch::keep(const fs::path& file) {
+fs::path Scratch::keep(const fs::path& file, const char* extension) {
   const std::string unique = folder_.string().substr(folder_.string().size() - unique_part.size());
-  fs::path kept = target_.parent_path() / fmt::format("{}.kept-{}.h5", stem(target_), unique);
+  fs::path kept = target_.parent_path() / fmt::format("{}.kept-{}{}", stem(target_), unique, extension);
   abandoned_ = rename(file.c_str(), kept.c_str()) != 0;
   return abandoned_ ? file : kept;
 }

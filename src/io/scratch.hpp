@@ -57,7 +57,7 @@ class Scratch {
 
   /// Moves one of the folder's files to where neither this job nor a later one removes it, and returns its
   /// path.
-  fs::path keep(const fs::path& file);
+  fs::path keep(const fs::path& file, const char* extension);
 
  private:
   fs::path target_;

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <random>
 
 #include "io_fixture.hpp"
 
@@ -16,7 +17,8 @@ class Output : public FileTest {
   /// The 1x1 matrix [value], not yet committed.
   [[nodiscard]] std::shared_ptr<OutputMatrix> start(const Communicator& ranks, const std::string& name,
                                                     double value, bool overwrite = false) const {
-    auto output = OutputMatrix::create(ranks, path(name), Folding::of({1, 1}), Type::f64, {overwrite});
+    auto output = OutputMatrix::create(ranks, path(name), Folding::of({1, 1}), Type::f64,
+                                       {overwrite, false, Convention::of_output(ranks, path(name), false)});
     const Runs mine = Runs::range(0, ranks.rank() == ranks.size() - 1 ? 1 : 0);
     output->write(mine, mine, reinterpret_cast<const std::byte*>(&value), Access::collective);
     return output;
@@ -163,14 +165,107 @@ TEST_F(Output, ObstaclesAreFoundBeforeAnyWork) {
   expect_files({"other.h5", "locked.h5", "in.h5", "folder", "text.h5"});
 }
 
+TEST_F(Output, WhatAnotherProgramWouldMisreadIsRefused) {
+  make_file("plain.mat", [&](hid_t file) { put_small(file, "A"); });
+  const auto save_as_octave = [&](const char* name, const std::vector<const char*>& variables) {
+    make_file(name, [&](hid_t file) {
+      for (const char* variable : variables) {
+        const hid_t group = add_group(file, variable);
+        mark(group, "OCTAVE_NEW_FORMAT");
+        put_small(group, "value");
+      }
+    });
+  };
+  save_as_octave("octave.h5", {"A", "C"});
+  save_as_octave("lone.h5", {"C"});
+  make_file(
+      "julia.h5",
+      [&](hid_t file) {
+        put_small(file, "A");
+        add_group(file, "_types");
+      },
+      "HDF5-based Julia Data Format");
+  once([&] { std::ofstream(path("old.mat")) << "MATLAB 5.0 MAT-file"; });
+  const auto refused = [&](const std::string& name, const char* words, bool overwrite = true) {
+    expect_error([&] { save(name, 1, overwrite); }, words);
+  };
+  refused("plain.mat:A", "save it again with -v7.3");
+  refused("old.mat", "older than v7.3");
+  refused("octave.h5", "Octave saved the file");
+  refused("lone.h5:C/value", "Octave saved the file");
+  refused("lone.h5", "pass --overwrite to replace all of it", false);
+  refused("julia.h5", "Julia saved the file");
+  refused("new.jld", "does not write Julia's");
+  refused("new.JLD2:C", "does not write Julia's");
+  refused("new.mat:s/C", "is a variable");
+  for (const std::string& name :
+       std::vector<std::string>{"1st", "_x", "a-b", "é", "end", std::string(64, 'x')})
+    refused("new.mat:" + name, "MATLAB cannot load");
+  const std::vector<NewDataset> members{{"a", Folding::of({1, 1})}, {"0", Folding::of({1, 1})}};
+  const Writing for_matlab{.convention = Convention::of_output(comm, path("new.mat"), false)};
+  expect_error([&] { OutputGroup::create(comm, path("new.mat"), members, for_matlab); }, "cannot load '0'");
+  expect_files({"plain.mat", "old.mat", "octave.h5", "lone.h5", "julia.h5"});
+
+  save("lone.h5", 2, true);
+  expect_value("lone.h5", 2);
+  save("julia.h5:A", 3, true);
+  EXPECT_TRUE(contents("julia.h5").starts_with("\x89HDF"));
+}
+
+TEST_F(Output, AResultIsKeptOutOfAMatlabFileThatCameLater) {
+  const auto late = start(comm, "out.h5:late", 2);
+  save("out.mat", 1);
+  once([&] { fs::rename(path("out.mat"), path("out.h5")); });
+  const std::string before = contents("out.h5");
+  expect_error([&] { late->commit({}); }, "has become a MATLAB file", Status::failure);
+  EXPECT_EQ(contents("out.h5"), before);
+}
+
+TEST_F(Output, HdfDecodesOurChunksOfAnyShape) {
+  const std::vector<Extents> shapes{{},         {1, 1},     {0, 5},     {2},           {150001},
+                                    {3, 50021}, {50021, 3}, {367, 401}, {2, 263, 301}, {1001, 13, 11},
+                                    {7, 1, 1}};
+  std::vector<NewDataset> members;
+  for (const Extents& shape : shapes) {
+    const Type type = std::array{Type::f64, Type::c128, Type::f32}.at(members.size() % 3);
+    members.push_back({std::to_string(members.size()), Folding::of(shape), type});
+  }
+  const auto values_of = [](const NewDataset& member) {
+    std::vector<std::uint32_t> bits(member.folding.rows * member.folding.cols * size_of(member.type) / 4);
+    std::ranges::generate(bits, std::mt19937(bits.size()));  // which do not shrink
+    return bits;
+  };
+  const auto output = OutputGroup::create(comm, path("out.h5"), members, {.compress = true});
+  for (Index i = comm.rank(); i < std::ssize(members); i += comm.size()) {
+    output->member(i)->write(Runs::range(0, members[i].folding.rows), Runs::range(0, members[i].folding.cols),
+                             reinterpret_cast<const std::byte*>(values_of(members[i]).data()),
+                             Access::independent);
+  }
+  output->commit({});
+  expect_files({"out.h5"});
+
+  examine("out.h5", [&](hid_t file) {
+    for (const NewDataset& member : members) {
+      SCOPED_TRACE(format_extents(member.folding.extents));
+      const hid_t dataset = H5Dopen2(file, ("C/" + member.name).c_str(), H5P_DEFAULT);
+      const auto expected = values_of(member);
+      std::vector<std::uint32_t> found(expected.size());
+      H5Dread(dataset, H5Dget_type(dataset), H5S_ALL, H5S_ALL, H5P_DEFAULT, found.data());
+      EXPECT_TRUE(found == expected);
+      EXPECT_EQ(H5Pget_nfilters(H5Dget_create_plist(dataset)),
+                member.folding.rows * member.folding.cols > 1 ? 2 : 0);
+      EXPECT_GT(H5Aexists(dataset, "gridgemm_order"), 0);
+    }
+  });
+}
+
 TEST_F(Output, SpaceIsReservedAtTheStart) {
   rlimit original{};
   getrlimit(RLIMIT_FSIZE, &original);
   const rlimit limited{MiB, original.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &limited);
-  EXPECT_THROW(OutputMatrix::create(comm, path("out.h5"), Folding::of({1024, 1024}), Type::f64, false),
-               Error);
+  EXPECT_THROW(OutputMatrix::create(comm, path("out.h5"), Folding::of({1024, 1024}), Type::f64, {}), Error);
   setrlimit(RLIMIT_FSIZE, &original);
   std::signal(SIGXFSZ, handler);
   expect_files({});

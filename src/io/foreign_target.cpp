@@ -1,0 +1,83 @@
+#include "io/foreign_target.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+namespace gridgemm::detail::io {
+namespace {
+
+std::string extension_of(const fs::path& path) {
+  std::string extension = path.extension();
+  for (char& letter : extension) letter = char(std::tolower(static_cast<unsigned char>(letter)));
+  return extension;
+}
+
+/// Empty unless it is a regular file that can be read.
+std::string header_of(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) return "";
+  std::string header(128, '\0');
+  std::ifstream file(path);
+  file.read(header.data(), std::ssize(header));
+  if (file.bad()) throw failure("cannot read the file's header");
+  return file.is_open() ? header : "";
+}
+
+bool is_matlabs(const std::string& header) {
+  return header.starts_with("MATLAB 7") || header.ends_with(std::string_view("\0\2IM", 4));
+}
+
+const char* foreign_producer(hid_t file, const fs::path& path) {
+  const std::string header = header_of(path);
+  if (header.starts_with("Julia data file") || header.starts_with("HDF5-based Julia")) return "Julia";
+  for (const std::string& member : list_members(file, "/")) {
+    if (find_entry(file, "/" + member) == Entry::group &&
+        check(H5Aexists_by_name(file, member.c_str(), "OCTAVE_NEW_FORMAT", H5P_DEFAULT),
+              "H5Aexists_by_name") > 0)
+      return "Octave";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool is_for_matlab(const fs::path& typed) {
+  const fs::path file = resolve_target(typed);
+  return extension_of(typed) == ".mat" || extension_of(file) == ".mat" || is_matlabs(header_of(file));
+}
+
+void check_extension(const fs::path& typed, const fs::path& resolved) {
+  for (const std::string& extension : {extension_of(typed), extension_of(resolved)}) {
+    if (extension != ".jld" && extension != ".jld2") continue;
+    throw bad_input(
+        "gridgemm does not write Julia's {} format; write a .mat file for MAT.jl, or a .h5 file with "
+        "--column-major for HDF5.jl",
+        extension);
+  }
+}
+
+void check_matlab_target(const Target& target) {
+  const std::string header = header_of(target.file);
+  if (header.empty() || is_matlabs(header) == target.matlab) return;
+  if (!target.matlab) throw bad_input("has become a MATLAB file, and the result was not made for one");
+  throw bad_input(
+      "the file exists and is {}, so nothing can be added to it; save it again with -v7.3, remove it, or "
+      "choose another name",
+      header.starts_with("MATLAB") ? "in a MATLAB format older than v7.3" : "not in MATLAB's v7.3 format");
+}
+
+bool replaces_foreign_file(hid_t file, const Target& target) {
+  const char* producer = target.matlab ? nullptr : foreign_producer(file, target.file);
+  if (producer == nullptr) return false;
+  const auto goes = [&](const std::string& member) {
+    const bool julias_own = member == "_types" || member == "_refs" || member == "_creator";
+    return "/" + member == target.dataset || (julias_own && producer == std::string_view("Julia"));
+  };
+  const bool alone = std::ranges::all_of(list_members(file, "/"), goes);
+  if (alone && target.overwrite) return true;
+  throw bad_input(
+      "{} saved the file, and would misread what gridgemm added; write to another, such as a .mat file{}",
+      producer, alone ? ", or pass --overwrite to replace all of it" : "");
+}
+
+}  // namespace gridgemm::detail::io
