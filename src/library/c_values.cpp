@@ -17,8 +17,8 @@ GRIDGEMM_ENDS_WITH(gridgemm_matrix_info, cols);
 GRIDGEMM_ENDS_WITH(gridgemm_part, cols);
 GRIDGEMM_ENDS_WITH(gridgemm_gemm_options, streams);
 GRIDGEMM_ENDS_WITH(gridgemm_outcome, unchecked_rows);
-GRIDGEMM_ENDS_WITH(gridgemm_read_options, layout);
-GRIDGEMM_ENDS_WITH(gridgemm_write_options, overwrite);
+GRIDGEMM_ENDS_WITH(gridgemm_read_options, column_major);
+GRIDGEMM_ENDS_WITH(gridgemm_write_options, compress);
 
 /// The C constants from `first` on, which stay as they are however the C++ enumerators change.
 template <class Enum, size_t count>
@@ -126,13 +126,16 @@ GemmOptions from(const gridgemm_gemm_options* options) {
 
 ReadOptions from(const gridgemm_read_options* options) {
   const auto given = known_fields(options, "options");
-  ReadOptions result{.layout = from(given.layout)};
+  ReadOptions result{.layout = from(given.layout), .column_major = given.column_major != 0};
   if (given.type != 0) result.type = type_from(given.type);
   return result;
 }
 
 WriteOptions from(const gridgemm_write_options* options) {
-  return {.overwrite = known_fields(options, "options").overwrite != 0};
+  const auto given = known_fields(options, "options");
+  return {.overwrite = given.overwrite != 0,
+          .column_major = given.column_major != 0,
+          .compress = given.compress != 0};
 }
 
 int to_c(Type type) { return types.to_c(type); }

@@ -54,13 +54,24 @@ inline nb::object to_python(const Verdict& verdict) {
                        verdict.unchecked_rows);
 }
 
+inline nb::object to_python(const Outcome::Input& input) {
+  nb::list shape;
+  for (const Index extent : input.shape) shape.append(extent);
+  const nb::object name = nb::module_::import_("os").attr("fsdecode")(nb::bytes(input.name.c_str()));
+  return nb::module_::import_("gridgemm._outcome")
+      .attr("Input")(input.role.c_str(), name, nb::tuple(shape), input.element.c_str(),
+                     orders.of(input.order), input.producer.c_str());
+}
+
 inline nb::object to_python(const Outcome& outcome) {
+  nb::list inputs;
+  for (const Outcome::Input& input : outcome.inputs) inputs.append(to_python(input));
   const auto [rows, cols, layers] = outcome.grid;
   return nb::module_::import_("gridgemm._outcome")
       .attr("Outcome")(outcome.math.c_str(), outcome.math_reason.c_str(), outcome.algorithm.c_str(),
                        nb::make_tuple(rows, cols, layers),
                        outcome.verdict ? to_python(*outcome.verdict) : nb::none(), outcome.pages,
-                       outcome.gram);
+                       outcome.gram, outcome.operations, nb::tuple(inputs));
 }
 
 /// The part's elements, as an object that speaks DLPack and keeps `owner` alive.

@@ -193,6 +193,18 @@ static void one_rank_gathers_into_its_own_array(const gridgemm_matrix* a) {
   gridgemm_matrix_free(whole);
 }
 
+static int file_holds(const char* name, const char* text) {
+  static char bytes[1 << 16];
+  FILE* file = fopen(name, "rb");
+  EXPECT(file != NULL);
+  const size_t size = fread(bytes, 1, sizeof bytes, file);
+  fclose(file);
+  for (size_t at = 0; at + strlen(text) <= size; ++at) {
+    if (memcmp(bytes + at, text, strlen(text)) == 0) return 1;
+  }
+  return 0;
+}
+
 static void files_keep_matrices(const gridgemm_matrix* a, const gridgemm_matrix* b, const char* file) {
   if (rank == 0) remove(file);
   MPI_Barrier(MPI_COMM_WORLD);
@@ -216,6 +228,15 @@ static void files_keep_matrices(const gridgemm_matrix* a, const gridgemm_matrix*
   EXPECT(info.type == GRIDGEMM_C64 && info.rows == k && info.cols == n &&
          part.rows[0] == (int64_t)rank * local_workers);
   EXPECT(*(float complex*)part.array.data == b_of(part.rows[0], 0));
+  gridgemm_matrix_free(copy);
+
+  const gridgemm_write_options turned = {.size = sizeof turned, .overwrite = 1, .column_major = 1, .compress = 1};
+  const gridgemm_read_options by_columns = {.size = sizeof by_columns, .column_major = 1};
+  EXPECT(!file_holds(file, "column-major") && !file_holds(file, "deflate"));
+  OK(gridgemm_write(b, file, &turned));
+  EXPECT(file_holds(file, "column-major") && file_holds(file, "deflate"));  // the marker, and the filter's name
+  OK(gridgemm_read(context, file, &by_columns, &copy));
+  expect_equal(copy, b_of);
   gridgemm_matrix_free(copy);
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank == 0) remove(file);

@@ -272,6 +272,37 @@ def test_reads_writes_and_multiplies_files(context, folder):
         np.testing.assert_array_equal(file["D"][...], (2 + 1j) * (a.T @ b), strict=True)
 
 
+def test_files_in_column_major_order(context, folder):
+    a, b = integers(21, 15, dtype="int32"), integers(15, 9, dtype="float32")
+    source, out = folder / "caf\udce9.h5", folder / "out.h5"
+    if WORLD.rank == 0:
+        with h5py.File(source, "w") as file:
+            file["A"], file["B"] = a.T, b.T
+    WORLD.barrier()
+    x = gridgemm.read(context, f"{source}:A", column_major=True, layout=SMALL_TILES)
+    expect(x, a.astype(float))
+    gridgemm.write(x, f"{out}:A", column_major=True)
+    outcome = gridgemm.gemm_files(context, f"{source}:/A", f"{source}:/B", out, column_major=True)
+    assert outcome.operations == 2 * 21 * 15 * 9
+    assert outcome.inputs == (
+        gridgemm.Input("a", f"{source}:/A", (21, 15), "i32", "F", ""),
+        gridgemm.Input("b", f"{source}:/B", (15, 9), "f32", "F", ""),
+    )
+    with h5py.File(out) as file:
+        np.testing.assert_array_equal(file["A"][...], a.T)
+        np.testing.assert_array_equal(file["C"][...], (a @ b).T)
+
+
+def test_compresses_files_on_request(context, folder):
+    a, out = integers(21, 21), folder / "out.h5"
+    gridgemm.write(Matrix.scatter(context, a), f"{out}:A", compress=True)
+    gridgemm.gemm_files(context, f"{out}:A", f"{out}:A", f"{out}:C", compress=True)
+    gridgemm.gemm_files(context, f"{out}:A", f"{out}:A", f"{out}:D")
+    with h5py.File(out) as file:
+        assert [file[name].compression for name in "ACD"] == ["gzip", "gzip", None]
+        np.testing.assert_array_equal(file["C"][...], a @ a)
+
+
 def test_weights_masks_and_reduces_files(context, folder):
     a, b, y, inner = integers(30, 6), integers(3, 6, 2), integers(30), integers(3, 6)
     if WORLD.rank == 0:

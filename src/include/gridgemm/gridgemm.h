@@ -215,11 +215,14 @@ typedef struct gridgemm_read_options {
   size_t size;
   int type;  ///< by default the file's own, and GRIDGEMM_F64 for integers
   const gridgemm_layout* layout;
+  int64_t column_major;  ///< a file that carries no marker is stored transposed
 } gridgemm_read_options;
 
 typedef struct gridgemm_write_options {
   size_t size;
-  int64_t overwrite;  ///< replace the dataset; the file's other datasets always stay
+  int64_t overwrite;     ///< replace the dataset; the file's other datasets always stay
+  int64_t column_major;  ///< store it transposed, as a .mat file always does
+  int64_t compress;      ///< with shuffle and gzip
 } gridgemm_write_options;
 
 int gridgemm_read(gridgemm_context* context, const char* name, const gridgemm_read_options* options,

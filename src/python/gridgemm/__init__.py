@@ -10,7 +10,7 @@ from gridgemm._files import gemm_files, read, write
 from gridgemm._layout import Layout
 from gridgemm._matmul import matmul, release
 from gridgemm._matrix import Matrix, Part, Stack, redistribute
-from gridgemm._outcome import Outcome, Verdict
+from gridgemm._outcome import Input, Outcome, Verdict
 from gridgemm._products import Request, gemm, gemm_async, verify
 
 __version__: str = _core.version
@@ -20,6 +20,7 @@ __all__ = [
     "CheckError",
     "Context",
     "Error",
+    "Input",
     "Layout",
     "Matrix",
     "Outcome",

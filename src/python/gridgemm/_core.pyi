@@ -88,8 +88,10 @@ def gemm_async(
 def verify(
     alpha: complex, a: Matrix, b: Matrix, beta: complex, old_c: Matrix, c: Matrix, math: str, /
 ) -> Verdict: ...
-def read(context: Context, name: bytes, dtype: str | None, layout: Layout, /) -> Matrix: ...
-def write(matrix: Matrix, name: bytes, overwrite: bool, /) -> None: ...
+def read(
+    context: Context, name: bytes, dtype: str | None, layout: Layout, column_major: bool, /
+) -> Matrix: ...
+def write(matrix: Matrix, name: bytes, overwrite: bool, column_major: bool, compress: bool, /) -> None: ...
 def gemm_files(
     context: Context,
     a: bytes,
@@ -107,5 +109,7 @@ def gemm_files(
     math: str,
     overwrite: bool,
     check: bool,
+    column_major: bool,
+    compress: bool,
     /,
 ) -> Outcome: ...

@@ -36,19 +36,33 @@ def _type_name(dtype: DTypeLike | None) -> str | None:
 
 
 def read(
-    context: Context, name: Name, *, dtype: DTypeLike | None = None, layout: Layout | None = None
+    context: Context,
+    name: Name,
+    *,
+    dtype: DTypeLike | None = None,
+    layout: Layout | None = None,
+    column_major: bool = False,
 ) -> Matrix:
-    """Onto the workers' devices. The dtype is by default the file's own, and float64 for integers."""
+    """Onto the workers' devices. The dtype is by default the file's own, and float64 for integers.
+
+    `column_major` says that a file which carries no marker is stored transposed, as Fortran's are.
+    """
     with _hdf5, context._use():
-        return matrix_of(
-            context, _core.read(context._handle, _encoded(name), _type_name(dtype), to_core(layout))
+        handle = _core.read(
+            context._handle, _encoded(name), _type_name(dtype), to_core(layout), bool(column_major)
         )
+        return matrix_of(context, handle)
 
 
-def write(matrix: Matrix, name: Name, *, overwrite: bool = False) -> None:
-    """`overwrite` replaces the dataset. The file's other datasets always stay."""
+def write(
+    matrix: Matrix, name: Name, *, overwrite: bool = False, column_major: bool = False, compress: bool = False
+) -> None:
+    """`overwrite` replaces the dataset. The file's other datasets always stay.
+
+    `column_major` stores it transposed, as a .mat file always does. `compress` applies shuffle and gzip.
+    """
     with _hdf5, require_one_context(matrix)._use():
-        _core.write(matrix._handle, _encoded(name), bool(overwrite))
+        _core.write(matrix._handle, _encoded(name), bool(overwrite), bool(column_major), bool(compress))
 
 
 def gemm_files(
@@ -69,12 +83,14 @@ def gemm_files(
     math: Math = "native",
     overwrite: bool = False,
     check: bool = True,
+    column_major: bool = False,
+    compress: bool = False,
 ) -> Outcome:
     """result = reduce(alpha * op_a(a)[rows] @ diag(inner) @ op_b(b) + beta * c[rows]), on files.
 
     They hold vectors, matrices, stacks or groups, which need not fit in memory. The dtype is by default the
     inputs' common one, made complex if alpha or beta is. A result that fails the check raises CheckError, and
-    is not written.
+    is not written. `column_major` and `compress` are those of `read` and `write`.
     """
     if c is None and beta != 0:
         raise BadInputError("beta is not 0, so c must be given")
@@ -92,4 +108,6 @@ def gemm_files(
             math,
             bool(overwrite),
             bool(check),
+            bool(column_major),
+            bool(compress),
         )

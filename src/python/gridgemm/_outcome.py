@@ -1,6 +1,7 @@
 """What calls report. The extension fills these in by position."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,23 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Input:
+    """How `gemm_files` took one of its inputs. Of a group, it is the first member."""
+
+    role: str
+    """The argument that named it: "a", "b", "c", "inner" or "rows"."""
+    name: str
+    shape: tuple[int, ...]
+    """As its producer shows it, so a column-major stack has its pages last."""
+    element: str
+    """As it is stored, such as "i32"."""
+    order: Literal["C", "F"]
+    """Row-major or column-major, in NumPy's letters."""
+    producer: str
+    """Whose marker gave the order; empty if it has none."""
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What a product ran as. The same on all ranks."""
 
@@ -38,3 +56,7 @@ class Outcome:
     """Products in the batch."""
     gram: bool
     """One triangle was computed, and mirrored."""
+    operations: float
+    """Of `gemm_files`, by the usual count; 0 from other calls."""
+    inputs: tuple[Input, ...]
+    """Of `gemm_files`; empty from other calls."""
