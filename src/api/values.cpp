@@ -7,6 +7,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <optional>
 
 #include "core/error.hpp"
@@ -18,6 +19,8 @@ constexpr Index most_elements = Index{1} << 56;
 constexpr Index most_extent = Index{1} << 40;
 constexpr Index most_workers = Index{1} << 20;
 constexpr Index most_sweep_sizes = 1000;
+/// SLURM takes a size with no unit for MiB, and we for bytes. From here on, no node has that many MiB.
+constexpr double least_bare_bytes = 1e7;
 constexpr auto npos = std::string_view::npos;
 
 std::string_view trimmed(std::string_view text) {
@@ -25,16 +28,24 @@ std::string_view trimmed(std::string_view text) {
   return first == npos ? "" : text.substr(first, text.find_last_not_of(" \t") + 1 - first);
 }
 
-std::string normalized(std::string_view text) {
-  std::string lower(trimmed(text));
-  for (char& letter : lower) letter = char(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+/// An underscore may stand between two digits, as in TOML.
+std::string ungrouped(std::string_view text) {
+  std::string plain;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool between_digits =
+        i > 0 && i + 1 < text.size() && is_digit(text[i - 1]) && is_digit(text[i + 1]);
+    if (text[i] != '_' || !between_digits) plain += text[i];
+  }
+  return plain;
 }
 
 /// All of `text` as one finite number.
 template <class T>
-std::optional<T> number(std::string_view text) {
-  text = trimmed(text);
+std::optional<T> number(std::string_view typed) {
+  const std::string plain = ungrouped(trimmed(typed));
+  std::string_view text = plain;
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   T value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -52,16 +63,25 @@ std::optional<Index> integer(std::string_view text, Index least, Index most) {
 }
 
 /// The integers between separators; none at all if one of them is bad.
-std::vector<Index> integers(std::string_view text, const char* separators, Index least, Index most) {
+std::vector<Index> integers(std::string_view text, char separator, Index least, Index most) {
   std::vector<Index> values;
   for (std::size_t from = 0; from <= text.size();) {
-    const auto to = std::min(text.find_first_of(separators, from), text.size());
+    const auto to = std::min(text.find(separator, from), text.size());
     const auto value = integer(text.substr(from, to - from), least, most);
     if (!value) return {};
     values.push_back(*value);
     from = to + 1;
   }
   return values;
+}
+
+/// The integers of "2x4", whose x may also be a multiplication sign.
+std::vector<Index> sides_of(std::string_view text, Index most) {
+  constexpr std::string_view times = "\u00d7";
+  std::string plain = normalized(text);
+  for (auto at = plain.find(times); at != npos; at = plain.find(times, at))
+    plain.replace(at, times.size(), 1, 'x');
+  return integers(plain, 'x', 1, most);
 }
 
 Shape addressable(const Shape& shape, std::string_view text) {
@@ -117,6 +137,12 @@ struct Quantity {
 
 }  // namespace
 
+std::string normalized(std::string_view text) {
+  std::string lower(trimmed(text));
+  for (char& letter : lower) letter = char(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
 Index parse_integer(std::string_view text, Index least, Index most) {
   if (const auto value = integer(text, least, most)) return *value;
   throw bad_input("'{}' is not a whole number from {} to {}", text, least, most);
@@ -144,6 +170,9 @@ Index parse_bytes(std::string_view text) {
   const auto unit = unit_bytes(normalized(word));
   const double bytes = count && unit ? *count * *unit : 0;
   if (bytes < 1) throw bad_input("'{}' is not a positive size such as 512MiB, 4G or 4GB", text);
+  if (word.empty() && bytes < least_bare_bytes) {
+    throw bad_input("'{0}' needs its unit: {0}G for GiB, {0}M for MiB, or {0}B for bytes", trimmed(text));
+  }
   if (bytes > 0x1p60) throw bad_input("'{}' is too large: a size may be 1024 PiB at most", text);
   return std::llround(bytes);
 }
@@ -180,7 +209,16 @@ std::size_t parse_word(std::string_view text, std::initializer_list<std::string_
   return found - words.begin();
 }
 
-bool parse_bool(std::string_view text) { return parse_word(text, {"true", "false"}) == 0; }
+bool parse_bool(std::string_view text) {
+  return parse_word(text, {"true", "false", "yes", "no", "on", "off", "1", "0"}) % 2 == 0;
+}
+
+std::string parse_path(std::string_view text) {
+  if (!text.starts_with("~/")) return std::string(text);
+  const char* home = std::getenv("HOME");
+  if (home == nullptr || *home == '\0') throw bad_input("'{}' starts with ~, but HOME is not set", text);
+  return fmt::format("{}{}", home, text.substr(1));
+}
 
 Op parse_op(std::string_view text) { return Op(parse_word(text, {name(Op::n), name(Op::t), name(Op::c)})); }
 
@@ -195,20 +233,20 @@ Algorithm parse_algorithm(std::string_view text) {
 }
 
 std::vector<int> parse_devices(std::string_view text) {
-  const auto values = integers(text, ",", 0, most_workers);
+  const auto values = integers(text, ',', 0, most_workers);
   if (values.empty()) throw bad_input("'{}' is not a list of device numbers such as 0,1", text);
   return {values.begin(), values.end()};
 }
 
 GridShape parse_grid(std::string_view text) {
-  auto sides = integers(text, "xX", 1, most_workers);
+  auto sides = sides_of(text, most_workers);
   if (sides.size() == 2) sides.push_back(1);
   if (sides.size() != 3) throw bad_input("'{}' is not PxQ or PxQxL, each from 1 to {}", text, most_workers);
   return {int(sides[0]), int(sides[1]), int(sides[2])};
 }
 
 std::vector<Index> parse_extents(std::string_view text) {
-  auto sides = integers(text, "xX", 1, most_extent);
+  auto sides = sides_of(text, most_extent);
   if (sides.empty() || sides.size() > 3)
     throw bad_input("'{}' is not N, MxN or PAGESxMxN, each from 1 to 2^40", text);
   Index elements = 1;
@@ -217,13 +255,13 @@ std::vector<Index> parse_extents(std::string_view text) {
 }
 
 Shape parse_shape(std::string_view text) {
-  const auto sides = integers(text, "xX", 1, most_extent);
+  const auto sides = sides_of(text, most_extent);
   if (sides.size() != 3) throw bad_input("'{}' is not MxNxK, each from 1 to 2^40", text);
   return addressable({sides[0], sides[1], sides[2]}, text);
 }
 
 std::vector<Shape> parse_sweep(std::string_view text) {
-  auto parts = integers(text, ":", 1, most_extent);
+  auto parts = integers(text, ':', 1, most_extent);
   if (parts.size() == 1) parts = {parts[0], parts[0], 1};
   if (parts.size() != 3) throw bad_input("'{}' is not N or START:STOP:STEP, each from 1 to 2^40", text);
   const Index start = parts[0];

@@ -13,7 +13,10 @@
 
 namespace gridgemm::detail {
 
-/// "12" or "1e4", from `least` to `most`.
+/// In lower case, with no spaces around it.
+std::string normalized(std::string_view text);
+
+/// "12", "10_000" or "1e4", from `least` to `most`.
 Index parse_integer(std::string_view text, Index least, Index most);
 
 /// A number from `least` to `most`.
@@ -22,7 +25,8 @@ double parse_real(std::string_view text, double least, double most);
 /// "2", "-2i", "1+2i" or "(1+2j)". Both parts are finite.
 Scalar parse_scalar(std::string_view text);
 
-/// "512MiB" or "4 G" in powers of 1024, "4GB" in powers of 1000, or a plain count. At least one byte.
+/// "512MiB" or "4 G" in powers of 1024, "4GB" in powers of 1000, or a plain count from 1e7 on. At least one
+/// byte.
 Index parse_bytes(std::string_view text);
 
 /// These need a unit, and give the positive value in FLOP/s, bytes per second and seconds: "57 TFLOP/s";
@@ -34,7 +38,12 @@ double parse_duration(std::string_view text);
 /// The position of `text` among `words`, which are in lower case.
 std::size_t parse_word(std::string_view text, std::initializer_list<std::string_view> words);
 
+/// "true", "yes", "on" or "1", or their opposites.
 bool parse_bool(std::string_view text);
+
+/// As it is, but for a leading "~/", which no shell expands in a config file or in --flag=~/name.
+std::string parse_path(std::string_view text);
+
 Op parse_op(std::string_view text);
 Type parse_type(std::string_view text);
 Algorithm parse_algorithm(std::string_view text);

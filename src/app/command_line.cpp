@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "api/values.hpp"
 #include "app/options.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -58,8 +59,11 @@ void declare(CLI::App& parser, const OptionSpec& spec) {
 
 void collect(const CLI::App& parser, CommandLine& line) {
   for (const OptionSpec* spec : options_of(line.command)) {
-    for (const std::string& text : parser.get_option(spec->label())->results()) {
-      if (text.starts_with("--")) throw bad_input("{} needs a value, but {} follows it", spec->label(), text);
+    for (const std::string& typed : parser.get_option(spec->label())->results()) {
+      if (typed.starts_with("--") && spec->need != Need::positional) {
+        throw bad_input("{} needs a value, but {} follows it", spec->label(), typed);
+      }
+      const std::string text = spec->form == Form::path ? parse_path(typed) : typed;
       line.flags.push_back({spec, text, spec->label()});
       if (spec->key == config_key) line.config = text;
     }
@@ -75,8 +79,11 @@ void parse(CLI::App& app, const std::vector<std::string>& arguments, CommandLine
     const CLI::App* parser = app.get_subcommand(std::string(spec.name));
     if (!parser->parsed()) continue;
     for (const std::string& extra : extras) {
-      if (extra != "--")
-        throw bad_input("{0} does not take '{1}'; see gridgemm {0} --help", spec.name, extra);
+      if (extra == "--") continue;
+      const bool like_file =
+          extra.starts_with('-') && !extra.starts_with("--") && extra.find('.') != std::string::npos;
+      throw bad_input("{0} does not take '{1}'; {2}see gridgemm {0} --help", spec.name, extra,
+                      like_file ? "put ./ before a name that starts with a dash, or " : "");
     }
     collect(*parser, line);
     return;

@@ -8,7 +8,7 @@
 
 namespace gridgemm::detail {
 
-/// One value of a TOML text. Its names are spelled with dashes, also where the text has underscores.
+/// One value of a TOML text. Its names are in lower case and have dashes, however the text spells them.
 struct Entry {
   std::string table;  ///< empty at the top
   std::string key;

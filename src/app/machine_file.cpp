@@ -83,6 +83,7 @@ std::vector<Figure> figures_of(Machine& m) {
 void set_figure(MachineFile& file, const Entry& entry) {
   const auto figures = figures_of(file.machine);
   const auto figure = std::ranges::find(figures, entry.key, &Figure::key);
+  if (entry.key == "format" || entry.key == "backend") throw bad_input("the key is given twice");
   if (figure == figures.end()) throw bad_input("unknown key; docs/planning.md lists a machine's figures");
   const auto* table = std::ranges::find(source_tables, entry.table);
   if (table == source_tables.end())

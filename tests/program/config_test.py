@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 from launcher import ROOT
 from matrices import assert_same, integers, load, load_report, save, strict_json
 
@@ -13,6 +14,26 @@ def test_example_run_from_another_folder_where_a_flag_wins(gridgemm):
     gridgemm("multiply", "--config", "job/multiply.toml", "--alpha", -3, ranks=2)
     assert_same(load("job/out.h5"), -3 * a @ b)
     assert load_report("job/out.json")["options"]["alpha"] == ["-3"]
+
+
+def test_paths_start_at_the_configs_folder_as_it_was_named(gridgemm):
+    """The config is a link, in a folder that is reached through another link."""
+    job = Path("deep/é 12:30.h5:x")
+    job.mkdir(parents=True)
+    Path("home").mkdir()
+    Path("-short cut:").symlink_to(job)
+    (job / "run.toml").symlink_to("../../common.toml")
+    a, b, w, keep = integers(12, 9), integers(9, 15), integers(1, 9)[0], np.arange(12) % 3 > 0
+    save(job / "-a: 'ü'.h5", **{"g:1/à b": a, "w": w})
+    save("deep/b.h5", B=b)
+    save("home/rows.h5", keep=keep)
+    lines = ["A = \"-a: 'ü'.h5:g:1/à b\"", "B = '../b.h5'", "inner = \"-a: 'ü'.h5:/w\""]
+    lines += ["rows = '~/rows.h5:keep'", "output = 'new:é.h5:r 1'"]
+    Path("common.toml").write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
+    gridgemm.environment["HOME"] = str(Path("home").resolve())
+    gridgemm("multiply", "--config", "-short cut:/run.toml", "--report=~/r.json", ranks=2)
+    assert_same(load(job / "new:é.h5", "r 1"), (a * w)[keep] @ b)
+    assert load_report("home/r.json")["verified"]
 
 
 def test_example_sweep_gives_way_to_a_size_flag(gridgemm):

@@ -21,13 +21,16 @@ CLUSTER = {"ranks": None, "nodes": 1}
         ({"repeats": True}, "True is not a whole number"),
         ({"shape": "1.000x8x8"}, "'1.000x8x8' is not \"MxNxK\""),
         ({"type": "double"}, "'double' is not one of f32, f64"),
-        ({"math": "tf32"}, "tf32"),
+        ({"math": "tf32"}, "s.toml:6: math: "),
+        ({"Shape": "8x8x8"}, "s.toml:6: Shape: the key is also given in another spelling"),
+        ({"output": "C:\\runs"}, "s.toml:6: output: folders are separated by /"),
         ({"machine": "absent.toml"}, "machine: cannot read"),
         ({"machine": str(ROOT / "configs/multiply.toml")}, "multiply.toml"),
         ({"options": ["--secnds=1"]}, "bench has no --secnds; did you mean seconds?"),
-        ({"options": ["--memory=lots"]}, "'lots' is not a positive size"),
+        ({"options": ["--memory=lots"]}, "s.toml:5: options: --memory: 'lots' is not a positive size"),
         ({"options": ["--no-check"]}, "only if it is verified"),
         ({"sbatch": ["--exclusive"]}, "a study of ranks runs here"),
+        (CLUSTER | {"nodes": 2, "command": "multiply", "output": "12:30"}, "which has a colon"),
         (CLUSTER | {"sbatch": ["-N2"]}, "'-N2' is not one long flag"),
         (CLUSTER | {"sbatch": ["--nodes=2"]}, "--nodes cannot be given"),
         (CLUSTER | {"sbatch": ["--comment=a\nb"]}, "control character"),
@@ -38,15 +41,31 @@ def test_a_bad_file_is_refused_with_the_cause(tmp_path, keys, cause):
     assert cause in study("run", "--dry-run", status=2)
 
 
-def test_a_file_as_people_save_it_is_the_same_study(tmp_path):
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ranks = 1\n# café\n".encode("latin-1"), "s.toml:2: this is not UTF-8"),
+        ("ranks = 1\n".encode("utf-16"), "s.toml:1: this is not UTF-8"),
+        ("\ntype = “f32”\nranks = 1\n".encode(), "s.toml:2: "),
+        (b"ranks = 1\r\nranks = 2", "s.toml:2: "),
+        (b"\n[study]\nranks = 1\n", "s.toml:2: study: a study has no [tables]"),
+    ],
+)
+def test_bad_toml_is_refused_with_the_line(tmp_path, text, cause):
+    (tmp_path / "s.toml").write_bytes(text)
+    assert cause in call([*TOOL, "run", tmp_path / "s.toml"], status=2)
+
+
+def test_a_file_as_people_save_it_is_the_same_study(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     shutil.copy(ROOT / "configs/machines/cluster.toml", tmp_path)
     clean = Study(tmp_path / "clean.toml", None, ranks=None, nodes=[1, 10], shape="4096x10000x512")
     clean.keys |= {"machine": str(tmp_path / "cluster.toml"), "sbatch": ["--partition=gpu"], "options": None}
     typed = tmp_path / "sub/typed.toml"
     typed.parent.mkdir()
     typed.write_text(
-        'scaling = "Strong"\nnodes = [1e1, "1", 10]\nshape = ["4096X1e4 x 512"]\ntype = "F64"\n'
-        'repeats = 1.0\nmachine = "../cluster.toml"\nsbatch = "--partition gpu"\noutput = "../clean-results"',
+        'scaling = "Strong"\nnodes = [1e1, "1", 10]\nshape = ["4_096X1e4 \u00d7 512"]\nType = "F64"\n'
+        'repeats = 1.0\nmachine = "~/cluster.toml"\nsbatch = "--partition gpu"\noutput = "../clean-results"',
         encoding="utf-8-sig",
         newline="\r\n",
     )

@@ -28,7 +28,8 @@ TEST(AppMachineFile, RatesAndTimesNeedTheirUnits) {
 
 TEST(AppMachineFile, MissingFiguresAreTypicalAndAllReadBack) {
   const MachineFile file = parse_machine_file(
-      head + "[measured]\nf64 = \"3 TFLOP/s\"\n[data_sheet]\nhost_latency = \"7 us\"\nmemory = \"5 GiB\"\n",
+      head +
+          "[Measured]\r\nF64 = \"3 TFLOP/s\"\r\n[data_sheet]\nhost_latency = \"7 us\"\nmemory = \"5 GiB\"\n",
       "m.toml");
   const MachineFile again = parse_machine_file(format_machine_file(file, "A title"), "m.toml");
   for (const MachineFile& each : {file, again}) {
@@ -48,6 +49,8 @@ TEST(AppMachineFile, FaultsNameTheLine) {
       {"format = 2\nnew = 1", "m.toml:1: format: 2 needs a newer gridgemm"},
       {head + "[assumed]\nf46 = \"1 TFLOP/s\"", "m.toml:4: f46: unknown key"},
       {head + "[assumed]\nf64 = 57", "m.toml:4: f64: '57' is not a rate"},
+      {head + "[assumed]\nmemory = 80", "m.toml:4: memory: '80' needs its unit"},
+      {head + "Format = 1", "m.toml:3: Format: the key is given twice"},
       {head + "memory = \"1 GiB\"", "m.toml:3: memory: a figure goes under"},
       {head + "[assumed]\ngranule = 1\n[measured]\ngranule = 2",
        "m.toml:6: granule: the figure is given twice"}};

@@ -83,9 +83,9 @@ TEST(AppSettings, HelpShowsEveryOption) {
 TEST(AppSettings, ConfigAsPeopleTypeIt) {
   const Settings settings = settings_of("multiply",
                                         "\xEF\xBB\xBF"
-                                        "a = 'in.h5:/A'\r\nb = '/data/b.h5'\r\noutput = '../c.h5'\r\n"
+                                        "A = 'in.h5:/A'\r\nb = '/data/b.h5'\r\noutput = '../c.h5'\r\n"
                                         "op-a = 'T'\nop_b = 'c'\nalpha = 0.1\ntile = 1e4\ngrid = '2X4'\n"
-                                        "host_memory = '4 GiB'\ndevices = [1, 1]\nno_check = true\n");
+                                        "host_memory = '4 GiB'\ndevices = [1, 1]\nNo_Check = 1\n");
   EXPECT_EQ(settings.product.a, "job/in.h5:/A");
   EXPECT_EQ(settings.product.b, "/data/b.h5");
   EXPECT_EQ(settings.product.result, "job/../c.h5");
@@ -111,12 +111,52 @@ TEST(AppSettings, FlagsWinOverTheConfig) {
 }
 
 TEST(AppSettings, ConfigFaultsNameTheFileAndLine) {
-  for (const char* line : {"tiles = 4", "repeats = 4", "config = 'x'", "[cluster]", "tile = 0", "tile = 1.5",
-                           "tile = [4]", "alpha = nan", "grid = 2x2", "quiet = 'maybe'", "report = ''",
-                           "report = 3", "report = \"a\\new\"", "devices = []", "op_a = 'n'"}) {
+  for (const char* line : {"tiles = 4",
+                           "repeats = 4",
+                           "config = 'x'",
+                           "[cluster]",
+                           "tile = 0",
+                           "tile = 1.5",
+                           "tile = [4]",
+                           "alpha = nan",
+                           "grid = 2x2",
+                           "quiet = 'maybe'",
+                           "report = ''",
+                           "report = 3",
+                           "report = \"a\\new\"",
+                           "devices = []",
+                           "op_a = 'n'",
+                           "OP-A = 'n'",
+                           "op-a = 'n'",
+                           "type = f32",
+                           "type = \u201cf32\u201d",
+                           "alpha = 1,5",
+                           "alpha = '1,5'",
+                           "memory = 4000",
+                           "memory = 4 GiB",
+                           "# caf\xe9",
+                           "report = 'C:\\r.json'",
+                           "zz = 1\naa = 1"}) {
     expect_refused("multiply a b -o c --tile 8", std::string("op-a = 't'\n# note\n") + line,
                    "job/run.toml:3: ");
   }
+  expect_refused("multiply a b -o c", "\n[multiply]\ntile = 4",
+                 "run.toml:2: multiply: a config has no [tables]");
+  expect_refused("info", {"\xFF\xFE#\0\n\0", 6}, "saved as UTF-8");
+}
+
+TEST(AppSettings, APipedConfigHasNoFolder) {
+  for (const char* pipe : {"/dev/stdin", "/dev/fd/63", "/proc/self/fd/11"}) {
+    EXPECT_EQ(parse_config("a = 'in.h5'", pipe, Command::multiply).at(0).text, "in.h5");
+  }
+  EXPECT_EQ(parse_config("a = 'in.h5'", "/dev/shm/run.toml", Command::multiply).at(0).text, "/dev/shm/in.h5");
+}
+
+TEST(AppSettings, NamesMayStartWithDashes) {
+  const FileProduct product = settings_of("multiply -o -c.h5 --inner=-w.h5 -- -a.h5 --b.h5").product;
+  EXPECT_EQ((std::vector{product.a, product.b, product.result, product.inner}),
+            (std::vector<std::string>{"-a.h5", "--b.h5", "-c.h5", "-w.h5"}));
+  expect_refused("multiply -a.h5 b -o c", "", "put ./ before");
 }
 
 }  // namespace

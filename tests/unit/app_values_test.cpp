@@ -17,10 +17,11 @@ TEST(AppValues, Integers) {
   EXPECT_EQ(parse(" +12 "), 12);
   EXPECT_EQ(parse("010"), 10);
   EXPECT_EQ(parse("1e4"), 10000);
+  EXPECT_EQ(parse("10_000"), 10000);
   EXPECT_EQ(parse("2.5E3"), 2500);
   EXPECT_EQ(parse("9223372036854775807"), INT64_MAX);
   expect_refused(parse, {"", "0", "-1", "1.5", "1.000", "1e-1", "1e30", "9223372036854775808", "nan", "inf",
-                         "1,000", "1 2", "0x10", "4k"});
+                         "1,000", "1 2", "0x10", "4k", "_1", "1_", "1__0"});
 }
 
 TEST(AppValues, Scalars) {
@@ -37,12 +38,14 @@ TEST(AppValues, Scalars) {
 }
 
 TEST(AppValues, Bytes) {
-  for (const char* text : {"4GiB", "4 GiB", "4G", "4g", "4Gi", "4096MiB", "4294967296"}) {
+  for (const char* text : {"4GiB", "4 GiB", "4G", "4g", "4Gi", "4 gib", "4_096M", "4096MiB", "4294967296"}) {
     EXPECT_EQ(parse_bytes(text), 4 * GiB) << text;
   }
   EXPECT_EQ(parse_bytes("4GB"), 4'000'000'000);
   EXPECT_EQ(parse_bytes("1.5k"), 1536);
   EXPECT_EQ(parse_bytes("1e3 B"), 1000);
+  EXPECT_EQ(parse_bytes("1e7"), 10'000'000);
+  expect_refused(parse_bytes, {"4", "64000", "2e6"});  // which SLURM would take for MiB
   EXPECT_GE(parse_bytes(format_bytes(1'234'567'891)), 1'234'567'891);
   expect_refused(parse_bytes, {"", "G", "0", "-1G", "0.1", "4Q", "4 GiBs", "4,5G", "nan", "1e30", "9999P"});
 }
@@ -51,6 +54,9 @@ TEST(AppValues, WordsInEitherCase) {
   EXPECT_EQ(parse_op("T"), Op::t);
   EXPECT_EQ(parse_op("c"), Op::c);
   EXPECT_EQ(parse_type("C64"), Type::c64);
+  for (const char* text : {"True", "yes", "ON", "1"}) EXPECT_TRUE(parse_bool(text)) << text;
+  for (const char* text : {"false", "No", "off", "0"}) EXPECT_FALSE(parse_bool(text)) << text;
+  expect_refused(parse_bool, {"", "2", "n"});
   expect_refused(parse_op, {"", "h", "nn"});
 }
 
@@ -64,6 +70,7 @@ TEST(AppValues, GridsAndDevices) {
 
 TEST(AppValues, Shapes) {
   EXPECT_EQ(parse_shape("2x3X1e4"), (Shape{2, 3, 10000}));
+  EXPECT_EQ(parse_shape("1e4 \u00d7 1_000\u00d72.5e3"), (Shape{10000, 1000, 2500}));
   expect_refused(parse_shape, {"2x3", "2x0x3", "1e9x1e9x1", "1e9x1x1e9", "1x1e9x1e9"});
   EXPECT_EQ(parse_extents("7"), std::vector<Index>{7});
   EXPECT_EQ(parse_extents("2x3X4"), (std::vector<Index>{2, 3, 4}));

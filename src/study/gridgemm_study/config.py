@@ -19,6 +19,10 @@ T = TypeVar("T")
 
 KEYS = "scaling command nodes ranks shape type math repeats sbatch options machine output".split()  # noqa: SIM905
 MOST_RUNS = 10_000
+TOML_RULES = (
+    "The file must be TOML, saved as UTF-8. Only numbers (3, 1e4) stand bare; "
+    'all else goes in straight quotes ("f32", "64x64x64", "runs/today"), with / between folders.'
+)
 
 # Flags that a study may not pass on, by the reason.
 REFUSED_SBATCH = {
@@ -37,13 +41,13 @@ def text(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"expected text in quotes, not {value!r}")
     if re.search(r"[\x00-\x1f]", value):
-        raise ValueError(f"{value!r} holds a control character; write a backslash as \\\\")
+        raise ValueError(f"{value!r} holds a control character; folders are separated by /, not \\")
     return value
 
 
 def whole(value: object, most: int = 2**20) -> int:
     # Not "1.000", which some would mean as a thousand.
-    spelled = isinstance(value, str) and re.fullmatch(r"\s*\+?(\d+|\d+(\.\d*)?[eE]\+?\d+)\s*", value)
+    spelled = isinstance(value, str) and re.fullmatch(r"\s*\+?\d+(_\d+)*((\.\d*)?[eE]\+?\d+)?\s*", value)
     number = float(str(value)) if spelled or type(value) in (int, float) else 0.0
     if not (1 <= number <= most and number.is_integer()):
         raise ValueError(f"{value!r} is not a whole number from 1 to {most}")
@@ -61,7 +65,7 @@ def word(*words: str) -> Callable[[object], str]:
 
 def shape(value: object) -> Shape:
     try:
-        m, n, k = (whole(side, 2**40) for side in re.split("[xX]", text(value)))
+        m, n, k = (whole(side, 2**40) for side in re.split("[xX\N{MULTIPLICATION SIGN}]", text(value)))
     except ValueError:
         raise ValueError(f'{value!r} is not "MxNxK", each from 1 to 2^40') from None
     return Shape(m, n, k)
@@ -104,8 +108,9 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise BadInputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise BadInputError(f"{path} is not text in UTF-8; save it in that encoding") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInputError(f"{path}:{line}: this is not UTF-8; save the file in that encoding") from None
 
 
 class Table:
@@ -115,17 +120,33 @@ class Table:
         self.file = file
         self.source = read_text(file)
         try:
-            self.values = tomllib.loads(self.source)
+            typed = tomllib.loads(self.source)
         except ValueError as error:
-            raise BadInputError(f'{file}: {error} (a study is TOML: key = 3, or key = "text")') from None
-        for key in self.values:
-            if key not in KEYS:
+            # Before Python 3.14 only the message has the place, as a line or as "end of document".
+            place = re.search(r"\(at line (\d+)", str(error))
+            line = place[1] if place else self.source.rstrip().count("\n") + 1
+            raise BadInputError(f"{file}:{line}: {error}\n{TOML_RULES}") from None
+        self.spellings: dict[str, str] = {}
+        for key, value in typed.items():
+            if isinstance(value, dict):
+                raise self.error(key, "a study has no [tables]; its keys all stand at the top")
+            if key.lower() not in KEYS:
                 raise self.error(key, f"unknown key; {suggestion(key, KEYS)}")
+            if key.lower() in self.spellings:
+                self.spellings.clear()  # so that the message names this one
+                raise self.error(key, "the key is also given in another spelling")
+            self.spellings[key.lower()] = key
+        self.values = {key.lower(): value for key, value in typed.items()}
 
-    def error(self, key: str, cause: object) -> BadInputError:
+    def origin(self, key: str) -> str:
+        """Such as "strong.toml:3: shape"."""
+        key = self.spellings.get(key, key)
         match = re.search(rf"""^[ \t\["']*{re.escape(key)}[ \t"']*[=\].]""", self.source, re.MULTILINE)
         line = ":" + str(self.source.count("\n", 0, match.start()) + 1) if match else ""
-        return BadInputError(f"{self.file}{line}: {key}: {cause}")
+        return f"{self.file}{line}: {key}"
+
+    def error(self, key: str, cause: object) -> BadInputError:
+        return BadInputError(f"{self.origin(key)}: {cause}")
 
     def get(self, key: str, parse: Callable[[object], T], default: object = None) -> T:
         if key not in self.values and default is None:
@@ -136,7 +157,10 @@ class Table:
             raise self.error(key, error) from None
 
     def path(self, value: object) -> Path:
-        return (self.file.parent / text(value)).resolve()
+        name = text(value)
+        if "\\" in name:
+            raise ValueError("folders are separated by /, not \\")
+        return (Path.home() / name[2:] if name.startswith("~/") else self.file.parent / name).resolve()
 
 
 def load_study(file: Path) -> Study:
@@ -147,8 +171,10 @@ def load_study(file: Path) -> Study:
     if units == ["ranks"] and "sbatch" in table.values:
         raise table.error("sbatch", "a study of ranks runs here; give nodes to run through sbatch")
     machine = table.get("machine", table.path) if "machine" in table.values else None
+    beside = file.with_name(f"{file.stem}-results").resolve()
     study = Study(
         file=file,
+        origins={key: table.origin(key) for key in KEYS},
         scaling=table.get("scaling", word("strong", "weak")),
         command=table.get("command", word("bench", "multiply"), "bench"),
         unit=units[0],
@@ -161,7 +187,7 @@ def load_study(file: Path) -> Study:
         options=table.get("options", flags(REFUSED_OPTIONS), []),
         machine=machine,
         machine_text=table.get("machine", lambda _: read_text(machine)) if machine else None,
-        output=table.get("output", table.path, f"{file.stem}-results"),
+        output=table.get("output", table.path) if "output" in table.values else beside,
     )
     if (runs := len(study.points()) * study.repeats) > MOST_RUNS:
         raise BadInputError(f"{file}: the sweep has {runs} runs, and a study may have {MOST_RUNS}")
@@ -169,4 +195,8 @@ def load_study(file: Path) -> Study:
         raise table.error("output", f"{study.output} is not a folder")
     if not study.local and "\\" in str(study.output):
         raise table.error("output", f"SLURM cannot write logs in {study.output}, which has a backslash")
+    if study.command == "multiply" and not study.local and study.counts[-1] > 1 and ":" in str(study.output):
+        raise table.error(
+            "output", f"several nodes cannot write matrices in {study.output}, which has a colon"
+        )
     return study

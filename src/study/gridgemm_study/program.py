@@ -41,14 +41,18 @@ class Program:
         for name in map(flag_name, study.options):
             if name not in known:
                 advice = suggestion(name, known)
-                raise BadInputError(f"{study.file}: options: {study.command} has no --{name}; {advice}")
-        options = self.taken_by("plan", study.options)
-        if study.machine:
-            options.append(f"--machine={study.machine}")
+                raise BadInputError(f"{study.origins['options']}: {study.command} has no --{name}; {advice}")
         for type_, math in itertools.product(study.types, study.maths):
-            try:
-                self.ask(
-                    "plan", "--shape=1x1x1", "--workers=1", f"--type={type_}", f"--math={math}", *options
-                )
-            except BadInputError as error:
-                raise BadInputError(f"{study.file}: {error}") from None
+            flags = {
+                "math": [f"--type={type_}", f"--math={math}"],
+                "machine": [f"--machine={study.machine}"] if study.machine else [],
+                "options": self.taken_by("plan", study.options),
+            }
+            # The keys join in one by one, so that a refusal has its line.
+            command = ["plan", "--shape=1x1x1", "--workers=1"]
+            for key in filter(flags.get, flags):
+                command += flags[key]
+                try:
+                    self.ask(*command)
+                except BadInputError as error:
+                    raise BadInputError(f"{study.origins[key]}: {error}") from None

@@ -41,6 +41,7 @@ class Point:
 @dataclass(frozen=True)
 class Study:
     file: Path
+    origins: dict[str, str]  # of each key, for messages: "strong.toml:3: shape"
     scaling: str
     command: str
     unit: str  # what the counts count: "nodes" through sbatch, or "ranks" on this machine
