@@ -16,17 +16,16 @@ namespace {
 constexpr Index aligned_from = 16 * MiB;
 constexpr Index alignment = MiB;
 
-Index user_block_of(const Contents& contents) { return contents.convention.matlab ? matlab_user_block : 0; }
-
-// HDF5 makes no file whose user block is smaller than its alignment, but opens one.
-Id create_file(const fs::path& path, const Contents& contents, Index bytes) {
-  const Id creation = own(H5Pcreate(H5P_FILE_CREATE), "H5Pcreate");
-  check(H5Pset_userblock(creation.get(), user_block_of(contents)), "H5Pset_userblock");
+Id create_file(const fs::path& path, bool matlab) {
   const Id access = scratch_access();
-  close_file(own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, creation.get(), access.get()), "H5Fcreate"));
-  reserve_space(path, bytes);
-  if (contents.convention.matlab) write_matlab_header(path);
   check(H5Pset_alignment(access.get(), aligned_from, alignment), "H5Pset_alignment");
+  if (!matlab) return own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access.get()), "H5Fcreate");
+
+  // HDF5 makes no file whose user block is smaller than its alignment, but opens one.
+  const Id creation = own(H5Pcreate(H5P_FILE_CREATE), "H5Pcreate");
+  check(H5Pset_userblock(creation.get(), matlab_user_block), "H5Pset_userblock");
+  close_file(own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, creation.get(), scratch_access().get()), "H5Fcreate"));
+  write_matlab_header(path);
   return own(H5Fopen(path.c_str(), H5F_ACC_RDWR, access.get()), "H5Fopen");
 }
 
@@ -68,8 +67,9 @@ Id contiguous_creation() {
 
 Id lay_out(const fs::path& path, const Contents& contents, Index bytes,
            const std::function<Id(const NewDataset&)>& creation, Pulse& pulse) {
-  Id file = create_file(path, contents, bytes);
   const bool matlab = contents.convention.matlab;
+  Id file = create_file(path, matlab);
+  reserve_space(path, bytes);
   const Id links = link_creation();
   if (contents.group && matlab) {
     std::vector<std::string> fields(contents.datasets.size());
@@ -102,7 +102,7 @@ bool can_take_up(const fs::path& path, const Contents& contents) {
     Id file = open_to_write(path);
     Id dataset = own(H5Dopen2(file.get(), contents.path.c_str(), H5P_DEFAULT), "H5Dopen2");
     const bool alike =
-        user_block_size(file.get()) == user_block_of(contents) &&
+        user_block_size(file.get()) == (contents.convention.matlab ? matlab_user_block : 0) &&
         H5Dget_offset(dataset.get()) != HADDR_UNDEF &&
         H5Sextent_equal(own(H5Dget_space(dataset.get()), "H5Dget_space").get(),
                         space_of(wanted.folding.extents).get()) > 0 &&

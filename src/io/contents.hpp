@@ -27,7 +27,8 @@ Index file_bytes(const Contents& contents);
 /// Creation properties for a dataset that has its place from the start.
 Id contiguous_creation();
 
-/// Makes the file, reserves `bytes` for it, and returns it open. Closing it gives back what is unused.
+/// Makes the file, reserves `bytes` for it, and returns it open. What is unused is given back when it is
+/// next opened to write, at the latest.
 Id lay_out(const fs::path& path, const Contents& contents, Index bytes,
            const std::function<Id(const NewDataset&)>& creation, Pulse& pulse);
 
