@@ -20,7 +20,7 @@ constexpr Index most_extent = Index{1} << 40;
 constexpr Index most_workers = Index{1} << 20;
 constexpr Index most_sweep_sizes = 1000;
 /// SLURM takes a size with no unit for MiB, and we for bytes. From here on, no node has that many MiB.
-constexpr double least_bare_bytes = 1e7;
+constexpr double least_bare_bytes = 1e6;
 constexpr auto npos = std::string_view::npos;
 
 std::string_view trimmed(std::string_view text) {

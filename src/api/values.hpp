@@ -25,7 +25,7 @@ double parse_real(std::string_view text, double least, double most);
 /// "2", "-2i", "1+2i" or "(1+2j)". Both parts are finite.
 Scalar parse_scalar(std::string_view text);
 
-/// "512MiB" or "4 G" in powers of 1024, "4GB" in powers of 1000, or a plain count from 1e7 on. At least one
+/// "512MiB" or "4 G" in powers of 1024, "4GB" in powers of 1000, or a plain count from 1e6 on. At least one
 /// byte.
 Index parse_bytes(std::string_view text);
 

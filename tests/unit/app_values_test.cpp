@@ -44,8 +44,8 @@ TEST(AppValues, Bytes) {
   EXPECT_EQ(parse_bytes("4GB"), 4'000'000'000);
   EXPECT_EQ(parse_bytes("1.5k"), 1536);
   EXPECT_EQ(parse_bytes("1e3 B"), 1000);
-  EXPECT_EQ(parse_bytes("1e7"), 10'000'000);
-  expect_refused(parse_bytes, {"4", "64000", "2e6"});  // which SLURM would take for MiB
+  EXPECT_EQ(parse_bytes("1048576"), MiB);
+  expect_refused(parse_bytes, {"4", "64000", "512000"});  // which SLURM would take for MiB
   EXPECT_GE(parse_bytes(format_bytes(1'234'567'891)), 1'234'567'891);
   expect_refused(parse_bytes, {"", "G", "0", "-1G", "0.1", "4Q", "4 GiBs", "4,5G", "nan", "1e30", "9999P"});
 }
