@@ -1,5 +1,5 @@
 gridgemm_layer(app
-  SOURCES command_line.cpp config.cpp forecast.cpp info.cpp launch.cpp machine_file.cpp options.cpp progress.cpp
+  SOURCES command_line.cpp config.cpp forecast.cpp info.cpp launch.cpp ls.cpp machine_file.cpp options.cpp progress.cpp
     report.cpp settings.cpp summary.cpp text_file.cpp trace.cpp vigil.cpp
   USES gridgemm_library
   HIDES CLI11::CLI11 tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)

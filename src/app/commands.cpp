@@ -7,6 +7,7 @@
 #include "api/values.hpp"
 #include "app/ending.hpp"
 #include "app/info.hpp"
+#include "app/ls.hpp"
 #include "app/machine_file.hpp"
 #include "app/progress.hpp"
 #include "app/report.hpp"
@@ -226,6 +227,8 @@ void run_command(const gridgemm::Context& library, const Settings& settings, con
       return calibrate_machine(context, settings, output);
     case Command::info:
       return info(context, output);
+    case Command::ls:
+      return run_ls(settings);
   }
 }
 

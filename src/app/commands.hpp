@@ -9,7 +9,7 @@ namespace gridgemm::detail {
 /// all ranks once its report is written. `process` has run since the program started.
 void run_command(const gridgemm::Context& library, const Settings& settings, const Stopwatch& process);
 
-/// The one command that needs neither MPI nor a context.
+/// It needs neither MPI nor a context.
 void run_plan(const Settings& settings);
 
 }  // namespace gridgemm::detail

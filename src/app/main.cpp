@@ -9,6 +9,7 @@
 #include "app/config.hpp"
 #include "app/ending.hpp"
 #include "app/launch.hpp"
+#include "app/ls.hpp"
 #include "app/machine_file.hpp"
 #include "app/options.hpp"
 #include "app/report.hpp"
@@ -127,7 +128,7 @@ int run_without_mpi(const std::vector<std::string>& arguments, const CommandLine
     Settings settings =
         make_settings(line.command, parse_config(text, line.config, line.command), line.flags);
     settings.arguments = arguments;
-    run_plan(settings);
+    (line.command == Command::ls ? run_ls : run_plan)(settings);
     return 0;
   } catch (const Error& error) {
     print_error(error.what());
@@ -144,6 +145,7 @@ int run_program(int argc, char** argv) {
     return 0;
   }
   if (line.command == Command::plan) return run_without_mpi(arguments, line);
+  if (line.command == Command::ls) return is_first_process() ? run_without_mpi(arguments, line) : 0;
 
   catch_signals();
   std::optional<Deadline> deadline;

@@ -41,6 +41,9 @@ constexpr std::array commands{
                 "  mpirun -np 8 gridgemm calibrate -o here.toml"},
     CommandSpec{info, "info", "", "Show versions and where each worker runs, and test the links",
                 "  mpirun -np 4 gridgemm info"},
+    CommandSpec{ls, "ls", "FILE", "List a file's matrices with shape, type and order; needs no GPU",
+                R"(  gridgemm ls data.mat
+  gridgemm ls fortran.h5:/runs --column-major)"},
 };
 
 template <class T>
@@ -72,6 +75,8 @@ std::vector<OptionSpec> declare_options() {
        [](Settings& s, Text text) { s.product.a = text; }, Need::positional},
       {"b", "B", Form::path, on_files, "The right one; may be left out with --inner",
        [](Settings& s, Text text) { s.product.b = text; }, Need::positional},
+      {"a", "FILE", Form::path, {ls}, "The file to list, or a part of it as FILE:GROUP",
+       [](Settings& s, Text text) { s.product.a = text; }, Need::positional},
       {"result", "RESULT", Form::path, {verify}, "The product to check", set_result, Need::positional},
       {"output", "OUT", Form::path, {generate}, "Where to write, as FILE[:DATASET]; by default dataset C",
        set_result, Need::positional},
@@ -115,6 +120,8 @@ std::vector<OptionSpec> declare_options() {
       {"overwrite", "", Form::toggle, {calibrate}, "Replace the file", set_overwrite},
       {"column-major", "", Form::toggle, {multiply, verify, generate},
        "Files with no marker are stored transposed (Fortran, Armadillo, HDF5.jl); so is the output",
+       [](Settings& s, Text text) { s.product.column_major = parse_bool(text); }},
+      {"column-major", "", Form::toggle, {ls}, "Datasets with no marker are stored transposed",
        [](Settings& s, Text text) { s.product.column_major = parse_bool(text); }},
       {"compress", "", Form::toggle, {multiply, generate}, "Write the output with shuffle and gzip",
        [](Settings& s, Text text) { s.product.compress = parse_bool(text); }},

@@ -11,7 +11,7 @@
 
 namespace gridgemm::detail {
 
-enum class Command { multiply, verify, generate, bench, plan, calibrate, info };
+enum class Command { multiply, verify, generate, bench, plan, calibrate, info, ls };
 
 struct OptionSpec;
 

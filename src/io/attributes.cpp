@@ -1,8 +1,8 @@
 #include "io/attributes.hpp"
 
 #include "io/first_rank.hpp"
-#include "io/inspect.hpp"
-#include "io/naming.hpp"
+#include "io/lookup.hpp"
+#include "io/marks.hpp"
 #include "io/selection.hpp"
 
 namespace gridgemm::detail {
@@ -29,17 +29,10 @@ std::string attribute_of(const Communicator& comm, const std::function<MatrixNam
   on_first_rank(comm, [&] {
     const QuietErrors quiet;
     try {
-      MatrixName name = split();
-      const Id file = open_to_read(name.file);
-      if (name.dataset.empty()) name.dataset = only_matrix(file.get());
-      const Id attribute =
-          own(H5Aopen_by_name(file.get(), name.dataset.c_str(), key, H5P_DEFAULT, H5P_DEFAULT),
-              "H5Aopen_by_name");
-      if (H5Sget_simple_extent_npoints(own(H5Aget_space(attribute.get()), "H5Aget_space").get()) != 1) return;
-      char* letters = nullptr;
-      check(H5Aread(attribute.get(), text_type().get(), static_cast<void*>(&letters)), "H5Aread");
-      if (letters != nullptr) value = letters;
-      H5free_memory(letters);
+      const MatrixName name = split();
+      Lookup lookup(name.file, {});
+      const Variable variable = lookup.find(name.dataset.empty() ? lookup.only_matrix() : name.dataset);
+      value = text_mark(variable.object->id.get(), key);
     } catch (const Error& error) {
       // Of any other fault, whoever needs the file says what it is.
       if (is_disk_error(error.what())) throw failure("{}: {}", split().text(), error.what());

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "io/foreign.hpp"
 #include "io/matrix_file.hpp"
 #include "io/naming.hpp"
 
@@ -46,10 +47,7 @@ Entry find_last_step(hid_t file, const std::string& path) {
     return external ? Entry::external_link : Entry::broken_link;
   }
 
-  const Id object = own(found, "H5Oopen");
-  const H5I_type_t kind = check(H5Iget_type(object.get()), "H5Iget_type");
-  if (kind == H5I_DATASET) return Entry::dataset;
-  return kind == H5I_GROUP ? Entry::group : Entry::other;
+  return kind_of(own(found, "H5Oopen").get());
 }
 
 }  // namespace
@@ -68,6 +66,14 @@ void about(const std::string& subject, const std::function<void()>& work) {
     work();
   } catch (const Error& error) {
     throw Error(error.status(), subject + ": " + error.what(), error.on_all_ranks());
+  }
+}
+
+void about_input(const std::string& subject, const std::function<void()>& work) {
+  try {
+    about(subject, work);
+  } catch (const Error& error) {
+    throw Error(Status::bad_input, printable(error.what()));
   }
 }
 
@@ -113,8 +119,9 @@ Id open_to_read(const fs::path& path) {
   const fs::file_status status = fs::status(path, error);
   if (status.type() == fs::file_type::not_found) throw bad_input("no such file");
   if (error) throw bad_input("cannot read the file: {}", error.message());
-  if (fs::is_directory(status)) throw bad_input("is a directory, not an HDF5 file");
-  if (!fs::is_regular_file(status)) throw bad_input("is not a regular file");
+  if (fs::is_directory(status)) throw bad_input("is a directory, not an HDF5 file; name a file in it");
+  if (!fs::is_regular_file(status))
+    throw bad_input("is not a regular file, and HDF5 cannot read a pipe or a device; save it to a file");
   if (access(path.c_str(), R_OK) != 0) {
     throw bad_input("cannot read the file: {}", std::generic_category().message(errno));
   }
@@ -125,8 +132,10 @@ Id open_to_read(const fs::path& path) {
 
   const std::string cause = last_cause();
   const auto mentions = [&](const char* words) { return cause.find(words) != std::string::npos; };
-  if (mentions("signature not found")) throw bad_input("is not an HDF5 file");
-  if (mentions("truncated")) throw bad_input("the file is truncated, at {} bytes", fs::file_size(path));
+  if (mentions("signature not found")) throw bad_input("{}", describe_foreign(path));
+  if (mentions("truncated"))
+    throw bad_input("the file is truncated, at {} bytes; write or copy it again", fs::file_size(path));
+  if (mentions("Too many open files")) throw bad_input("too many files are open; raise ulimit -n");
   if (mentions("unable to lock") || mentions("already open")) {
     throw bad_input("another program has the file open for writing ({})", cause);
   }
@@ -151,6 +160,12 @@ Index user_block_size(hid_t file) {
   hsize_t bytes = 0;
   check(H5Pget_userblock(creation.get(), &bytes), "H5Pget_userblock");
   return narrow<Index>(bytes);
+}
+
+Entry kind_of(hid_t object) {
+  const H5I_type_t kind = check(H5Iget_type(object), "H5Iget_type");
+  if (kind == H5I_DATASET) return Entry::dataset;
+  return kind == H5I_GROUP ? Entry::group : Entry::other;
 }
 
 Entry find_entry(hid_t file, const std::string& path) {

@@ -36,6 +36,9 @@ class QuietErrors {
 /// Runs `work` with QuietErrors, and starts the message of any Error with `subject`.
 void about(const std::string& subject, const std::function<void()>& work);
 
+/// As about(), where whatever goes wrong is the file's fault. Names from the file are made printable.
+void about_input(const std::string& subject, const std::function<void()>& work);
+
 /// The innermost cause of the HDF5 call that has just failed.
 std::string last_cause();
 
@@ -70,6 +73,8 @@ Index user_block_size(hid_t file);
 
 /// What a path inside a file leads to.
 enum class Entry { nothing, dataset, group, other, broken_link, external_link };
+
+Entry kind_of(hid_t object);
 
 /// Follows soft links, but never opens another file.
 Entry find_entry(hid_t file, const std::string& path);

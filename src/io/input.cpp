@@ -1,38 +1,33 @@
 #include "core/scalar.hpp"
 #include "io/dataset.hpp"
 #include "io/first_rank.hpp"
+#include "io/lookup.hpp"
 #include "io/matrix_file.hpp"
-#include "io/naming.hpp"
-#include "io/scratch.hpp"
 
 namespace gridgemm::detail {
 namespace io {
 namespace {
 
-/// As about(), where whatever goes wrong is the file's fault.
-void about_input(const std::string& subject, const std::function<void()>& work) {
-  try {
-    about(subject, work);
-  } catch (const Error& error) {
-    throw Error(Status::bad_input, error.what());
-  }
-}
-
 class Input final : public InputMatrix {
  public:
-  Input(const std::shared_ptr<OpenFile>& file, MatrixName name, const Reading& reading)
-      : reading_(reading), name_(std::move(name)) {
-    about_input(name_.text(), [&] { matrix_ = inspect(file->get(), name_.dataset, reading.may_narrow); });
-    type_ = matrix_.element.natural;
-    origin_ = {reading.column_major ? Order::column_major : Order::row_major, "", matrix_.element.name};
-    dataset_.open_alone(file, name_.dataset);
+  Input(const std::shared_ptr<OpenFile>& file, MatrixName name, Found found, const Reading& reading)
+      : reading_(reading),
+        name_(std::move(name)),
+        file_(found.file->path),
+        path_(std::move(found.path)),
+        matrix_(std::move(found.matrix)),
+        extents_(std::move(found.extents)),
+        origin_(std::move(found.origin)),
+        type_(matrix_.element.natural) {
+    dataset_.open_alone(file, path_);
   }
 
   /// Collective. A chunk is decoded whole by whoever needs part of it, and compact data comes with the
   /// metadata, so only contiguous data gains from MPI-IO.
-  void share(const Communicator& comm, const fs::path& path) {
-    if (comm.min(Index{matrix_.storage == Storage::contiguous}) == 1 && ParallelFile::suits(comm, path))
-      comm.agree([&] { about(name(), [&] { dataset_.open_shared(comm, path, name_.dataset, false); }); });
+  void share(const Communicator& comm) {
+    const fs::path file = comm.broadcast(file_);
+    if (comm.min(Index{matrix_.storage == Storage::contiguous}) == 1 && ParallelFile::suits(comm, file))
+      comm.agree([&] { about(name(), [&] { dataset_.open_shared(comm, file, path_, false); }); });
   }
 
   [[nodiscard]] std::string name() const override { return name_.text(); }
@@ -47,7 +42,7 @@ class Input final : public InputMatrix {
             std::max(matrix_.element.bytes, size_of(type_))};
   }
 
-  [[nodiscard]] const Extents& extents() const override { return matrix_.extents; }
+  [[nodiscard]] const Extents& extents() const override { return extents_; }
   [[nodiscard]] const Origin& origin() const override { return origin_; }
   [[nodiscard]] bool integral() const override { return matrix_.element.integral; }
 
@@ -68,6 +63,7 @@ class Input final : public InputMatrix {
   }
 
   void read(const Runs& rows, const Runs& cols, std::byte* dense, Access access) override {
+    if (matrix_.rows * matrix_.cols == 0) return;  // the dataset may hold its dimensions instead
     about_input(name(), [&] {
       dataset_.read(rows, cols, dense, access);
       convert(matrix_.element, type_, dense, rows.count * cols.count);
@@ -82,7 +78,10 @@ class Input final : public InputMatrix {
  private:
   Reading reading_;
   MatrixName name_;
+  fs::path file_;     ///< that holds the values
+  std::string path_;  ///< in that file
   Description matrix_;
+  Extents extents_;
   Origin origin_;
   bool folded_ = false;
   Type type_ = Type::f64;
@@ -99,22 +98,20 @@ class Opening {
     constexpr int attempts = 5;
     for (int attempt = 0; attempt < attempts; ++attempt) {
       ParallelFile::close_abandoned(comm_);
-      FileVersion version{};
-      InputSet set = open_together(typed, version);
+      InputSet set = open_together(typed);
       // If another job has put a new file in its place, the ranks may have opened different ones.
-      if (comm_.max(Index{comm_.rank() == 0 && version_of(path_) != version}) == 0) return set;
+      if (comm_.max(Index{comm_.rank() == 0 && links_.stale()}) == 0) return set;
     }
     throw Error(Status::bad_input, typed + ": another program keeps changing the file", true);
   }
 
  private:
-  InputSet open_together(const std::string& typed, FileVersion& version) {
+  InputSet open_together(const std::string& typed) {
     InputSet set;
     // Rank 0 goes first, so that a bad file is opened once and not by every rank.
     on_first_rank(comm_, [&] {
       name_ = split_name(typed);
       path_ = fs::absolute(name_.file);
-      version = version_of(path_);
       set = open_alone();
     });
     name_ = {comm_.broadcast(name_.file), comm_.broadcast(name_.dataset)};
@@ -124,34 +121,50 @@ class Opening {
     });
     std::string found = set.group ? "a group of" : "";
     for (const auto& [member, input] : set.members) {
-      found += fmt::format("{}{} {}", set.group ? " " + member + " " : "", format_extents(input->extents()),
-                           name(input->header().type));
+      found += fmt::format("{}{} {}{}", set.group ? " " + member + " " : "", format_extents(input->extents()),
+                           name(input->header().type),
+                           input->origin().order == Order::column_major ? " column-major" : "");
     }
     const std::string expected = comm_.broadcast(found);
     comm_.agree([&] {
       if (found != expected)
         throw bad_input("{}: is {:.200} here, but {:.200} on rank 0", set.name, found, expected);
     });
-    if (!set.group) dynamic_cast<Input&>(*set.members.at("")).share(comm_, path_);
+    if (!set.group) dynamic_cast<Input&>(*set.members.at("")).share(comm_);
     return set;
   }
 
   InputSet open_alone() {
-    std::shared_ptr<OpenFile> file;
+    std::optional<Lookup> lookup;
+    Variable variable;
     InputSet set;
     std::vector<std::string> members{""};
     about_input(name_.text(), [&] {
-      file = std::make_shared<OpenFile>(open_to_read(path_), reading_.cache_bytes);
-      inspect_producer(file->get(), path_);
-      if (name_.dataset.empty()) name_.dataset = only_matrix(file->get());
-      set = {name_.text(), may_be_group_ && find_entry(file->get(), name_.dataset) == Entry::group};
-      if (set.group) members = list_members(file->get(), name_.dataset);
+      lookup.emplace(path_, reading_);
+      if (name_.dataset.empty()) name_.dataset = lookup->only_matrix();
+      variable = lookup->find(name_.dataset);
+      set = {.name = name_.text(), .group = may_be_group_ && variable.is_group()};
+      if (set.group) members = lookup->members(variable);
     });
+
+    const auto name_of = [&](const std::string& member) {
+      return MatrixName{name_.file, member_path(name_.dataset, member)};
+    };
+    std::map<std::shared_ptr<SourceFile>, std::map<std::string, Found>> by_file;
     for (const std::string& member : members) {
-      set.members[member] =
-          std::make_shared<Input>(file, MatrixName{name_.file, member_path(name_.dataset, member)}, reading_);
+      about_input(name_of(member).text(), [&] {
+        Found found = lookup->matrix(set.group ? lookup->member(variable, member) : variable);
+        by_file[found.file].emplace(member, std::move(found));
+      });
       comm_.pulse()->beat();
     }
+    for (auto& [source, matrices] : by_file) {
+      const auto file =
+          std::make_shared<OpenFile>(std::move(source->id), reading_.cache_bytes / std::ssize(by_file));
+      for (auto& [member, found] : matrices)
+        set.members[member] = std::make_shared<Input>(file, name_of(member), std::move(found), reading_);
+    }
+    links_ = lookup->links();
     return set;
   }
 
@@ -160,6 +173,7 @@ class Opening {
   bool may_be_group_;
   MatrixName name_;
   fs::path path_;
+  Links links_;  ///< of the last attempt
 };
 
 }  // namespace

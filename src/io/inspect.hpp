@@ -19,11 +19,10 @@ struct Description : Folding {
   Extents chunk;
 };
 
-/// Refuses a file whose header says that it stores matrices in another order.
-void inspect_producer(hid_t file, const fs::path& path);
+std::vector<hsize_t> extents_of(hid_t dataset);
 
-/// The path of the file's only matrix; or, if it has none, of its only vector or stack.
-std::string only_matrix(hid_t file);
+/// An array with no values, for which `dataset` stands in. `element` is such as "f32", or empty for its own.
+Description inspect_empty(hid_t dataset, const Extents& extents, const std::string& element);
 
 Description inspect(hid_t file, const std::string& dataset, bool may_narrow = false);
 

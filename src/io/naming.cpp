@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cctype>
 #include <filesystem>
 #include <sstream>
 
@@ -13,8 +15,9 @@ namespace {
 namespace fs = std::filesystem;
 constexpr auto nowhere = std::string::npos;
 
-bool has_hdf5_extension(const std::string& path) {
-  constexpr std::array extensions{".h5", ".hdf5", ".hdf", ".he5", ".mat", ".nc"};
+bool has_hdf5_extension(std::string path) {
+  constexpr std::array extensions{".h5", ".hdf5", ".hdf", ".he5", ".mat", ".nc", ".nc4", ".jld", ".jld2"};
+  std::ranges::transform(path, path.begin(), [](unsigned char letter) { return char(std::tolower(letter)); });
   return std::ranges::any_of(extensions, [&](const char* extension) { return path.ends_with(extension); });
 }
 
@@ -39,11 +42,25 @@ std::size_t find_separator(const std::string& name) {
 
 std::string absolute_dataset(const std::string& typed) {
   std::string path;
-  std::istringstream parts(typed);
-  for (std::string part; std::getline(parts, part, '/');) {
-    if (!part.empty() && part != ".") path += "/" + part;
-  }
+  for (const std::string& name : path_names(typed)) path += "/" + name;
   return path.empty() && !typed.empty() ? "/" : path;
+}
+
+/// The length of the character that starts `text`; 0 if it is malformed, or would steer a terminal.
+std::size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  const auto length = std::size_t(std::countl_one(lead));
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  char32_t code = lead & (0x7fU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xc0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3f);
+  }
+  constexpr std::array<char32_t, 3> least{0xa0, 0x800, 0x10000};
+  const bool valid = code >= least.at(length - 2) && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return valid && !reorders ? length : 0;
 }
 
 }  // namespace
@@ -71,6 +88,26 @@ std::vector<std::string> path_steps(const std::string& dataset) {
     steps.push_back(dataset.substr(0, end));
   }
   return steps;
+}
+
+std::vector<std::string> path_names(const std::string& path) {
+  std::vector<std::string> names;
+  std::istringstream parts(path);
+  for (std::string part; std::getline(parts, part, '/');) {
+    if (!part.empty() && part != ".") names.push_back(part);
+  }
+  return names;
+}
+
+std::string printable(const std::string& text) {
+  std::string shown;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t length = printable_length(rest);
+    shown += length > 0 ? std::string(rest.substr(0, length))
+                        : fmt::format("\\x{:02x}", static_cast<unsigned char>(rest[0]));
+    rest.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return shown;
 }
 
 }  // namespace gridgemm::detail::io

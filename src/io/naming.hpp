@@ -25,4 +25,10 @@ std::string member_path(const std::string& group, const std::string& member);
 /// "/a" and "/a/b" for "/a/b".
 std::vector<std::string> path_steps(const std::string& dataset);
 
+/// "a" and "b" for "/a/b", "a//b" or "./a/b".
+std::vector<std::string> path_names(const std::string& path);
+
+/// With \xNN for each byte of a control character, and for each that is not UTF-8.
+std::string printable(const std::string& text);
+
 }  // namespace gridgemm::detail::io

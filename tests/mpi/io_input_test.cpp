@@ -133,11 +133,7 @@ TEST_F(Input, WhatWouldBeMisreadIsRefused) {
     put(file, "colours", {1, 2}, enumeration("RED", "BLUE"), "\0\1");
     put(file, "blank", {2, 3}, H5T_NATIVE_DOUBLE, nullptr);
     put_small(file, "long", H5T_NATIVE_LDOUBLE);
-    mark(put_small(file, "matlab"), "MATLAB_class");
     mark(put_small(file, "packed"), "scale_factor");
-    const hid_t variable = add_group(file, "octave");
-    mark(variable, "OCTAVE_NEW_FORMAT");
-    put_small(variable, "value");
     H5Lcreate_external("other.h5", "/A", file, "outside", H5P_DEFAULT, H5P_DEFAULT);
     H5Lcreate_soft("/nowhere", file, "dangling", H5P_DEFAULT, H5P_DEFAULT);
 
@@ -160,22 +156,30 @@ TEST_F(Input, WhatWouldBeMisreadIsRefused) {
                                                         {"blank", "never written"},
                                                         {"blank_chunks", "never written"},
                                                         {"long", "128-bit"},
-                                                        {"matlab", "MATLAB"},
                                                         {"packed", "scale_factor"},
-                                                        {"octave/value", "Octave"},
-                                                        {"outside", "external link"},
+                                                        {"outside", "other.h5:/A: no such file"},
                                                         {"dangling", "missing"},
                                                         {"huge", "too large"},
                                                         {"filtered", "filter 300"},
                                                         {"virtual", "is virtual"}}) {
     expect_refused("in.h5:/" + dataset, words);
   }
-  make_file(
-      "a.mat", [&](hid_t file) { put_small(file, "A"); }, "MATLAB 7.3 MAT-file");
-  expect_refused("a.mat:/A", "MATLAB");
+}
+
+TEST_F(Input, AMarkerGivesTheOrderAndLeavesTheExtentsAsStored) {
   make_file(
       "a.jld2", [&](hid_t file) { put_small(file, "A"); }, "HDF5-based Julia Data Format");
-  expect_refused("a.jld2:/A", "Julia");
+  make_file("in.h5", [&](hid_t file) {
+    put_small(file, "plain");
+    H5Lcreate_external("a.jld2", "/A", file, "outside", H5P_DEFAULT, H5P_DEFAULT);
+  });
+  const auto input = open("in.h5:outside");
+  EXPECT_EQ(input->name(), path("in.h5:/outside"));
+  EXPECT_EQ(input->origin().order, Order::column_major);
+  EXPECT_EQ(input->origin().producer, "Julia");
+  EXPECT_EQ(input->extents(), (Extents{2, 3}));
+  EXPECT_EQ(read_all(*input), small);
+  EXPECT_EQ(open("in.h5:plain")->origin().order, Order::row_major);
 }
 
 TEST_F(Input, TheHostsErrorHandlerIsNeitherCalledNorChanged) {

@@ -1,0 +1,200 @@
+#include "io/lookup.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+
+namespace gridgemm::detail {
+namespace io {
+namespace {
+
+/// The same for all of an object's hard links.
+std::pair<fs::path, hobj_ref_t> address_of(const Object& object) {
+  hobj_ref_t address{};
+  check(H5Rcreate(&address, object.id.get(), ".", H5R_OBJECT, H5I_INVALID_HID), "H5Rcreate");
+  return {object.file->real_path, address};
+}
+
+/// Why `work` was refused, if it was. A disk's error says nothing of an entry, so it is thrown.
+std::string refusal_of(const std::function<void()>& work) {
+  try {
+    work();
+    return "";
+  } catch (const Error& error) {
+    if (is_disk_error(error.what())) throw;
+    return error.what();
+  }
+}
+
+/// The first of these that a file has must be the only one of its kind, for FILE alone to mean it.
+enum class Standing { matrix, unreadable_matrix, vector_or_stack, scalar, none };
+
+Standing standing_of(const Variable& variable, const Extents& extents) {
+  if (is_dimension_scale(*variable.object)) return Standing::none;
+  if (extents.empty() || (variable.no_scalars && extents == Extents{1, 1})) return Standing::scalar;
+  return extents.size() == 2 ? Standing::matrix : Standing::vector_or_stack;
+}
+
+}  // namespace
+
+struct Lookup::Surveyed : Listed {
+  Standing standing = Standing::none;
+  std::string home;
+  bool linked = false;
+};
+
+ObjectPtr Lookup::find_object(const std::string& path) {
+  ObjectPtr object = root_;
+  for (const std::string& name : path_names(path)) {
+    object = find_field(links_, object, name);
+    if (!object) throw bad_input("no such dataset; {}", describe(survey("/", root_)));
+  }
+  return object;
+}
+
+Variable Lookup::find(const std::string& path) { return interpret(links_, find_object(path)); }
+
+std::vector<std::string> Lookup::members(const Variable& group) {
+  std::vector<std::string> names = list_members(group.object->id.get(), ".");
+  std::erase_if(names, [&](const std::string& name) {
+    bool hidden = false;
+    refusal_of([&] {
+      const ObjectPtr object = links_.child(group.object, name);
+      hidden = object && object->parent == group.object && is_bookkeeping(*object);
+    });
+    return hidden;
+  });
+  return names;
+}
+
+Variable Lookup::member(const Variable& group, const std::string& name) {
+  const ObjectPtr object = links_.child(group.object, name);
+  if (!object) throw bad_input("is damaged: its group lists it, but does not hold it");
+  return interpret(links_, object);
+}
+
+Found Lookup::matrix(const Variable& variable) {
+  if (variable.is_group()) throw bad_input("is a group, not a dataset; {}", describe(survey("/", root_)));
+  return inspect_variable(variable);
+}
+
+Found Lookup::inspect_variable(const Variable& variable) const {
+  const Object& object = *variable.object;
+  Description matrix = variable.empty
+                           ? inspect_empty(object.id.get(), *variable.empty, variable.empty_element)
+                           : inspect(object.file->id.get(), object.path, reading_.may_narrow);
+  if (variable.order_in_doubt && !reading_.column_major && matrix.extents.size() > 1) {
+    throw bad_input(
+        "is among MATLAB's variables but has no MATLAB_class, so its order is unknown; if h5py added it, set "
+        "its attrs['gridgemm_order'] = 'row-major', and if h5write did, give --column-major");
+  }
+  Extents extents = variable.no_scalars && matrix.extents.empty() ? Extents{1, 1} : matrix.extents;
+  Origin origin{variable.order.value_or(reading_.column_major ? Order::column_major : Order::row_major),
+                variable.producer, matrix.element.name};
+  return {object.file, object.path, object.home(), std::move(matrix), std::move(extents), std::move(origin)};
+}
+
+std::vector<Lookup::Surveyed> Lookup::survey(const std::string& path, const ObjectPtr& start) {
+  struct Pending {
+    std::string name;
+    ObjectPtr group;  ///< and its link, which is followed only when its turn comes
+    std::string link;
+    bool linked = false;
+  };
+  std::vector<Surveyed> entries;
+  std::map<std::pair<fs::path, hobj_ref_t>, std::string> groups;
+  std::deque<Pending> pending{{path, start, ""}};
+
+  const auto visit = [&](Pending& next, Surveyed& entry) {
+    const ObjectPtr object = next.link.empty() ? next.group : links_.child(next.group, next.link);
+    if (!object) throw bad_input("is damaged: its group lists it, but does not hold it");
+    const bool through_link =
+        !next.link.empty() && (object->parent != next.group || object->name != next.link);
+    if (!through_link && !next.link.empty() && is_bookkeeping(*object)) return;
+    // Links wait, so that a group is listed under its own name.
+    if (through_link && !std::exchange(next.linked, true)) return pending.push_back(next);
+
+    const Variable variable = interpret(links_, object);
+    if (variable.is_group()) {
+      const auto [first, fresh] = groups.try_emplace(address_of(*variable.object), next.name);
+      if (!fresh) throw bad_input("is another name for the group {}", first->second);
+      const auto names = list_members(variable.object->id.get(), ".");
+      if (names.empty() && !next.link.empty()) throw bad_input("is an empty group");
+      for (const std::string& name : names)
+        pending.push_front({member_path(next.name, name), variable.object, name, next.linked});
+      return;
+    }
+    if (extents_of(variable.object->id.get()).size() == 2) entry.standing = Standing::unreadable_matrix;
+    const Found found = inspect_variable(variable);
+    entry = {{next.name, found.extents, found.origin, ""},
+             standing_of(variable, found.extents),
+             found.home,
+             next.linked};
+    if (found.origin.order == Order::column_major) std::ranges::reverse(entry.shape);
+  };
+  while (!pending.empty()) {
+    Pending next = std::move(pending.front());
+    pending.pop_front();
+    Surveyed entry;
+    const std::string refusal = refusal_of([&] { visit(next, entry); });
+    if (!refusal.empty()) static_cast<Listed&>(entry) = {.name = next.name, .refusal = refusal};
+    if (!entry.name.empty()) entries.push_back(std::move(entry));
+  }
+  std::ranges::sort(entries, {}, &Listed::name);
+  return entries;
+}
+
+std::string Lookup::describe(const std::vector<Surveyed>& entries) {
+  constexpr std::size_t most = 20;
+  std::vector<std::string> matrices;
+  const Surveyed* refused = nullptr;
+  for (const Surveyed& entry : entries) {
+    if (!entry.refusal.empty()) {
+      if (refused == nullptr || entry.standing < refused->standing) refused = &entry;
+    } else if (entry.standing != Standing::none) {
+      matrices.push_back(fmt::format("{} ({})", entry.name, format_extents(entry.shape)));
+    }
+  }
+  const std::string rest = matrices.size() > most ? fmt::format(" and {} more", matrices.size() - most) : "";
+  matrices.resize(std::min(matrices.size(), most));
+  std::string text = matrices.empty() ? "the file holds no matrix that can be read"
+                                      : fmt::format("the file holds {}{}", fmt::join(matrices, ", "), rest);
+  if (refused != nullptr && (matrices.empty() || refused->standing == Standing::unreadable_matrix))
+    text += fmt::format("; {} {}", refused->name, refused->refusal);
+  return text;
+}
+
+std::string Lookup::only_matrix() {
+  const auto entries = survey("/", root_);
+  Standing best = Standing::none;
+  for (const Surveyed& entry : entries) best = std::min(best, entry.standing);
+  if (best == Standing::none || best == Standing::unreadable_matrix) throw bad_input("{}", describe(entries));
+
+  const Surveyed* only = nullptr;
+  for (const Surveyed& entry : entries) {
+    if (entry.standing != best) continue;
+    if (only != nullptr && only->home != entry.home)
+      throw bad_input("{}; name one, as FILE:DATASET", describe(entries));
+    if (only == nullptr || only->linked) only = &entry;
+  }
+  return only->name;
+}
+
+std::vector<Listed> Lookup::list(const std::string& path) {
+  const auto entries = survey(path, find_object(path));
+  return {entries.begin(), entries.end()};
+}
+
+}  // namespace io
+
+std::vector<Listed> list_entries(const std::string& name, const Reading& reading) {
+  const io::MatrixName parts = io::split_name(name);
+  std::vector<Listed> entries;
+  io::about_input(parts.text(), [&] {
+    entries = io::Lookup(parts.file, reading).list(parts.dataset.empty() ? "/" : parts.dataset);
+  });
+  return entries;
+}
+
+}  // namespace gridgemm::detail
