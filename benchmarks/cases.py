@@ -16,6 +16,7 @@ from benchmarks.comparisons import (
     Scalapack,
     VendorGemm,
 )
+from benchmarks.decoding import Decoding
 from benchmarks.runner import Launch, Shape, one_core_each
 
 
@@ -67,6 +68,17 @@ TEN_SHAPES = [
     (512, 1200000, 512),
 ]
 BY_STEPS = "gather, cublasDgemm, reduce"
+
+TILED = "--grid 2x2 --tile 64"
+TIGHT = "--memory 16MiB --host-memory 16MiB"
+DECODINGS = {
+    "gzip": Decoding(3000, (1000, 37)),
+    "gzip-four": Decoding(3000, (1000, 37), 4, TILED),
+    "gzip-columns": Decoding(3000, (3000, 1), 4, TILED),
+    "gzip-one-chunk": Decoding(3000, (3000, 3000), 4, TILED),
+    "gzip-streamed": Decoding(3000, (1000, 37), 1, TIGHT),
+    "gzip-streamed-4": Decoding(3000, (1000, 37), 4, f"{TILED} {TIGHT}"),
+}
 
 CASES = [
     Case("one-worker", "gpu", VendorGemm(cube(16384), ONE_GPU), 1.03),
@@ -136,4 +148,5 @@ CASES = [
     ),
     Case("resident", "cpu", Resident(cube(4500)), 1, upper_bound=True),
     Case("resident-10x", "cpu", Resident(cube(14230)), 1, upper_bound=True),
+    *(Case(name, "compressed", decoding, 2, upper_bound=True) for name, decoding in DECODINGS.items()),
 ]

@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include "api/batches.hpp"
+#include "api/compressed.hpp"
 #include "api/file_multiplier.hpp"
 #include "api/file_passes.hpp"
 #include "api/phases.hpp"
@@ -195,10 +196,18 @@ Outcome multiply_files(Context& context, const FileProduct& job, const Observer&
   const auto tidy = team.on_lone_error([&](const std::exception& /*error*/) { output->discard(); });
 
   Tally tally(inputs, observer);
+  std::optional<Decoded> decoded;
+  const auto begin = [&](const Outcome& plan) {
+    tally.planned(plan);
+    if (decoded) return;
+    decoded = decode(team.comm(), job, to_spool(inputs.batches(), routes.workers, team.size()),
+                     result_bytes(inputs.batches()), progress_of(observer, Phase::read));
+    tally.add_reading(decoded->seconds);
+  };
   Index part = 0;
   for (const OnGrid& work : routes.grid) {
     FileMultiplier multiplier(context, job, work.product(0), inputs.host_bytes());
-    tally.planned(multiplier.planned());
+    begin(multiplier.planned());
     for (Index i = 0; i < work.products(); ++i) {
       const FileMultiplier::Repeated repeated{i > 0 && work.batch().a.pages == 1,
                                               i > 0 && work.batch().b.value().pages == 1};
@@ -211,13 +220,16 @@ Outcome multiply_files(Context& context, const FileProduct& job, const Observer&
   if (routes.needs_workers()) {
     const auto planned = [&](Outcome plan) {
       plan.host_memory.planned = team.comm().max(team.host_ledger().used());
-      tally.planned(plan);
+      begin(plan);
       if (observer.progress) observer.progress(Phase::multiply, double(part) / double(routes.parts));
     };
     const BatchOptions options{.choices = job.choices, .check = job.check, .planned = planned};
-    tally.add(run_on_workers(context, routes, options, observer, Phase::multiply));
+    Outcome outcome = run_on_workers(context, routes, options, observer, Phase::multiply);
+    if (decoded && routes.grid.empty()) outcome.seconds.multiply -= decoded->seconds;
+    tally.add(outcome);
     tally.planned(tally.outcome());  // an empty group has had no plan
   }
+  decoded.reset();
   return publish(context, job, inputs, tally.outcome(), *output, observer);
 }
 
@@ -235,6 +247,9 @@ Outcome verify_files(Context& context, const FileProduct& job, const Observer& o
   });
 
   Tally tally(inputs, observer);
+  const Decoded decoded =
+      decode(context.comm(), job, operands_of(inputs.batches()), 0, progress_of(observer, Phase::read));
+  tally.add_reading(decoded.seconds);
   for (Index part = 0; const OnGrid& work : routes.grid) {
     const Outcome outcome =
         check_stored(context, work.product(0), job.choices, observer_of(observer, part++, routes.parts));

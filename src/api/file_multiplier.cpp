@@ -28,7 +28,7 @@ void make_room(Team& team, const Matrix& stored, const Operand& operand, Matrix&
 void fill(Team& team, const Matrix& stored, const Matrix& held, const Progress& progress) {
   if (held.store()) return;
   // A conjugated operand stays a view of the file's own values.
-  read_matrix(team, held.operand().conjugate ? stored.conjugated() : stored, held, progress);
+  read_input(team, held.operand().conjugate ? stored.conjugated() : stored, held, progress);
 }
 
 }  // namespace
@@ -51,12 +51,21 @@ Product FileMultiplier::laid_out(Product product) const {
 
 void FileMultiplier::bring_in(const Product& stored, Repeated repeated, const Observer& observer) {
   const bool adds_c = stored.beta != 0.0;
-  const auto reading = [&](int part) { return progress_of(observer, Phase::read, part, adds_c ? 3 : 2); };
+  Progress all = progress_of(observer, Phase::read);
+  if (const auto operands = to_spool(job_, stored, plan(), planned().gram); !decoded_ && !operands.empty()) {
+    const Store::Header result = stored.c.store()->header();
+    const double part = 0.3 * double(operands.size());
+    decoded_ = decode(team_.comm(), job_, operands, result.rows * result.cols * size_of(result.type),
+                      part_of(all, 0, part));
+    all = part_of(all, part, 1);
+  }
+  const double parts = adds_c ? 3 : 2;
+  const auto reading = [&](int part) { return part_of(all, part / parts, (part + 1) / parts); };
   held_.alpha = stored.alpha;
   held_.beta = stored.beta;
   make_room(team_, stored.c, plan().c, held_.c);
   if (planned().gram && plan().a.residence != Residence::file) {
-    read_operands(team_, plan(), stored.a, held_, progress_of(observer, Phase::read));
+    read_operands(team_, plan(), stored.a, held_, all);
   } else {
     make_room(team_, stored.a, plan().a, held_.a);
     make_room(team_, stored.b, plan().b, held_.b);
@@ -69,6 +78,7 @@ void FileMultiplier::bring_in(const Product& stored, Repeated repeated, const Ob
 
 void FileMultiplier::identify(const Product& product, Checkpoint& checkpoint) {
   multiplier_.prepare();
+  const Decoded decoded = decode(team_.comm(), job_, std::array{product.a, product.b, product.old_c}, 0, {});
   checkpoint.identify(laid_out(product));
 }
 
@@ -113,6 +123,7 @@ Outcome FileMultiplier::run(const Product& product, const Observer& observer, Re
       write_matrix(team_, held_.c, stored.c, progress_of(observer, Phase::write));
     });
   }
+  if (checkpoint != nullptr) decoded_.reset();  // there is no other product
   return outcome;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/checkpoint.hpp"
+#include "api/compressed.hpp"
 #include "api/multiplier.hpp"
 
 namespace gridgemm::detail {
@@ -37,7 +38,8 @@ class FileMultiplier {
   const FileProduct& job_;
   Index host_bytes_;
   Multiplier multiplier_;
-  Product held_;  ///< each operand where the plan wants it: in memory, or left in its file
+  std::optional<Decoded> decoded_;  ///< for all the products, once the first has begun
+  Product held_;                    ///< each operand where the plan wants it: in memory, or left in its file
 };
 
 }  // namespace gridgemm::detail

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "api/compressed.hpp"
 #include "engine/aliasing.hpp"
 #include "engine/redistribute.hpp"
-#include "engine/storage.hpp"
 #include "io/matrix_file.hpp"
 #include "io/naming.hpp"
 #include "plan/borrowing.hpp"
@@ -105,7 +105,7 @@ void read_operands(Team& team, const Plan& plan, const Matrix& stored_a, Product
     });
   }
   const Matrix room = (b_first ? first.transposed() : first).sub(0, 0, stored_a.rows(), stored_a.cols());
-  read_matrix(team, unconjugated(stored_a).laid_out(room.layout()), room, progress);
+  read_input(team, unconjugated(stored_a).laid_out(room.layout()), room, progress);
   if (!plan.b.borrowed) copy_across(team, first, b_first ? held.a : held.b);
 }
 

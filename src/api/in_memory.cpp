@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "api/compressed.hpp"
 #include "api/gram.hpp"
 #include "api/job.hpp"
 #include "api/wrapping.hpp"
@@ -119,7 +120,7 @@ void MemoryProducts::reserve_staging() {
 void MemoryProducts::copy(const Matrix& from, const Matrix& to) {
   Team& team = context_.team();
   reserve_staging();
-  if (!to.store() && streams_in(from, to.layout())) return read_matrix(team, from.laid_out(to.layout()), to);
+  if (!to.store() && streams_in(from, to.layout())) return read_input(team, from.laid_out(to.layout()), to);
   const Matrix source = reachable(from, true);
   if (streams_in(to, from.layout())) return write_matrix(team, source, to.laid_out(from.layout()));
   const Matrix target = reachable(to, false);

@@ -35,6 +35,8 @@ class Turned final : public Store {
 
   void flush() override { store_->flush(); }
 
+  [[nodiscard]] Store* inner() const { return store_.get(); }
+
  private:
   /// Calls visit(part, where it is in `dense`, a column-major array for it).
   void for_each_piece(const Runs& rows, const Runs& cols, std::byte* dense,
@@ -65,6 +67,11 @@ Extents shown(const InputMatrix& file) {
   Extents extents = file.extents();
   if (file.origin().order == Order::column_major) std::ranges::reverse(extents);
   return extents;
+}
+
+InputMatrix* input_behind(const Matrix& matrix) {
+  const auto* wrapper = dynamic_cast<const Turned*>(matrix.store().get());
+  return dynamic_cast<InputMatrix*>(wrapper != nullptr ? wrapper->inner() : matrix.store().get());
 }
 
 Extents padded_for(const Convention& convention, Extents meant, bool row) {

@@ -45,6 +45,9 @@ class Orientation {
   bool across_ = false;  ///< the pages are vectors, and each lies across the store's lines
 };
 
+/// The input that a matrix is read from; null if there is none.
+InputMatrix* input_behind(const Matrix& matrix);
+
 /// With the axes that MATLAB needs. A vector becomes a `row`, or else a column.
 Extents padded_for(const Convention& convention, Extents meant, bool row);
 

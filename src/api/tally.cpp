@@ -65,6 +65,7 @@ Outcome Tally::as_whole(Outcome part) const {
   part.pages = pages_;
   part.operations = operations_;
   part.inputs = inputs_.described();
+  part.seconds.read += reading_;
   part.type = inputs_.type();
   if (inputs_.grouped()) part.algorithm = grouped_algorithm;
   return part;

@@ -16,6 +16,9 @@ class Tally {
   /// `where` goes before the fault of a check that has failed.
   void add(const Outcome& part, const std::string& where = "");
 
+  /// Time that belongs to no part.
+  void add_reading(double seconds) { reading_ += seconds; }
+
   [[nodiscard]] Outcome outcome() const { return as_whole(total_.value_or(Outcome{})); }
 
  private:
@@ -26,6 +29,7 @@ class Tally {
   Shape largest_;
   Index pages_ = 0;
   double operations_ = 0;  ///< without B, one multiplication for each entry
+  double reading_ = 0;
   bool told_ = false;
   std::optional<Outcome> total_;
 };

@@ -3,5 +3,6 @@ gridgemm_layer(io
           dataset.cpp element.cpp folding.cpp hdf5.cpp input.cpp inspect.cpp naming.cpp
           open_file.cpp output.cpp parallel_file.cpp placing.cpp result_file.cpp scratch.cpp selection.cpp storage.cpp
           foreign.cpp links.cpp lookup.cpp marks.cpp producer.cpp
+          decoding.cpp boxes.cpp spool.cpp
   USES gridgemm_core gridgemm_mpi
   HIDES HDF5::HDF5 ZLIB::ZLIB)

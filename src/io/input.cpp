@@ -46,6 +46,8 @@ class Input final : public InputMatrix {
   [[nodiscard]] const Origin& origin() const override { return origin_; }
   [[nodiscard]] bool integral() const override { return matrix_.element.integral; }
 
+  [[nodiscard]] Dataset& dataset() override { return dataset_; }
+
   void fold(Index rows, Index cols) override {
     if (std::exchange(folded_, true) && (rows != matrix_.rows || cols != matrix_.cols))
       throw bad_input("{}: its axes would mean one thing to one member, and another to the next", name());

@@ -17,6 +17,7 @@ struct Description : Folding {
   Element element;
   Storage storage = Storage::contiguous;
   Extents chunk;
+  bool filtered = false;  ///< its chunks have to be decoded
 };
 
 std::vector<hsize_t> extents_of(hid_t dataset);

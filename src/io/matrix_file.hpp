@@ -21,6 +21,10 @@
 
 namespace gridgemm::detail {
 
+namespace io {
+class Dataset;
+}
+
 std::string hdf5_version();
 
 struct Reading {
@@ -86,6 +90,9 @@ class InputMatrix : public MatrixFile {
   /// Makes read() deliver `type`. Until then it delivers the file's own type, and f64 for integers.
   /// Dropping an imaginary part is bad input.
   virtual void read_as(Type type) = 0;
+
+  /// For io/decoding.hpp.
+  [[nodiscard]] virtual io::Dataset& dataset() = 0;
 };
 
 /// What a name leads to: a dataset, or the datasets in a group. A group's members have one cache between

@@ -3,29 +3,50 @@
 namespace gridgemm::detail::io {
 namespace {
 
-/// Keeps a row of chunks, within reason, so that reading down the matrix decodes each chunk once. Where a
-/// chunk has parts of several pages, it keeps all the chunks of those pages.
-void size_chunk_cache(hid_t access, const Description& matrix, Index most_bytes) {
-  constexpr Index most_chunks = 16384;
+Index chunk_bytes(const Description& matrix) {
+  Index bytes = matrix.element.bytes;
+  for (const Index extent : matrix.chunk) bytes *= extent;
+  return bytes;
+}
+
+/// With a row of chunks, reading down the matrix decodes each chunk once. A stack wants those of a page.
+Index chunks_wanted(const Description& matrix) {
   const auto& [extents, chunk] = std::tie(matrix.extents, matrix.chunk);
-  Index chunk_bytes = matrix.element.bytes;
-  for (const Index extent : chunk) chunk_bytes *= extent;
-  Index wanted = ceil_div(extents.back(), chunk.back());
-  if (chunk.size() == 3 && chunk[0] > 1) wanted *= ceil_div(extents[1], chunk[1]);
-  const Index chunks = std::max<Index>(std::min({wanted, most_bytes / chunk_bytes, most_chunks}), 1);
-  check(H5Pset_chunk_cache(access, 4 * chunks + 1, chunks * chunk_bytes, 0), "H5Pset_chunk_cache");
+  return ceil_div(extents.back(), chunk.back()) * (chunk.size() == 3 ? ceil_div(extents[1], chunk[1]) : 1);
+}
+
+Index chunks_kept(const Description& matrix, Index cache_bytes) {
+  constexpr Index most_chunks = 16384;
+  return std::max<Index>(std::min({chunks_wanted(matrix), cache_bytes / chunk_bytes(matrix), most_chunks}),
+                         1);
 }
 
 }  // namespace
+
+bool caches_all_it_wants(const Description& matrix, Index cache_bytes) {
+  return chunks_kept(matrix, cache_bytes) == chunks_wanted(matrix);
+}
 
 hid_t OpenFile::dataset(const std::string& path, const Description& matrix) {
   if (dataset_ && path == path_) return dataset_.get();
   dataset_ = {};
   const Id access = own(H5Pcreate(H5P_DATASET_ACCESS), "H5Pcreate");
-  if (matrix.storage == Storage::chunked) size_chunk_cache(access.get(), matrix, cache_bytes_);
+  if (matrix.storage == Storage::chunked) {
+    const Index chunks = chunks_kept(matrix, cache_bytes_);
+    check(H5Pset_chunk_cache(access.get(), 4 * chunks + 1, chunks * chunk_bytes(matrix), 0),
+          "H5Pset_chunk_cache");
+  }
   dataset_ = own(H5Dopen2(get(), path.c_str(), access.get()), "H5Dopen2");
   path_ = path;
   return dataset_.get();
+}
+
+Handle<int> OpenFile::sweep() {
+  dataset_ = {};
+  return {0, [this, usual = std::exchange(cache_bytes_, 0)](int /*unused*/) {
+            dataset_ = {};
+            cache_bytes_ = usual;
+          }};
 }
 
 void OpenFile::close() {

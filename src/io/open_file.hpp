@@ -5,6 +5,9 @@
 
 namespace gridgemm::detail::io {
 
+/// Whether a cache of that size can keep a row of the dataset's chunks; of a stack, all chunks of a page.
+bool caches_all_it_wants(const Description& matrix, Index cache_bytes);
+
 /// A file whose datasets this rank opens alone, as it needs them. Only the last one stays open, so that
 /// thousands cost no more than one, and have one cache of chunks between them.
 class OpenFile {
@@ -16,6 +19,9 @@ class OpenFile {
 
   /// Valid until another is asked for.
   hid_t dataset(const std::string& path, const Description& matrix);
+
+  /// See Dataset::sweep.
+  [[nodiscard]] Handle<int> sweep();
 
   /// Collective if the file is shared.
   void close();

@@ -64,6 +64,11 @@ Index page_rows(const Folding& folding) {
   return axes.page == Axes::none ? folding.rows : folding.extents[axes.row];
 }
 
+bool repeats_by_page(const Runs& rows, Index height) {
+  return !rows.contiguous() && rows.first == rows.run && rows.run + rows.gap == height &&
+         rows.start % height + rows.run <= height && rows.count % rows.run == 0;
+}
+
 }  // namespace
 
 Id space_of(const Extents& extents) {
@@ -74,8 +79,19 @@ Id space_of(const Extents& extents) {
 
 bool is_flat(const Folding& folding) { return Axes(folding).page == Axes::none; }
 
+Sides in_pages(const Folding& folding, const Extents& lengths) {
+  const Axes axes(folding);
+  const auto along = [&](std::size_t axis) { return axis == Axes::none ? 1 : lengths[axis]; };
+  return {along(axes.page), along(axes.row), along(axes.col)};
+}
+
+bool is_box(const Folding& folding, const Runs& rows) {
+  return rows.contiguous() || repeats_by_page(rows, page_rows(folding));
+}
+
 Runs first_part(const Folding& folding, const Runs& rows) {
   const Index height = page_rows(folding);
+  if (repeats_by_page(rows, height)) return rows;
   const Index pages = rows.start % height == 0 ? rows.run_from(0) / height : 0;
   return rows.slice(0, pages > 0 ? pages * height : rows.count_below((rows.start / height + 1) * height));
 }
@@ -90,8 +106,8 @@ Selection select(const Folding& folding, const Runs& rows, const Runs& cols) {
   const Axes axes(folding);
   const Index height = page_rows(folding);
   const Index first_page = rows.start / height;
-  const Index pages = ceil_div(rows.count, height);
-  const Runs in_page = rows.slice(0, height).shifted(-first_page * height);
+  const Runs in_page = rows.within(0, (first_page + 1) * height).shifted(-first_page * height);
+  const Index pages = rows.count / in_page.count;
 
   // HDF5 maps chunks quickly only if the array has the selection's shape.
   const Triple shape = axes.place(pages, in_page.count, cols.count, 1);

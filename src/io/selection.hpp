@@ -3,6 +3,7 @@
 #include "core/runs.hpp"
 #include "io/folding.hpp"
 #include "io/hdf5.hpp"
+#include "io/boxes.hpp"
 
 namespace gridgemm::detail::io {
 
@@ -17,7 +18,13 @@ Id space_of(const Extents& extents);
 /// Whether select() takes any rows at once, as they run through one axis at most.
 bool is_flat(const Folding& folding);
 
-/// As many of the first rows as select() takes at once: whole pages, or rows of one page.
+/// Of lengths along the dataset's axes, those along its pages, their rows and the columns.
+Sides in_pages(const Folding& folding, const Extents& lengths);
+
+/// Whether the rows are consecutive, or the same consecutive rows of consecutive pages.
+bool is_box(const Folding& folding, const Runs& rows);
+
+/// As many of the first rows as select() takes at once: the same rows of some pages, or rows of one page.
 Runs first_part(const Folding& folding, const Runs& rows);
 
 /// A union of nine regular hyperslabs at most, however many runs there are. With no rows or no columns it

@@ -35,6 +35,7 @@ void inspect_storage(hid_t dataset, Description& matrix) {
     check(H5Pget_chunk(creation.get(), int(chunk.size()), chunk.data()), "H5Pget_chunk");
     matrix.storage = Storage::chunked;
     matrix.chunk.assign(chunk.begin(), chunk.end());
+    matrix.filtered = H5Pget_nfilters(creation.get()) > 0;
     inspect_filters(creation.get());
   }
   H5D_space_status_t space{};

@@ -1,0 +1,181 @@
+#include "io/decoding.hpp"
+
+#include <deque>
+
+#include "io/dataset.hpp"
+#include "io/spool.hpp"
+
+namespace gridgemm::detail::io {
+namespace {
+
+/// An input as pieces of whole chunks, which are read in slices that fit a buffer. Only a piece that is one
+/// large chunk has several.
+class Sweep {
+ public:
+  Sweep(const Communicator& comm, InputMatrix& input)
+      : matrix_(input.dataset().matrix()),
+        whole_{{}, in_pages(matrix_, matrix_.extents)},
+        // Two buffers and a chunk share the cache's memory.
+        elements_(std::clamp(input.cache_bytes() / 3, 32 * KiB, 4 * MiB) / input.header().room),
+        pieces_(whole_, in_pages(matrix_, matrix_.chunk), piece_elements(comm.size())) {}
+
+  [[nodiscard]] const Boxes& pieces() const { return pieces_; }
+  [[nodiscard]] Boxes slices(Index piece) const { return {pieces_[piece], {1, 1, 1}, elements_}; }
+  [[nodiscard]] Index buffer_elements() const { return std::min(elements_, pieces_[0].elements()); }
+
+  /// Empty beyond the last piece, or its last slice.
+  [[nodiscard]] Box slice(Index piece, Index number) const {
+    return piece < pieces_.count() && number < slices(piece).count() ? slices(piece)[number] : Box{};
+  }
+
+  [[nodiscard]] Runs rows(const Box& box) const {
+    const Index height = whole_.size[1];
+    return {box.start[0] * height + box.start[1], box.size[0] * box.size[1], box.size[1], box.size[1],
+            height - box.size[1]};
+  }
+  static Runs cols(const Box& box) { return Runs::range(box.start[2], box.size[2]); }
+
+  /// Reading a slice may decode its whole piece, and nothing beats meanwhile.
+  [[nodiscard]] Handle<Index> expect(Pulse& pulse) const {
+    return pulse.expect_writing(pieces_[0].elements() * matrix_.element.bytes);
+  }
+
+ private:
+  [[nodiscard]] Index piece_elements(int ranks) const {
+    constexpr Index most_chunks = 512;  // HDF5 takes some KiB for each chunk of a selection
+    constexpr Index worth_sharing = 16384;
+    return std::min({elements_, most_chunks * Box{{}, in_pages(matrix_, matrix_.chunk)}.elements(),
+                     std::max(whole_.elements() / 4 / ranks, worth_sharing)});
+  }
+
+  const Description& matrix_;
+  Box whole_;
+  Index elements_;
+  Boxes pieces_;
+};
+
+/// An input and its place in a spool.
+struct Spooled {
+  InputMatrix* input;
+  Sweep sweep;
+  Spool::Region region;
+  Dataset::Reader reader;
+};
+
+struct SpooledInputs {
+  explicit SpooledInputs(const Communicator& comm) : spool(comm) {}
+
+  Spool spool;
+  std::deque<Spooled> members;
+};
+
+/// Writes this rank's pieces.
+void fill(const Communicator& comm, const SpooledInputs& all, const std::function<void(double)>& progress) {
+  double total = 0;
+  for (const Spooled& member : all.members) total += double(member.sweep.pieces().count());
+  Index dealt = 0;
+  for (const auto& [input, sweep, region, reader] : all.members) {
+    const auto sweeping = input->dataset().sweep();
+    std::vector<std::byte> buffer;
+    for (Index piece = 0; piece < sweep.pieces().count(); ++piece) {
+      if (dealt++ % comm.size() != comm.rank()) continue;
+      buffer.resize(sweep.buffer_elements() * region.element_bytes);
+      const Boxes slices = sweep.slices(piece);
+      for (Index i = 0; i < slices.count(); ++i) {
+        const auto decoding = sweep.expect(*comm.pulse());
+        input->dataset().read(sweep.rows(slices[i]), Sweep::cols(slices[i]), buffer.data(),
+                              Access::independent);
+        all.spool.write(region, piece, slices.before(i),
+                        std::span(buffer).first(slices[i].elements() * region.element_bytes));
+      }
+      if (progress) progress(double(dealt) / total);
+    }
+  }
+}
+
+void broadcast(const Communicator& comm, std::byte* data, Index bytes, int root) {
+  const auto waiting = comm.pulse()->wait();
+  check_mpi(MPI_Bcast(data, narrow<int>(bytes), MPI_BYTE, root, comm.get()), "MPI_Bcast");
+}
+
+}  // namespace
+
+bool decodes(InputMatrix& input) {
+  const Description& matrix = input.dataset().matrix();
+  return matrix.filtered && matrix.rows * matrix.cols > 0 && !input.dataset().has_reader();
+}
+
+bool caches_a_page(InputMatrix& input) {
+  const Description& matrix = input.dataset().matrix();
+  return matrix.chunk.size() == 3 && matrix.chunk[0] == 1 && caches_all_it_wants(matrix, input.cache_bytes());
+}
+
+void decode_for_all(const Communicator& comm, InputMatrix& input, const Audience& audience,
+                    const std::function<void(double)>& progress) {
+  const Sweep sweep(comm, input);
+  const Store::Header header = input.header();
+  const auto sweeping = input.dataset().sweep();
+  Handle<std::byte*> own;
+  Handle<std::byte*> others;
+  comm.agree([&] {
+    own = audience.allocate(sweep.buffer_elements() * header.room);
+    if (comm.size() > 1) others = audience.allocate(sweep.buffer_elements() * size_of(header.type));
+  });
+
+  Index done = 0;
+  const auto round = [&](Index first_piece, Index slice) {
+    comm.agree([&] {
+      const auto decoding = sweep.expect(*comm.pulse());
+      const Box box = sweep.slice(first_piece + comm.rank(), slice);
+      if (box.elements() > 0) input.read(sweep.rows(box), Sweep::cols(box), own.get(), Access::independent);
+    });
+    for (int rank = 0; rank < comm.size(); ++rank) {
+      const Box box = sweep.slice(first_piece + rank, slice);
+      if (box.elements() == 0) continue;
+      std::byte* const values = rank == comm.rank() ? own.get() : others.get();
+      broadcast(comm, values, box.elements() * size_of(header.type), rank);
+      audience.visit(sweep.rows(box), Sweep::cols(box), values);
+      done += box.elements();
+    }
+    if (progress) progress(double(done) / double(header.rows * header.cols));
+  };
+  for (Index first = 0; first < sweep.pieces().count(); first += comm.size()) {
+    const Index next = first + comm.size();
+    const Index goal =
+        next < sweep.pieces().count() ? sweep.pieces().before(next) : header.rows * header.cols;
+    for (Index slice = 0; done < goal; ++slice) round(first, slice);
+  }
+}
+
+std::shared_ptr<void> spool(const Communicator& comm, std::vector<InputMatrix*> inputs,
+                            const std::string& beside, Index spare_bytes,
+                            const std::function<void(double)>& progress) {
+  std::erase_if(inputs, [](InputMatrix* input) { return !decodes(*input); });
+  if (inputs.empty()) return nullptr;
+  const auto all = std::make_shared<SpooledInputs>(comm);
+  // A dataset that serves as two operands is decoded once for both.
+  const auto key = [](const InputMatrix* input) { return std::pair(input->name(), input->header().cols); };
+  std::map<std::pair<std::string, Index>, Spooled*> places;
+  try {
+    for (InputMatrix* input : inputs) {
+      if (places.contains(key(input))) continue;
+      const Sweep sweep(comm, *input);
+      const Spool::Region region = all->spool.add(sweep.pieces(), input->dataset().matrix().element.bytes);
+      const auto reader = [&file = all->spool, region](const Runs& rows, const Runs& cols, std::byte* dense) {
+        file.read(region, rows, cols, dense);
+      };
+      places[key(input)] = &all->members.emplace_back(Spooled{input, sweep, region, reader});
+    }
+    all->spool.open(beside, spare_bytes);
+    comm.agree([&] { fill(comm, *all, progress); });
+    all->spool.finish();
+  } catch (const Error& error) {
+    if (!error.on_all_ranks()) throw;
+    return nullptr;  // if an input was at fault, reading it will say so
+  }
+  for (InputMatrix* input : inputs)
+    input->dataset().read_through(std::shared_ptr<Dataset::Reader>(all, &places.at(key(input))->reader));
+  return all;
+}
+
+}  // namespace gridgemm::detail::io
