@@ -16,6 +16,12 @@ Set open_if(bool wanted, Context& context, const std::string& name, const Readin
   return wanted ? Set(InputSet::open(context.comm(), name, reading)) : std::nullopt;
 }
 
+Reading for_mask(Reading reading) {
+  reading.may_narrow = true;
+  reading.as_mask = true;
+  return reading;
+}
+
 void for_each_file(std::initializer_list<const Set*> sets, const std::function<void(InputMatrix&)>& use) {
   for (const Set* set : sets) {
     if (!*set) continue;
@@ -65,7 +71,7 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
       b_(open_if(!job.b.empty(), context, job.b, reading_)),
       c_(open_if(!job.c.empty(), context, job.c, reading_)),
       inner_(open_if(!job.inner.empty(), context, job.inner, reading_)),
-      rows_(open_if(!job.rows.empty(), context, job.rows, reading_)),
+      rows_(open_if(!job.rows.empty(), context, job.rows, for_mask(reading_))),
       result_(open_if(with_result, context, job.result, reading_)),
       masks_(context.team().host_ledger()) {
   Index cache_bytes = 0;

@@ -9,7 +9,7 @@ namespace {
 
 void for_each_kept(InputMatrix& mask, Index length, const std::function<void(Index)>& keep) {
   constexpr Index piece = 8192;
-  std::vector<double> values(std::min(length, piece));
+  std::vector<double> values(std::min(length, piece) * ceil_div(mask.header().room, sizeof(double)));
   for (Index start = 0; start < length; start += piece) {
     const Index count = std::min(piece, length - start);
     mask.read(Runs::range(0, 1), Runs::range(start, count), reinterpret_cast<std::byte*>(values.data()),

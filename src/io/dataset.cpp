@@ -58,8 +58,7 @@ void Dataset::read(const Runs& rows, const Runs& cols, std::byte* dense, Access 
   const bool needs_no_help = stretch(rows, cols) < tiny_stretch && has_short_gaps(cols);
   const Index shortest = shortest_stretch(needs_no_help ? Runs{} : rows, cols, access);
   // HDF5 maps a selection with gaps onto chunks one element at a time, but a rectangle all at once.
-  const bool gaps_in_chunks =
-      matrix_.storage == Storage::chunked && !(is_box(matrix_, rows) && cols.contiguous());
+  const bool gaps_in_chunks = matrix_.may_have_chunks() && !(is_box(matrix_, rows) && cols.contiguous());
 
   if (shortest < (one_node_ ? long_to_read : long_across_nodes)) {
     transfer_together(needs_no_help ? Runs{} : rows, cols, reading_into(dense));

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <fstream>
 
+#include "io/naming.hpp"
+
 namespace gridgemm::detail::io {
 namespace {
 
-std::string extension_of(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension) letter = char(std::tolower(static_cast<unsigned char>(letter)));
-  return extension;
-}
+std::string extension_of(const fs::path& path) { return lower_case(path.extension()); }
 
 /// Empty unless it is a regular file that can be read.
 std::string header_of(const fs::path& path) {

@@ -19,6 +19,7 @@ class Input final : public InputMatrix {
         extents_(std::move(found.extents)),
         origin_(std::move(found.origin)),
         type_(matrix_.element.natural) {
+    matrix_.element.as_mask = reading.as_mask;
     dataset_.open_alone(file, path_);
   }
 
@@ -34,7 +35,7 @@ class Input final : public InputMatrix {
   [[nodiscard]] Index collective_transfers() const override { return dataset_.collective_transfers(); }
 
   [[nodiscard]] Index cache_bytes() const override {
-    return matrix_.storage == Storage::chunked ? reading_.cache_bytes : 0;
+    return matrix_.may_have_chunks() ? reading_.cache_bytes : 0;
   }
 
   [[nodiscard]] Header header() const override {

@@ -11,13 +11,17 @@ namespace gridgemm::detail::io {
 /// No matrix has more elements than this, so that a few copies of it still have a size that fits an Index.
 inline constexpr Index max_elements = Index{1} << 56;
 
-enum class Storage { contiguous, compact, chunked };
+/// Indirect values are in other datasets or in raw files, which HDF5 opens as it reads.
+enum class Storage { contiguous, compact, chunked, indirect };
 
 struct Description : Folding {
   Element element;
   Storage storage = Storage::contiguous;
   Extents chunk;
-  bool filtered = false;  ///< its chunks have to be decoded
+  bool filtered = false;    ///< its chunks have to be decoded
+  std::vector<Id> sources;  ///< the files of a virtual dataset, kept open so that reading can open them too
+
+  [[nodiscard]] bool may_have_chunks() const { return storage == Storage::chunked || !sources.empty(); }
 };
 
 std::vector<hsize_t> extents_of(hid_t dataset);

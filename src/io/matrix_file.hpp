@@ -31,6 +31,7 @@ struct Reading {
   Index cache_bytes = 0;      ///< for decoded chunks
   bool column_major = false;  ///< the order of a dataset that carries no marker
   bool may_narrow = false;    ///< the user has named a type, so values may be rounded to it
+  bool as_mask = false;       ///< any value but zero and NaN is read as 1
 };
 
 /// What an input's file says of it.

@@ -17,7 +17,7 @@ constexpr auto nowhere = std::string::npos;
 
 bool has_hdf5_extension(std::string path) {
   constexpr std::array extensions{".h5", ".hdf5", ".hdf", ".he5", ".mat", ".nc", ".nc4", ".jld", ".jld2"};
-  std::ranges::transform(path, path.begin(), [](unsigned char letter) { return char(std::tolower(letter)); });
+  path = lower_case(path);
   return std::ranges::any_of(extensions, [&](const char* extension) { return path.ends_with(extension); });
 }
 
@@ -97,6 +97,11 @@ std::vector<std::string> path_names(const std::string& path) {
     if (!part.empty() && part != ".") names.push_back(part);
   }
   return names;
+}
+
+std::string lower_case(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return char(std::tolower(letter)); });
+  return text;
 }
 
 std::string printable(const std::string& text) {

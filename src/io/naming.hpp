@@ -28,6 +28,8 @@ std::vector<std::string> path_steps(const std::string& dataset);
 /// "a" and "b" for "/a/b", "a//b" or "./a/b".
 std::vector<std::string> path_names(const std::string& path);
 
+std::string lower_case(std::string text);
+
 /// With \xNN for each byte of a control character, and for each that is not UTF-8.
 std::string printable(const std::string& text);
 

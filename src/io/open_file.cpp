@@ -35,6 +35,10 @@ hid_t OpenFile::dataset(const std::string& path, const Description& matrix) {
     const Index chunks = chunks_kept(matrix, cache_bytes_);
     check(H5Pset_chunk_cache(access.get(), 4 * chunks + 1, chunks * chunk_bytes(matrix), 0),
           "H5Pset_chunk_cache");
+  } else if (!matrix.sources.empty()) {
+    // Each source gets a cache of this size, which is HDF5's usual one at least.
+    const Index share = std::max(cache_bytes_ / std::ssize(matrix.sources), MiB);
+    check(H5Pset_chunk_cache(access.get(), H5D_CHUNK_CACHE_NSLOTS_DEFAULT, share, 0), "H5Pset_chunk_cache");
   }
   dataset_ = own(H5Dopen2(get(), path.c_str(), access.get()), "H5Dopen2");
   path_ = path;

@@ -28,7 +28,7 @@ class Written : public Base {
  protected:
   void describe(const ResultFile& file, const NewDataset& dataset) {
     name_ = {file.name().file, file.contents().path_of(dataset)};
-    matrix_ = {dataset.folding, {file.contents().type_of(dataset), {}, size_of(dataset.type), dataset.type}};
+    matrix_ = {dataset.folding, {file.contents().type_of(dataset), size_of(dataset.type), dataset.type}};
   }
 
   [[nodiscard]] const MatrixName& full_name() const { return name_; }

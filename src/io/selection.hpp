@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/runs.hpp"
+#include "io/boxes.hpp"
 #include "io/folding.hpp"
 #include "io/hdf5.hpp"
-#include "io/boxes.hpp"
 
 namespace gridgemm::detail::io {
 

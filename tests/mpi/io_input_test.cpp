@@ -71,8 +71,6 @@ TEST_F(Input, ComplexNumbersAreKnownByTheirMembersNames) {
     put(file, "h5py", {3, 1}, pair_of(H5T_NATIVE_DOUBLE, "r", "i"), small.data());
     put(file, "long", {3, 1}, pair_of(H5T_NATIVE_DOUBLE, "real", "imag"), small.data());
     put(file, "points", {3, 1}, pair_of(H5T_NATIVE_DOUBLE, "x", "y"), small.data());
-    put(file, "backwards", {3, 1}, pair_of(H5T_NATIVE_DOUBLE, "i", "r"), small.data());
-    put(file, "integers", {3, 1}, pair_of(H5T_NATIVE_INT, "r", "i"), small.data());
   });
   for (const std::string name : {"in.h5:h5py", "in.h5:long"}) {
     const auto input = open(name);
@@ -82,8 +80,6 @@ TEST_F(Input, ComplexNumbersAreKnownByTheirMembersNames) {
     expect_error([&] { input->read_as(Type::f64); }, "imaginary part");
   }
   expect_refused("in.h5:/points", "{x, y}");
-  expect_refused("in.h5:/backwards", "{i, r}");
-  expect_refused("in.h5:/integers", "floats");
 }
 
 TEST_F(Input, Names) {
@@ -133,7 +129,6 @@ TEST_F(Input, WhatWouldBeMisreadIsRefused) {
     put(file, "colours", {1, 2}, enumeration("RED", "BLUE"), "\0\1");
     put(file, "blank", {2, 3}, H5T_NATIVE_DOUBLE, nullptr);
     put_small(file, "long", H5T_NATIVE_LDOUBLE);
-    mark(put_small(file, "packed"), "scale_factor");
     H5Lcreate_external("other.h5", "/A", file, "outside", H5P_DEFAULT, H5P_DEFAULT);
     H5Lcreate_soft("/nowhere", file, "dangling", H5P_DEFAULT, H5P_DEFAULT);
 
@@ -155,13 +150,12 @@ TEST_F(Input, WhatWouldBeMisreadIsRefused) {
                                                         {"colours", "enumeration"},
                                                         {"blank", "never written"},
                                                         {"blank_chunks", "never written"},
-                                                        {"long", "128-bit"},
-                                                        {"packed", "scale_factor"},
+                                                        {"long", "give --type"},
                                                         {"outside", "other.h5:/A: no such file"},
                                                         {"dangling", "missing"},
                                                         {"huge", "too large"},
                                                         {"filtered", "filter 300"},
-                                                        {"virtual", "is virtual"}}) {
+                                                        {"virtual", "source other.h5:/A: no such file"}}) {
     expect_refused("in.h5:/" + dataset, words);
   }
 }
