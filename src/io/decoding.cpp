@@ -122,28 +122,32 @@ void decode_for_all(const Communicator& comm, InputMatrix& input, const Audience
     if (comm.size() > 1) others = audience.allocate(sweep.buffer_elements() * size_of(header.type));
   });
 
-  Index done = 0;
+  // Each rank reads that slice of its own piece, and then they take turns to send. Returns the elements sent.
   const auto round = [&](Index first_piece, Index slice) {
     comm.agree([&] {
       const auto decoding = sweep.expect(*comm.pulse());
       const Box box = sweep.slice(first_piece + comm.rank(), slice);
       if (box.elements() > 0) input.read(sweep.rows(box), Sweep::cols(box), own.get(), Access::independent);
     });
+    Index sent = 0;
     for (int rank = 0; rank < comm.size(); ++rank) {
       const Box box = sweep.slice(first_piece + rank, slice);
       if (box.elements() == 0) continue;
       std::byte* const values = rank == comm.rank() ? own.get() : others.get();
       broadcast(comm, values, box.elements() * size_of(header.type), rank);
       audience.visit(sweep.rows(box), Sweep::cols(box), values);
-      done += box.elements();
+      sent += box.elements();
     }
-    if (progress) progress(double(done) / double(header.rows * header.cols));
+    return sent;
   };
-  for (Index first = 0; first < sweep.pieces().count(); first += comm.size()) {
-    const Index next = first + comm.size();
-    const Index goal =
-        next < sweep.pieces().count() ? sweep.pieces().before(next) : header.rows * header.cols;
-    for (Index slice = 0; done < goal; ++slice) round(first, slice);
+  const Boxes& pieces = sweep.pieces();
+  const Index total = pieces.whole().elements();
+  for (Index first = 0, done = 0; first < pieces.count(); first += comm.size()) {
+    const Index goal = first + comm.size() < pieces.count() ? pieces.before(first + comm.size()) : total;
+    for (Index slice = 0; done < goal; ++slice) {
+      done += round(first, slice);
+      if (progress) progress(double(done) / double(total));
+    }
   }
 }
 

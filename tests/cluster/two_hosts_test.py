@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 
+import h5py
 import pytest
 from matrices import PRODUCT, assert_same, integers, load, load_report, save
 
@@ -57,8 +58,10 @@ def enter(tmp_path):
 
 @pytest.mark.usefixtures("in_tmp_path")
 def test_a_product_spans_two_hosts(environment, enter):
-    a, b = integers(500, 400), integers(400, 600)
+    a, b, c = integers(500, 400), integers(400, 600), integers(500, 600)
     save(A=a, B=b)
+    with h5py.File("in.h5", "a") as file:  # the hosts share a temporary file of its values
+        file.create_dataset("C", data=c, chunks=(500, 37), compression="gzip")
     settings = {
         "plm": "rsh",
         "plm_rsh_agent": enter,
@@ -71,13 +74,14 @@ def test_a_product_spans_two_hosts(environment, enter):
     # Dealt out in turns, so that a node's ranks are not neighbours.
     mpirun = f"mpirun -np 4 --host {HOSTS['east']}:2,{HOSTS['west']}:2 --map-by node --bind-to none"
     program = ["gridgemm", *PRODUCT, "--backend=cpu", "--grid=2x2", "--tile=64", "--report=report.json"]
-    command = [enter, HOSTS["east"], "timeout 120", mpirun, *program]
+    command = [enter, HOSTS["east"], "timeout 120", mpirun, *program, "--c=in.h5:/C", "--beta=1"]
     result = subprocess.run(
         command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stdout + result.stderr
 
-    assert_same(load(), a @ b)
+    assert_same(load(), a @ b + c)
+    assert not [name for name in os.listdir() if name.startswith(".out")]
     hardware = load_report()["hardware"]
     assert hardware["nodes"] == 2
     hosts = {worker["rank"]: worker["host"] for worker in hardware["workers"]}
