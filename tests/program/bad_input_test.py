@@ -1,13 +1,19 @@
 """Each fault gives exit 2 and one message, and leaves every file as it was (see Launcher.refuses)."""
 
+import gzip
+import os
 import re
+import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from launcher import PROGRAM
-from matrices import PRODUCT, integers, save
+from matrices import PRODUCT, assert_same, integers, load, save
+from producers import MATLAB
 
 
 @pytest.fixture(autouse=True)
@@ -101,3 +107,70 @@ def test_a_read_error_on_one_rank_in_mid_product_leaves_no_output(gridgemm):
     assert "rank 1" in stderr
     assert "in.h5:/A" in stderr
     assert [path.name for path in gridgemm.files()] == ["in.h5"]
+
+
+def why_not_listed(gridgemm, name):
+    """As multiply would say it, without the time to start MPI."""
+    gridgemm.backend = None
+    return gridgemm.refuses("ls", name)
+
+
+@pytest.mark.parametrize(
+    ("start", "words"),
+    [
+        (b"MATLAB 5.0 MAT-file, Platform", "-v7.3"),
+        (struct.pack("<5i", 0, 1, 1, 0, 2) + b"A\0" + bytes(8), "v4 MAT-file"),
+        (struct.pack(">5i", 1000, 1, 1, 0, 2) + b"A\0" + bytes(8), "v4 MAT-file"),
+        (b"# Created by Octave 7.3.0\n# name: A\n# type: matrix\n 1 2\n", "save -hdf5"),
+        (b"CDF\1" + bytes(28), "nccopy -k nc4"),
+        (gzip.compress(b"1,2\n"), "unpack"),
+        (MATLAB.ljust(300), "truncated"),
+        (b"\x89HDF\r\n\x1a\n\0\0\0", "truncated"),
+        (b"Dear reader,\nthis is prose.\n", "not an HDF5 file; save"),
+        (bytes(2000), "not an HDF5 file; save"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_is_not_hdf5_is_named_for_what_it_is(gridgemm, start, words):
+    Path("data").write_bytes(start)
+    assert words in why_not_listed(gridgemm, "data")
+
+
+def test_a_fifo_is_not_waited_for(gridgemm):
+    os.mkfifo("pipe.h5")
+    assert "pipe" in gridgemm.refuses("multiply", "pipe.h5:A", "in.h5:/B", "-o", "out.h5", ranks=2, limit=30)
+
+
+TABLE = np.array([[1, 2.5], [-3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("it's \"$(é)\" \\n:1.npy", lambda file: np.save(file, np.asfortranarray(TABLE))),
+        ("new\nline's \\n\x1b.npz", lambda file: np.savez(file, A=TABLE)),
+        ("plain.h5", lambda file: file.write(b"1,2.5\n-3,4")),
+        ("excel.csv", lambda file: file.write(b"\xef\xbb\xbfx;y\r\n1;2,5\r\n-3;4\r\n")),
+        ("r.csv", lambda file: file.write(b'"","x","y"\n"a",1,2.5\n"b","-3",4\n')),
+        ("tabs.tsv", lambda file: file.write(b"# made today\nx\ty\n1\t2.5\n-3\t4\n")),
+        ("spaces.txt", lambda file: np.savetxt(file, TABLE)),
+    ],
+)
+def test_the_line_that_converts_a_file_works(gridgemm, name, write):
+    with open(name, "wb") as file:
+        write(file)
+    before = set(Path().iterdir())
+    message = why_not_listed(gridgemm, name).removesuffix("\n")
+    assert message.isprintable()
+    line = message.partition("convert it with: ")[2]
+    subprocess.run(["bash", "-c", f'python3() {{ "$0" "$@"; }}; {line}', sys.executable], check=True, timeout=60)
+    (made,) = set(Path().iterdir()) - before
+    assert_same(load(made, "A"), TABLE)
+
+
+@pytest.mark.parametrize("side", [2**20, 2**27, 2**31, 2**62])
+def test_a_header_that_claims_too_much_is_refused_at_once(gridgemm, side):
+    save("big.h5", A=integers(21, 13))
+    claimed = Path("big.h5").read_bytes().replace(struct.pack("<2Q", 21, 13), struct.pack("<2Q", side, side))
+    Path("big.h5").write_bytes(claimed)
+    assert "big.h5:/A" in gridgemm.refuses("multiply", "big.h5:A", "big.h5:A", "-o", "out.h5", limit=30)
