@@ -82,7 +82,7 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
     grouped_ = grouped_ || (set != &result_ && *set && (*set)->group);
   }
   context.team().release();
-  const bool one_entry = b_ && same_entry(context.comm(), a_->name, b_->name);
+  const bool one_entry = b_ && same_entry(context.comm(), a_->home, b_->home);
   bool real_weights = true;
   for_each_file({&inner_}, [&](const InputMatrix& file) { real_weights &= !is_complex(file.header().type); });
   context.comm().agree([&] {

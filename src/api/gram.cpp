@@ -80,7 +80,7 @@ bool is_gram_of_files(const Communicator& comm, const Product& product) {
   const auto* a = dynamic_cast<const InputMatrix*>(product.a.store().get());
   const auto* b = dynamic_cast<const InputMatrix*>(product.b.store().get());
   return a != nullptr && b != nullptr && product.a.order() != product.b.order() && could_be_gram(product) &&
-         same_entry(comm, a->name(), b->name());
+         same_entry(comm, a->home(), b->home());
 }
 
 Matrix second_operand(Team& team, const Matrix& a, const Operand& b) {

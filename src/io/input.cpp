@@ -15,6 +15,7 @@ class Input final : public InputMatrix {
         name_(std::move(name)),
         file_(found.file->path),
         path_(std::move(found.path)),
+        home_(std::move(found.home)),
         matrix_(std::move(found.matrix)),
         extents_(std::move(found.extents)),
         origin_(std::move(found.origin)),
@@ -45,6 +46,7 @@ class Input final : public InputMatrix {
 
   [[nodiscard]] const Extents& extents() const override { return extents_; }
   [[nodiscard]] const Origin& origin() const override { return origin_; }
+  [[nodiscard]] const std::string& home() const override { return home_; }
   [[nodiscard]] bool integral() const override { return matrix_.element.integral; }
 
   [[nodiscard]] Dataset& dataset() override { return dataset_; }
@@ -83,6 +85,7 @@ class Input final : public InputMatrix {
   MatrixName name_;
   fs::path file_;     ///< that holds the values
   std::string path_;  ///< in that file
+  std::string home_;
   Description matrix_;
   Extents extents_;
   Origin origin_;
@@ -146,7 +149,7 @@ class Opening {
       lookup.emplace(path_, reading_);
       if (name_.dataset.empty()) name_.dataset = lookup->only_matrix();
       variable = lookup->find(name_.dataset);
-      set = {.name = name_.text(), .group = may_be_group_ && variable.is_group()};
+      set = {.name = name_.text(), .home = variable.object->home(), .group = may_be_group_ && variable.is_group()};
       if (set.group) members = lookup->members(variable);
     });
 

@@ -37,6 +37,25 @@ std::string element_of_class(const std::string& name) {
   return "";
 }
 
+// Ours: the marks are on the dataset, or on the group that it was written with.
+
+void check_format(const Object& object) {
+  const auto format = integers_mark(object.id.get(), "gridgemm_format");
+  if (!format.empty() && format[0] > newest_format) {
+    throw bad_input("is in gridgemm's format {}, and this version reads up to {}; use a newer gridgemm",
+                    format[0], newest_format);
+  }
+}
+
+Variable from_gridgemm(const ObjectPtr& object, const Object& marked) {
+  const std::string order = text_mark(marked.id.get(), "gridgemm_order");
+  if (order != "row-major" && order != "column-major")
+    throw bad_input("has the gridgemm_order '{:.80}'; set it to 'row-major' or 'column-major'", order);
+  return {.object = object,
+          .producer = "gridgemm",
+          .order = order == "row-major" ? Order::row_major : Order::column_major};
+}
+
 // MATLAB: a variable has the attribute MATLAB_class. A struct is a group, and so is a sparse matrix.
 
 /// What it is, unless it is an array of numbers or a struct.
@@ -107,6 +126,7 @@ Variable from_octave(Links& links, const ObjectPtr& group) {
     throw bad_input("is an Octave variable whose value is missing; save it again");
   Variable variable{.object = value, .producer = "Octave", .order = Order::column_major, .no_scalars = true};
   if (element.empty()) return variable;
+  if (has(*value, "gridgemm_order")) return from_gridgemm(value, *value);  // a result has replaced it
 
   const hid_t id = value->id.get();
   if (has(*group, "OCTAVE_EMPTY_MATRIX")) {
@@ -142,25 +162,6 @@ Variable from_julia(const ObjectPtr& object) {
     variable.empty = empty_extents(has(*object, "dimensions") ? integers_mark(id, "dimensions") : Extents{0});
   }
   return variable;
-}
-
-// Ours: the marks are on the dataset, or on the group that it was written with.
-
-void check_format(const Object& object) {
-  const auto format = integers_mark(object.id.get(), "gridgemm_format");
-  if (!format.empty() && format[0] > newest_format) {
-    throw bad_input("is in gridgemm's format {}, and this version reads up to {}; use a newer gridgemm",
-                    format[0], newest_format);
-  }
-}
-
-Variable from_gridgemm(const ObjectPtr& object, const Object& marked) {
-  const std::string order = text_mark(marked.id.get(), "gridgemm_order");
-  if (order != "row-major" && order != "column-major")
-    throw bad_input("has the gridgemm_order '{:.80}'; set it to 'row-major' or 'column-major'", order);
-  return {.object = object,
-          .producer = "gridgemm",
-          .order = order == "row-major" ? Order::row_major : Order::column_major};
 }
 
 /// Refuses it for what it is, or for what it is inside: the parts of a sparse matrix look like matrices.

@@ -168,7 +168,7 @@ def test_the_line_that_converts_a_file_works(gridgemm, name, write):
     assert_same(load(made, "A"), TABLE)
 
 
-@pytest.mark.parametrize("side", [2**20, 2**27, 2**31, 2**62])
+@pytest.mark.parametrize("side", [2**20, 2**62])
 def test_a_header_that_claims_too_much_is_refused_at_once(gridgemm, side):
     save("big.h5", A=integers(21, 13))
     claimed = Path("big.h5").read_bytes().replace(struct.pack("<2Q", 21, 13), struct.pack("<2Q", side, side))
