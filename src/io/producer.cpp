@@ -126,7 +126,6 @@ Variable from_octave(Links& links, const ObjectPtr& group) {
     throw bad_input("is an Octave variable whose value is missing; save it again");
   Variable variable{.object = value, .producer = "Octave", .order = Order::column_major, .no_scalars = true};
   if (element.empty()) return variable;
-  if (has(*value, "gridgemm_order")) return from_gridgemm(value, *value);  // a result has replaced it
 
   const hid_t id = value->id.get();
   if (has(*group, "OCTAVE_EMPTY_MATRIX")) {

@@ -2,6 +2,7 @@ import os
 import re
 import signal
 
+import h5py
 import numpy as np
 import pytest
 from launcher import PROGRAM, injecting
@@ -62,10 +63,11 @@ def test_the_result_is_exactly_symmetric_or_hermitian(gridgemm, each_backend, ki
 def test_one_dataset_is_known_by_any_name_and_no_other_is_taken_for_it(gridgemm):
     x, y = integers(30, 30), integers(30, 30, seed=1)
     save(X=x, Y=y)
-    save("other.h5", X=y)
+    save("other.h5", X=y, alias=h5py.ExternalLink("in.h5", "X"))
     os.link("in.h5", "link.h5")
     for b, options, gram, expected in [
         ("./link.h5:X", ("--op-a", "t"), True, x.T @ x),
+        ("other.h5:alias", ("--op-a", "t"), True, x.T @ x),
         ("in.h5:/Y", ("--op-a", "t"), False, x.T @ y),
         ("other.h5:/X", ("--op-a", "t"), False, x.T @ y),
         ("in.h5:/X", ("--op-a", "t", "--op-b", "t"), False, x.T @ x.T),

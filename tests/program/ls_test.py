@@ -137,13 +137,11 @@ def test_which_marker_wins(ls):
         for name, order in {"ours": "row", "g": "column", "g/y": "row", "odd": "any"}.items():
             file[name].attrs["gridgemm_order"] = f"{order}-major"
         file["newer"].attrs["gridgemm_format"] = file["h"].attrs["gridgemm_format"] = 2
-        octave(file, "replaced", A.T).attrs["gridgemm_order"] = "row-major"
         matlab(file, "copied", A, gridgemm_order="row-major")
     marked = {
         "ours": "2x3 f64 row-major (gridgemm)",
         "g__x": "3x2 f64 column-major (gridgemm)",
         "g__y": "2x3 f64 row-major (gridgemm)",
-        "replaced": "2x3 f64 row-major (gridgemm)",
         "copied": "2x3 f64 column-major (MATLAB)",
         "odd": "'any-major'",
         "newer": "format 2",
