@@ -151,12 +151,14 @@ std::string identify(const fs::path& path, const std::string& sample) {
 
 }  // namespace
 
+bool is_julia_header(const std::string& start) {
+  return start.starts_with("Julia data file") || start.starts_with("HDF5-based Julia");
+}
+
 std::string describe_foreign(const fs::path& path) {
   const std::string sample = read_sample(path);
-  for (const char* start : {"\x89HDF", "MATLAB 7.3", "Julia data file", "HDF5-based Julia"}) {
-    if (sample.starts_with(start))
-      return "the file is damaged or truncated (its HDF5 signature is not whole); write or copy it again";
-  }
+  if (sample.starts_with("\x89HDF") || sample.starts_with("MATLAB 7.3") || is_julia_header(sample))
+    return "the file is damaged or truncated (its HDF5 signature is not whole); write or copy it again";
   return "is not an HDF5 file" + identify(path, sample);
 }
 

@@ -5,6 +5,9 @@
 
 namespace gridgemm::detail::io {
 
+/// Whether a file that starts so is JLD's or JLD2's.
+bool is_julia_header(const std::string& start);
+
 /// Says what a regular file with no HDF5 signature is, and how to make HDF5 of it. A command for the shell,
 /// if there is one, ends the text.
 std::string describe_foreign(const std::filesystem::path& path);

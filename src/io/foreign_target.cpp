@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "io/foreign.hpp"
 #include "io/naming.hpp"
 
 namespace gridgemm::detail::io {
@@ -27,7 +28,7 @@ bool is_matlabs(const std::string& header) {
 
 const char* foreign_producer(hid_t file, const fs::path& path) {
   const std::string header = header_of(path);
-  if (header.starts_with("Julia data file") || header.starts_with("HDF5-based Julia")) return "Julia";
+  if (is_julia_header(header)) return "Julia";
   for (const std::string& member : list_members(file, "/")) {
     if (find_entry(file, "/" + member) == Entry::group &&
         check(H5Aexists_by_name(file, member.c_str(), "OCTAVE_NEW_FORMAT", H5P_DEFAULT),

@@ -149,7 +149,9 @@ class Opening {
       lookup.emplace(path_, reading_);
       if (name_.dataset.empty()) name_.dataset = lookup->only_matrix();
       variable = lookup->find(name_.dataset);
-      set = {.name = name_.text(), .home = variable.object->home(), .group = may_be_group_ && variable.is_group()};
+      set = {.name = name_.text(),
+             .home = variable.object->home(),
+             .group = may_be_group_ && variable.is_group()};
       if (set.group) members = lookup->members(variable);
     });
 

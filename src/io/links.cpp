@@ -34,29 +34,25 @@ ObjectPtr open_object(const ObjectPtr& group, const std::string& name) {
       Object{group->file, group, name, member_path(group->path, name), std::move(id), kind});
 }
 
-/// Looks where HDF5 does, in the same order.
-fs::path find_linked_file(const SourceFile& from, fs::path target) {
-  std::error_code absent;
-  if (target.is_absolute()) {
-    if (fs::exists(target, absent)) return target;
-    target = target.filename();
-  }
-  std::vector<fs::path> folders;
-  const char* prefixes = std::getenv("HDF5_EXT_PREFIX");
-  std::istringstream list(prefixes == nullptr ? "" : prefixes);
-  for (std::string prefix; std::getline(list, prefix, ':');) {
-    constexpr std::string_view origin = "${ORIGIN}";
-    if (prefix.starts_with(origin)) prefix.replace(0, origin.size(), from.path.parent_path().string());
-    folders.emplace_back(prefix);
-  }
-  folders.insert(folders.end(), {from.path.parent_path(), fs::path(), from.real_path.parent_path()});
-  for (const fs::path& folder : folders) {
-    if (fs::exists(folder / target, absent)) return folder / target;
-  }
-  return from.path.parent_path() / target;
-}
-
 }  // namespace
+
+std::optional<fs::path> locate_file(fs::path name, const fs::path& referrer, const char* variable,
+                                    const fs::path& prefix) {
+  std::vector<fs::path> places;
+  if (name.is_absolute()) places.push_back(std::exchange(name, name.filename()));
+  const char* const listed = std::getenv(variable);
+  std::istringstream folders(listed != nullptr ? listed : "");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (!folder.empty()) places.push_back(folder / name);
+  }
+  if (!prefix.empty()) places.push_back(prefix / name);
+  std::error_code error;
+  places.insert(places.end(),
+                {referrer.parent_path() / name, name, fs::canonical(referrer, error).parent_path() / name});
+  const auto found =
+      std::ranges::find_if(places, [&](const fs::path& path) { return fs::exists(path, error); });
+  return found == places.end() ? std::nullopt : std::optional(*found);
+}
 
 ObjectPtr Links::root(const fs::path& path) {
   const fs::path absolute = fs::absolute(path);
@@ -104,9 +100,13 @@ ObjectPtr Links::child(const ObjectPtr& group, const std::string& name, int& lin
   if (link.type == H5L_TYPE_EXTERNAL) {
     const char* file = nullptr;
     check(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, &path), "H5Lunpack_elink_val");
-    const fs::path found = find_linked_file(*group->file, file);
-    target = found.string() + ":" + path;
-    about("is a link to " + target, [&] { start = root(found); });
+    target = fmt::format("{}:{}", file, path);
+    about("is a link to " + target, [&] {
+      const auto found = locate_file(file, group->file->path, "HDF5_EXT_PREFIX");
+      if (!found)
+        throw bad_input("no such file; put it beside this one, or name its folder in HDF5_EXT_PREFIX");
+      start = root(*found);
+    });
   }
   ObjectPtr object = walk(start, path, links_left);
   if (!object) throw bad_input("is a link to {}, which is missing", target);

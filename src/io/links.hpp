@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "io/hdf5.hpp"
 #include "io/scratch.hpp"
@@ -10,6 +11,11 @@
 // file and groups hold the object, and those carry its markers. Nothing here is collective.
 
 namespace gridgemm::detail::io {
+
+/// The file that `referrer` means by `name`, in HDF5's order of search. `variable` is the one in the
+/// environment that lists folders.
+std::optional<fs::path> locate_file(fs::path name, const fs::path& referrer, const char* variable,
+                                    const fs::path& prefix = {});
 
 struct SourceFile {
   Id id;

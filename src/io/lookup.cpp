@@ -16,6 +16,12 @@ std::pair<fs::path, hobj_ref_t> address_of(const Object& object) {
   return {object.file->real_path, address};
 }
 
+ObjectPtr listed_child(Links& links, const ObjectPtr& group, const std::string& name) {
+  ObjectPtr object = links.child(group, name);
+  if (!object) throw bad_input("is damaged: its group lists it, but does not hold it");
+  return object;
+}
+
 /// Why `work` was refused, if it was. A disk's error says nothing of an entry, so it is thrown.
 std::string refusal_of(const std::function<void()>& work) {
   try {
@@ -69,9 +75,7 @@ std::vector<std::string> Lookup::members(const Variable& group) {
 }
 
 Variable Lookup::member(const Variable& group, const std::string& name) {
-  const ObjectPtr object = links_.child(group.object, name);
-  if (!object) throw bad_input("is damaged: its group lists it, but does not hold it");
-  return interpret(links_, object);
+  return interpret(links_, listed_child(links_, group.object, name));
 }
 
 Found Lookup::matrix(const Variable& variable) {
@@ -107,8 +111,7 @@ std::vector<Lookup::Surveyed> Lookup::survey(const std::string& path, const Obje
   std::deque<Pending> pending{{path, start, ""}};
 
   const auto visit = [&](Pending& next, Surveyed& entry) {
-    const ObjectPtr object = next.link.empty() ? next.group : links_.child(next.group, next.link);
-    if (!object) throw bad_input("is damaged: its group lists it, but does not hold it");
+    const ObjectPtr object = next.link.empty() ? next.group : listed_child(links_, next.group, next.link);
     const bool through_link =
         !next.link.empty() && (object->parent != next.group || object->name != next.link);
     if (!through_link && !next.link.empty() && is_bookkeeping(*object)) return;

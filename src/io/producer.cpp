@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "io/foreign.hpp"
 #include "io/marks.hpp"
 
 namespace gridgemm::detail::io {
@@ -140,10 +141,6 @@ Variable from_octave(Links& links, const ObjectPtr& group) {
 
 // Julia: JLD and JLD2 mark only the file. What is not a plain array has references, or a named type.
 
-bool is_julia(const SourceFile& file) {
-  return file.header.starts_with("Julia data file") || file.header.starts_with("HDF5-based Julia");
-}
-
 Variable from_julia(const ObjectPtr& object) {
   Variable variable{.object = object, .producer = "Julia", .order = Order::column_major};
   const hid_t id = object->id.get();
@@ -198,7 +195,7 @@ Variable interpret(Links& links, ObjectPtr object) {
   if (has(*object, "MATLAB_class")) return from_matlab(object);
   if (has(*object, "gridgemm_order")) return from_gridgemm(object, *object);
   if (has(parent, "gridgemm_order")) return from_gridgemm(object, parent);
-  if (is_julia(*object->file)) return from_julia(object);
+  if (is_julia_header(object->file->header)) return from_julia(object);
   const bool in_struct = has(parent, "MATLAB_class");
   if (in_struct && H5Tget_class(own(H5Dget_type(object->id.get()), "H5Dget_type").get()) == H5T_REFERENCE)
     throw bad_input("is a field of a MATLAB struct array; save one element, such as s(1)");
@@ -208,7 +205,7 @@ Variable interpret(Links& links, ObjectPtr object) {
 bool is_bookkeeping(const Object& object) {
   constexpr std::array julias{"/_types", "/_refs", "/_require", "/_creator"};
   if (object.path == "/#refs#" || object.path == "/#subsystem#") return true;
-  if (is_julia(*object.file) && std::ranges::count(julias, object.path) > 0) return true;
+  if (is_julia_header(object.file->header) && std::ranges::count(julias, object.path) > 0) return true;
   return is_dimension_scale(object) &&
          text_mark(object.id.get(), "NAME").starts_with("This is a netCDF dimension but not");
 }

@@ -5,10 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
-#include <sstream>
 
+#include "io/links.hpp"
 #include "io/storage.hpp"
 
 namespace gridgemm::detail::io {
@@ -57,28 +56,15 @@ bool supplies(const Extents& extents, hid_t space, Index count) {
                             [](hsize_t index, Index extent) { return index < hsize_t(extent); });
 }
 
-/// The first file of that name in HDF5's order of search.
-fs::path locate(hid_t dataset, fs::path name) {
-  std::vector<fs::path> places;
-  if (name.is_absolute()) places.push_back(std::exchange(name, name.filename()));
-  const char* const listed = std::getenv("HDF5_VDS_PREFIX");
-  std::istringstream prefixes(listed != nullptr ? listed : "");
-  for (std::string prefix; std::getline(prefixes, prefix, ':');) {
-    if (!prefix.empty()) places.push_back(prefix / name);
-  }
+fs::path locate(hid_t dataset, const fs::path& name) {
   const Id access = own(H5Dget_access_plist(dataset), "H5Dget_access_plist");
   const std::string expanded = text_from("H5Pget_virtual_prefix", [&](char* text, std::size_t size) {
     return H5Pget_virtual_prefix(access.get(), text, size);
   });
-  if (!expanded.empty()) places.push_back(expanded / name);
   const fs::path own_file = text_from(
       "H5Fget_name", [&](char* text, std::size_t size) { return H5Fget_name(dataset, text, size); });
-  std::error_code error;
-  places.insert(places.end(),
-                {own_file.parent_path() / name, name, fs::canonical(own_file, error).parent_path() / name});
-  const auto found =
-      std::ranges::find_if(places, [&](const fs::path& path) { return fs::exists(path, error); });
-  if (found == places.end())
+  const auto found = locate_file(name, own_file, "HDF5_VDS_PREFIX", expanded);
+  if (!found)
     throw bad_input(
         "no such file; put it beside the virtual dataset's, or name its folder in HDF5_VDS_PREFIX");
   return *found;

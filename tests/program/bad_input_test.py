@@ -147,7 +147,7 @@ TABLE = np.array([[1, 2.5], [-3, 4]])
 @pytest.mark.parametrize(
     ("name", "write"),
     [
-        ("it's \"$(é)\" \\n:1.npy", lambda file: np.save(file, np.asfortranarray(TABLE))),
+        ('it\'s "$(é)" \\n:1.npy', lambda file: np.save(file, np.asfortranarray(TABLE))),
         ("new\nline's \\n\x1b.npz", lambda file: np.savez(file, A=TABLE)),
         ("plain.h5", lambda file: file.write(b"1,2.5\n-3,4")),
         ("excel.csv", lambda file: file.write(b"\xef\xbb\xbfx;y\r\n1;2,5\r\n-3;4\r\n")),
@@ -163,7 +163,9 @@ def test_the_line_that_converts_a_file_works(gridgemm, name, write):
     message = why_not_listed(gridgemm, name).removesuffix("\n")
     assert message.isprintable()
     line = message.partition("convert it with: ")[2]
-    subprocess.run(["bash", "-c", f'python3() {{ "$0" "$@"; }}; {line}', sys.executable], check=True, timeout=60)
+    subprocess.run(
+        ["bash", "-c", f'python3() {{ "$0" "$@"; }}; {line}', sys.executable], check=True, timeout=60
+    )
     (made,) = set(Path().iterdir()) - before
     assert_same(load(made, "A"), TABLE)
 

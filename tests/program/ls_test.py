@@ -133,7 +133,7 @@ def test_julia(ls, header, parts, dimensions):
 
 def test_which_marker_wins(ls):
     with h5py.File("in.h5", "w") as file:
-        file.update({name: A for name in ("plain", "ours", "g/x", "g/y", "odd", "newer", "h/x")})
+        file.update(dict.fromkeys(("plain", "ours", "g/x", "g/y", "odd", "newer", "h/x"), A))
         for name, order in {"ours": "row", "g": "column", "g/y": "row", "odd": "any"}.items():
             file[name].attrs["gridgemm_order"] = f"{order}-major"
         file["newer"].attrs["gridgemm_format"] = file["h"].attrs["gridgemm_format"] = 2
