@@ -105,8 +105,10 @@ void require_space(const fs::path& folder, Index bytes) {
   std::error_code unknown;
   const fs::space_info space = fs::space(folder, unknown);
   if (unknown || space.capacity == 0 || std::cmp_greater_equal(space.available, bytes)) return;
-  throw failure("not enough disk space: it needs {}, and {} has {} free", format_bytes(bytes),
-                folder.string(), format_bytes(Index(space.available)));
+  // What even an empty disk could not hold is the request's fault.
+  throw Error(std::cmp_greater(bytes, space.capacity) ? Status::bad_input : Status::failure,
+              fmt::format("not enough disk space: it needs {}, and {} has {} free", format_bytes(bytes),
+                          folder.string(), format_bytes(Index(space.available))));
 }
 
 void reserve_space(const fs::path& file, Index bytes) {

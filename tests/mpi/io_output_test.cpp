@@ -161,7 +161,7 @@ TEST_F(Output, ObstaclesAreFoundBeforeAnyWork) {
       [&] {
         OutputMatrix::create(comm, path("new.h5"), Folding::of({1 << 26, 1 << 26}), Type::f64, {false});
       },
-      "not enough disk space", Status::failure);
+      "not enough disk space", Status::bad_input);
   expect_files({"other.h5", "locked.h5", "in.h5", "folder", "text.h5"});
 }
 

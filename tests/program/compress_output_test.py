@@ -42,7 +42,7 @@ def test_space_for_the_copy_is_counted_before_any_work(gridgemm):
         if not disk:
             pytest.skip("cannot mount a tmpfs")
         command = ("generate", disk / "out.h5", "--shape", "1500x1500")
-        assert "not enough disk space" in gridgemm.refuses(*command, "--compress", status=1)
+        assert "not enough disk space" in gridgemm.refuses(*command, "--compress")
         assert not os.listdir(disk)
         gridgemm(*command)
 
