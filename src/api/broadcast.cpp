@@ -107,6 +107,8 @@ class Fitting {
     }
     if (found == Extents{m} || found == Extents{m, 1}) return {{}, m, 1};
     if (batch && (found == Extents{*batch, m, 1} || found == Extents{1, m, 1})) return {found[0], m, 1};
+    // MATLAB and its like have no vectors.
+    if (extents(product_).size() == 1 && has_extents(*datasets_.c, extents(product_))) return product_;
     throw misfit(describe(datasets_.c), "the product is " + format_extents(extents(product_)),
                  fmt::format("--c needs that shape, or that of one page, or to be a column of {}", m));
   }

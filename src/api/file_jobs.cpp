@@ -24,7 +24,12 @@ struct OnGrid {
   bool folded;
 
   [[nodiscard]] const Batch& batch() const { return member->batch; }
-  [[nodiscard]] Index products() const { return folded ? 1 : batch().pages(); }
+  /// One empty page stands for all: a tiny file can claim any number of them.
+  [[nodiscard]] Index products() const {
+    if (folded) return 1;
+    const Shape shape = batch().shape();
+    return shape.m == 0 || shape.n == 0 ? std::min<Index>(batch().pages(), 1) : batch().pages();
+  }
   [[nodiscard]] Product product(Index number) const {
     return folded ? batch().folded().value() : batch().page(number);
   }

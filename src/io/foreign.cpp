@@ -151,13 +151,18 @@ std::string identify(const fs::path& path, const std::string& sample) {
 
 }  // namespace
 
+bool is_matlab_header(const std::string& start) {
+  return start.starts_with("MATLAB 7") ||
+         (start.size() >= 128 && start.substr(124, 4) == std::string_view("\0\2IM", 4));
+}
+
 bool is_julia_header(const std::string& start) {
   return start.starts_with("Julia data file") || start.starts_with("HDF5-based Julia");
 }
 
 std::string describe_foreign(const fs::path& path) {
   const std::string sample = read_sample(path);
-  if (sample.starts_with("\x89HDF") || sample.starts_with("MATLAB 7.3") || is_julia_header(sample))
+  if (sample.starts_with("\x89HDF") || is_matlab_header(sample) || is_julia_header(sample))
     return "the file is damaged or truncated (its HDF5 signature is not whole); write or copy it again";
   return "is not an HDF5 file" + identify(path, sample);
 }

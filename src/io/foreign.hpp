@@ -5,6 +5,9 @@
 
 namespace gridgemm::detail::io {
 
+/// Whether a file that starts so is MATLAB's v7.3. Its version may be in the text, or in bytes 124 to 127.
+bool is_matlab_header(const std::string& start);
+
 /// Whether a file that starts so is JLD's or JLD2's.
 bool is_julia_header(const std::string& start);
 

@@ -5,6 +5,7 @@
 
 #include "io/foreign.hpp"
 #include "io/naming.hpp"
+#include "io/producer.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
@@ -22,17 +23,12 @@ std::string header_of(const fs::path& path) {
   return file.is_open() ? header : "";
 }
 
-bool is_matlabs(const std::string& header) {
-  return header.starts_with("MATLAB 7") || header.ends_with(std::string_view("\0\2IM", 4));
-}
-
 const char* foreign_producer(hid_t file, const fs::path& path) {
   const std::string header = header_of(path);
   if (is_julia_header(header)) return "Julia";
   for (const std::string& member : list_members(file, "/")) {
     if (find_entry(file, "/" + member) == Entry::group &&
-        check(H5Aexists_by_name(file, member.c_str(), "OCTAVE_NEW_FORMAT", H5P_DEFAULT),
-              "H5Aexists_by_name") > 0)
+        is_octave_variable(own(H5Gopen2(file, member.c_str(), H5P_DEFAULT), "H5Gopen2").get()))
       return "Octave";
   }
   return nullptr;
@@ -42,7 +38,7 @@ const char* foreign_producer(hid_t file, const fs::path& path) {
 
 bool is_for_matlab(const fs::path& typed) {
   const fs::path file = resolve_target(typed);
-  return extension_of(typed) == ".mat" || extension_of(file) == ".mat" || is_matlabs(header_of(file));
+  return extension_of(typed) == ".mat" || extension_of(file) == ".mat" || is_matlab_header(header_of(file));
 }
 
 void check_extension(const fs::path& typed, const fs::path& resolved) {
@@ -57,7 +53,7 @@ void check_extension(const fs::path& typed, const fs::path& resolved) {
 
 void check_matlab_target(const Target& target) {
   const std::string header = header_of(target.file);
-  if (header.empty() || is_matlabs(header) == target.matlab) return;
+  if (header.empty() || is_matlab_header(header) == target.matlab) return;
   if (!target.matlab) throw bad_input("has become a MATLAB file, and the result was not made for one");
   throw bad_input(
       "the file exists and is {}, so nothing can be added to it; save it again with -v7.3, remove it, or "
@@ -69,8 +65,8 @@ bool replaces_foreign_file(hid_t file, const Target& target) {
   const char* producer = target.matlab ? nullptr : foreign_producer(file, target.file);
   if (producer == nullptr) return false;
   const auto goes = [&](const std::string& member) {
-    const bool julias_own = member == "_types" || member == "_refs" || member == "_creator";
-    return "/" + member == target.dataset || (julias_own && producer == std::string_view("Julia"));
+    return "/" + member == target.dataset ||
+           (is_julias_own("/" + member) && producer == std::string_view("Julia"));
   };
   const bool alone = std::ranges::all_of(list_members(file, "/"), goes);
   if (alone && target.overwrite) return true;

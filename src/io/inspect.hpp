@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "io/element.hpp"
 #include "io/folding.hpp"
 
@@ -20,6 +22,7 @@ struct Description : Folding {
   Extents chunk;
   bool filtered = false;    ///< its chunks have to be decoded
   std::vector<Id> sources;  ///< the files of a virtual dataset, kept open so that reading can open them too
+  std::set<Order> source_orders;  ///< those that the markers of its sources give
 
   [[nodiscard]] bool may_have_chunks() const { return storage == Storage::chunked || !sources.empty(); }
 };

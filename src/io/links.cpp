@@ -15,7 +15,7 @@ constexpr int most_links = 16;
 
 std::string read_header(hid_t file, const fs::path& path) {
   if (user_block_size(file) == 0) return "";
-  std::string header(64, '\0');
+  std::string header(128, '\0');
   if (!std::ifstream(path).read(header.data(), std::ssize(header)))
     throw bad_input("cannot read the file's header");
   return header;

@@ -96,6 +96,15 @@ Found Lookup::inspect_variable(const Variable& variable) const {
   Extents extents = variable.no_scalars && matrix.extents.empty() ? Extents{1, 1} : matrix.extents;
   Origin origin{variable.order.value_or(reading_.column_major ? Order::column_major : Order::row_major),
                 variable.producer, matrix.element.name};
+  // Its maker may or may not have known the order of what it maps.
+  const bool as_sources = matrix.source_orders.size() == matrix.source_orders.count(origin.order);
+  if (!variable.order && !as_sources && matrix.extents.size() > 1) {
+    throw bad_input(
+        "is virtual and has no marker, but a source is {}; set its attrs['gridgemm_order'] to 'column-major' "
+        "if "
+        "h5py shows its transpose, and otherwise to 'row-major'",
+        origin.order == Order::row_major ? "column-major" : "row-major");
+  }
   return {object.file, object.path, object.home(), std::move(matrix), std::move(extents), std::move(origin)};
 }
 

@@ -89,7 +89,7 @@ Variable from_matlab(const ObjectPtr& object) {
 // Octave: a variable is a group of `type`, a text such as "float complex matrix", and `value`.
 
 bool is_octave(const Object& object) {
-  return object.kind == Entry::group && has(object, "OCTAVE_NEW_FORMAT");
+  return object.kind == Entry::group && is_octave_variable(object.id.get());
 }
 
 std::string octave_type(Links& links, const ObjectPtr& variable) {
@@ -199,13 +199,18 @@ Variable interpret(Links& links, ObjectPtr object) {
   const bool in_struct = has(parent, "MATLAB_class");
   if (in_struct && H5Tget_class(own(H5Dget_type(object->id.get()), "H5Dget_type").get()) == H5T_REFERENCE)
     throw bad_input("is a field of a MATLAB struct array; save one element, such as s(1)");
-  return {.object = object, .order_in_doubt = in_struct || object->file->header.starts_with("MATLAB")};
+  return {.object = object, .order_in_doubt = in_struct || is_matlab_header(object->file->header)};
+}
+
+bool is_octave_variable(hid_t group) { return has_mark(group, "OCTAVE_NEW_FORMAT"); }
+
+bool is_julias_own(const std::string& path) {
+  return std::ranges::count(std::array{"/_types", "/_refs", "/_require", "/_creator"}, path) > 0;
 }
 
 bool is_bookkeeping(const Object& object) {
-  constexpr std::array julias{"/_types", "/_refs", "/_require", "/_creator"};
   if (object.path == "/#refs#" || object.path == "/#subsystem#") return true;
-  if (is_julia_header(object.file->header) && std::ranges::count(julias, object.path) > 0) return true;
+  if (is_julia_header(object.file->header) && is_julias_own(object.path)) return true;
   return is_dimension_scale(object) &&
          text_mark(object.id.get(), "NAME").starts_with("This is a netCDF dimension but not");
 }

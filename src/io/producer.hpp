@@ -31,6 +31,11 @@ ObjectPtr find_field(Links& links, const ObjectPtr& parent, const std::string& n
 /// Bad input says what else it is, and how to save it as a matrix.
 Variable interpret(Links& links, ObjectPtr object);
 
+bool is_octave_variable(hid_t group);
+
+/// Whether JLD or JLD2 keeps that path for itself.
+bool is_julias_own(const std::string& path);
+
 /// Whether the producer made it for itself.
 bool is_bookkeeping(const Object& object);
 

@@ -7,7 +7,8 @@
 #include <algorithm>
 #include <map>
 
-#include "io/links.hpp"
+#include "io/naming.hpp"
+#include "io/producer.hpp"
 #include "io/storage.hpp"
 
 namespace gridgemm::detail::io {
@@ -56,14 +57,17 @@ bool supplies(const Extents& extents, hid_t space, Index count) {
                             [](hsize_t index, Index extent) { return index < hsize_t(extent); });
 }
 
+fs::path file_of(hid_t dataset) {
+  return text_from("H5Fget_name",
+                   [&](char* text, std::size_t size) { return H5Fget_name(dataset, text, size); });
+}
+
 fs::path locate(hid_t dataset, const fs::path& name) {
   const Id access = own(H5Dget_access_plist(dataset), "H5Dget_access_plist");
   const std::string expanded = text_from("H5Pget_virtual_prefix", [&](char* text, std::size_t size) {
     return H5Pget_virtual_prefix(access.get(), text, size);
   });
-  const fs::path own_file = text_from(
-      "H5Fget_name", [&](char* text, std::size_t size) { return H5Fget_name(dataset, text, size); });
-  const auto found = locate_file(name, own_file, "HDF5_VDS_PREFIX", expanded);
+  const auto found = locate_file(name, file_of(dataset), "HDF5_VDS_PREFIX", expanded);
   if (!found)
     throw bad_input(
         "no such file; put it beside the virtual dataset's, or name its folder in HDF5_VDS_PREFIX");
@@ -102,12 +106,23 @@ void expect_same_meaning(const Element& source, const Element& whole) {
   }
 }
 
+std::optional<Order> marked_order(const fs::path& file, const std::string& path) {
+  Links links;
+  ObjectPtr object = links.root(file);
+  for (const std::string& name : path_names(path)) {
+    if (object) object = links.child(object, name);
+  }
+  if (!object) throw bad_input("has changed while it was being opened");
+  const Variable variable = interpret(links, object);
+  return variable.order_in_doubt ? Order::column_major : variable.order;
+}
+
 /// Returns the source's extents.
 Extents inspect_source(hid_t dataset, const std::string& file_name, const std::string& path,
                        Description& whole, int depth) {
   expect_spare_descriptors();
-  Id file = file_name == "." ? own(H5Iget_file_id(dataset), "H5Iget_file_id")
-                             : open_to_read(locate(dataset, file_name));
+  const fs::path place = file_name == "." ? file_of(dataset) : locate(dataset, file_name);
+  Id file = file_name == "." ? own(H5Iget_file_id(dataset), "H5Iget_file_id") : open_to_read(place);
   const hid_t found = H5Dopen2(file.get(), path.c_str(), H5P_DEFAULT);
   if (found < 0)
     throw bad_input("no such dataset ({}); restore it, or map the virtual dataset anew", last_cause());
@@ -118,6 +133,8 @@ Extents inspect_source(hid_t dataset, const std::string& file_name, const std::s
   source.element = inspect_element(opened.get(), true);
   expect_same_meaning(source.element, whole.element);
   inspect_storage(opened.get(), source, depth + 1);
+  if (const auto order = marked_order(place, path)) source.source_orders = {*order};
+  if (extents.size() > 1) whole.source_orders.merge(source.source_orders);
   whole.sources.push_back(std::move(file));
   std::ranges::move(source.sources, std::back_inserter(whole.sources));
   return source.extents;

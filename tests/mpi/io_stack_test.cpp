@@ -146,7 +146,7 @@ TEST_F(Stacks, TheOnlyVectorOrStackNeedsNoName) {
     put_counting(file, "S", {4, 2, 3});
     put_counting(file, "v", {3});
   });
-  expect_error([&] { EXPECT_EQ(open("two.h5"), nullptr); }, "/S (4x2x3), /v (3); name one");
+  expect_error([&] { EXPECT_EQ(open("two.h5"), nullptr); }, "/S (4x2x3), /v (a vector of 3); name one");
 }
 
 TEST_F(Stacks, MisfitsNameBothSides) {

@@ -100,6 +100,39 @@ def test_links_lead_to_the_targets_order(gridgemm):
     assert_same(load(), A @ B)
 
 
+def test_a_virtual_dataset_does_not_hide_its_sources_order(gridgemm):
+    with with_header("a.mat", MATLAB) as file:
+        matlab(file, "A", A)
+    with h5py.File("in.h5", "w") as file:
+        file["B"] = B
+        file["B"].attrs["gridgemm_order"] = "row-major"
+        for name, source in {"V": "a.mat:A", "nested": ".:V", "W": ".:B"}.items():
+            layout = h5py.VirtualLayout(A.shape, "f8")
+            layout[:] = h5py.VirtualSource(*source.split(":"), A.shape)
+            file.create_virtual_dataset(name, layout)
+    product = ("multiply", "in.h5:nested", "in.h5:W", "-o", "out.h5")
+    assert "a source is column-major" in gridgemm.refuses(*product, ranks=2)
+    assert "a source is row-major" in gridgemm.refuses(*product, "--column-major")
+    with h5py.File("in.h5", "a") as file:
+        file["nested"].attrs["gridgemm_order"] = "column-major"
+    gridgemm(*product)
+    assert_same(load(), A @ B)
+
+
+def test_a_vector_accumulates_in_a_matlab_file(gridgemm):
+    save(v=A[0], B=B)
+    product = ("multiply", "in.h5:v", "in.h5:B", "-o", "out.mat")
+    gridgemm(*product)
+    gridgemm(*product, "--c", "out.mat", "--beta", 2, "--overwrite", ranks=2)
+    assert_same(load("out.mat").T, 3 * A[:1] @ B)
+
+
+def test_empty_pages_take_no_time(gridgemm):
+    save(A=np.zeros((2**50, 0, 0)))
+    gridgemm("multiply", "in.h5:A", "in.h5:A", "-o", "out.h5", "--tile", 4, limit=20)
+    assert load().shape == (2**50, 0, 0)
+
+
 def test_a_groups_members_may_lie_in_other_files(gridgemm):
     with with_header("a.jld2", JLD2) as file:
         file["A"] = transposed(A)
