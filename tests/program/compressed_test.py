@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from disks import fill, small_disk
-from launcher import PROGRAM
+from launcher import preloading
 from matrices import PRODUCT, apply, assert_same, integers, load, load_all, load_report
 
 TILED = ("--grid", "2x2", "--tile", "64")
@@ -30,7 +30,7 @@ def compress(**datasets):
 
 def decoded(gridgemm, *arguments, ranks=1, wrapper=()):
     """The chunks that all ranks inflated; see tests/faults/meter.cpp."""
-    wrapper = (*wrapper, "env", f"LD_PRELOAD={PROGRAM.parent / 'libmeter.so'}")
+    wrapper = (*wrapper, *preloading("meter"))
     stderr = gridgemm(*arguments, "--report", "report.json", ranks=ranks, wrapper=wrapper).stderr
     counts = re.findall(r"meter \d+ \d+ (\d+)", stderr)
     assert len(counts) >= ranks, stderr

@@ -5,7 +5,7 @@ import signal
 import h5py
 import numpy as np
 import pytest
-from launcher import PROGRAM, injecting
+from launcher import injecting, preloading
 from matrices import apply, assert_product, assert_same, integers, load, load_report, random, save
 
 REPORT = ("--report", "report.json")
@@ -14,7 +14,7 @@ GRAM = ("multiply", "in.h5:/X", "in.h5:/X", "-o", "out.h5", "--overwrite", *REPO
 
 def measure(gridgemm, *arguments, ranks):
     """The multiplications and the bytes read of all ranks together; see tests/faults/meter.cpp."""
-    wrapper = ("env", f"LD_PRELOAD={PROGRAM.parent / 'libmeter.so'}")
+    wrapper = preloading("meter")
     stderr = gridgemm(*arguments, "--no-check", ranks=ranks, wrapper=wrapper).stderr
     counts = re.findall(r"meter (\d+) (\d+)", stderr)
     assert len(counts) >= ranks, stderr

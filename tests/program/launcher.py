@@ -29,14 +29,15 @@ QUICK_START = {
 }
 
 
+def preloading(name):
+    """A wrapper that loads a library of tests/faults, from beside the program or from the library path."""
+    library = PROGRAM.parent / f"lib{name}.so"
+    return ("env", f"LD_PRELOAD={library if library.exists() else library.name}")
+
+
 def injecting(*faults):
     """A wrapper that makes library calls go wrong; see tests/faults/inject.cpp."""
-    library = PROGRAM.parent / "libinject.so"
-    return (
-        "env",
-        f"LD_PRELOAD={library if library.exists() else library.name}",
-        f"INJECT={' '.join(faults)}",
-    )
+    return (*preloading("inject"), f"INJECT={' '.join(faults)}")
 
 
 def state_of(pid):
