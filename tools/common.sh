@@ -7,6 +7,7 @@ venv=$root/.venv
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # With relative paths in its keys, ccache also serves the copies of this checkout that pip builds in the tests.
 export CCACHE_BASEDIR=$root
+export CCACHE_SLOPPINESS=locale # Python sets one for its children where there is none
 
 program_packages=(
   g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin libhdf5-openmpi-dev libopenblas-dev

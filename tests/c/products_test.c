@@ -230,11 +230,13 @@ static void files_keep_matrices(const gridgemm_matrix* a, const gridgemm_matrix*
   EXPECT(*(float complex*)part.array.data == b_of(part.rows[0], 0));
   gridgemm_matrix_free(copy);
 
-  const gridgemm_write_options turned = {.size = sizeof turned, .overwrite = 1, .column_major = 1, .compress = 1};
+  const gridgemm_write_options turned = {
+      .size = sizeof turned, .overwrite = 1, .column_major = 1, .compress = 1};
   const gridgemm_read_options by_columns = {.size = sizeof by_columns, .column_major = 1};
   EXPECT(!file_holds(file, "column-major") && !file_holds(file, "deflate"));
   OK(gridgemm_write(b, file, &turned));
-  EXPECT(file_holds(file, "column-major") && file_holds(file, "deflate"));  // the marker, and the filter's name
+  EXPECT(file_holds(file, "column-major") &&
+         file_holds(file, "deflate"));  // the marker, and the filter's name
   OK(gridgemm_read(context, file, &by_columns, &copy));
   expect_equal(copy, b_of);
   gridgemm_matrix_free(copy);
