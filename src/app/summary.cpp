@@ -142,7 +142,7 @@ std::string summarize_run(const Outcome& outcome, double total_seconds) {
   const Outcome::Seconds& seconds = outcome.seconds;
   const std::string resumed = fmt::format("{:.0f}% came from a checkpoint", 100 * outcome.resumed_fraction);
   return (outcome.resumed_fraction > 0 ? summary_line("resumed", resumed) : "") + summarize_math(outcome) +
-         (outcome.gram ? summary_line("gram", "one triangle was computed, and mirrored") : "") +
+         (outcome.gram ? summary_line("gram", "one triangle mirrors the other") : "") +
          summary_line(
              "seconds",
              fmt::format("read {:.3f}, multiply {:.3f}, verify {:.3f}, write {:.3f}, total {:.3f}",

@@ -84,7 +84,7 @@ struct Outcome {
   Split split;
   double resumed_fraction = 0;  ///< of the product, that came from a checkpoint
   Index pages = 1;              ///< products in a batch; `shape` is that of one, or of the largest in a group
-  bool gram = false;            ///< one triangle was computed, and mirrored
+  bool gram = false;            ///< one triangle mirrors the other
   double operations = 0;        ///< of a job on files, by the usual count
   std::vector<Input> inputs;
 };

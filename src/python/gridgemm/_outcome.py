@@ -55,7 +55,7 @@ class Outcome:
     pages: int
     """Products in the batch."""
     gram: bool
-    """One triangle was computed, and mirrored."""
+    """One triangle mirrors the other."""
     operations: float
     """Of `gemm_files`, by the usual count; 0 from other calls."""
     inputs: tuple[Input, ...]
