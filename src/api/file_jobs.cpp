@@ -70,21 +70,8 @@ struct Routes {
 /// Small members of a group run side by side, unless the user's choices need the grid.
 BatchRoute route_in(const FileInputs& inputs, const Batch& batch, int workers, const Choices& choices) {
   const BatchRoute route = route_of(batch, workers, choices);
-  const bool chosen = choices.grid || choices.tile || choices.algorithm || choices.lookahead ||
-                      choices.moduli || choices.math == Math::reproducible;
   const bool small = double(batch.pages()) * flops(batch.shape(), batch.type()) < 0x1p30;
-  return inputs.grouped() && small && !chosen ? BatchRoute::workers : route;
-}
-
-/// run_batches knows a group's members only by their numbers.
-std::string with_name(std::string fault, std::span<const FileBatch* const> members) {
-  if (members.size() == 1) return in_member(*members[0]) + fault;
-  for (Index number = 0; const FileBatch* member : members) {
-    const std::string numbered = fmt::format("member {},", number++);
-    if (const std::size_t at = fault.find(numbered); at != std::string::npos)
-      return fault.replace(at, numbered.size(), member->output.name + ",");
-  }
-  return fault;
+  return inputs.grouped() && small && !needs_grid(choices) ? BatchRoute::workers : route;
 }
 
 /// Reading, multiplying, checking and writing overlap there, and all count as `phase`.
@@ -92,15 +79,14 @@ Outcome run_on_workers(Context& context, const Routes& routes, BatchOptions opti
                        Phase phase) {
   std::vector<Batch> batches;
   batches.reserve(routes.workers.size());
-  for (const FileBatch* member : routes.workers) batches.push_back(member->batch);
+  for (const FileBatch* member : routes.workers)
+    batches.emplace_back(member->batch).name = member->output.name;
   options.progress = progress_of(observer, phase, routes.parts - 1, routes.parts);
   begin_job(context.team());
   Outcome outcome;
   const double seconds =
       time_together(context.comm(), [&] { outcome = run_batches(context, batches, options); });
   (phase == Phase::verify ? outcome.seconds.verify : outcome.seconds.multiply) = seconds;
-  if (outcome.verdict && !outcome.verdict->ok)
-    outcome.verdict->fault = with_name(outcome.verdict->fault, routes.workers);
   return outcome;
 }
 

@@ -100,8 +100,7 @@ Orientation Orientation::of_output(Extents meant, const Convention& convention) 
 }
 
 Stack Orientation::stack(std::shared_ptr<Store> store, Type type) const {
-  const auto whole = [](Index extent) { return Axis::cyclic(extent, extent, 1); };
-  Distribution layout = Distribution::row_by_row(whole(folding_.rows), whole(folding_.cols));
+  Distribution layout = undivided(folding_.rows, folding_.cols);
   if (across_) std::swap(layout.rows, layout.cols);
   if (across_ && store) store = std::make_shared<Turned>(std::move(store));
   const Matrix matrix =

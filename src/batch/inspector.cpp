@@ -2,6 +2,7 @@
 
 #include "backend/mpi/mpi_transport.hpp"
 #include "core/error.hpp"
+#include "engine/batch.hpp"
 #include "verify/check.hpp"
 #include "verify/screen.hpp"
 
@@ -13,10 +14,8 @@ constexpr Index words = 16;  ///< at the start of the bounce buffer: the spare o
 Index small_chunk(Index chunk) { return std::max(chunk / 16, KiB); }
 
 Matrix whole(const View& view) {
-  const auto axis = [](Index extent) { return Axis::cyclic(extent, extent, 1); };
-  return Matrix::wrap(
-      {Distribution::row_by_row(axis(view.rows.count), axis(view.cols.count)), Residence::device, view.order},
-      view.type, 0, {view});
+  return Matrix::wrap({undivided(view.rows.count, view.cols.count), Residence::device, view.order}, view.type,
+                      0, {view});
 }
 
 }  // namespace
@@ -105,7 +104,7 @@ void Inspector::fail(Index page, const std::string& fault) {
   if (!std::exchange(verdict_.ok, false)) return;
   const bool inside = place_.row + place_.col > 0;
   verdict_.fault =
-      fmt::format("in {}page {}{}, {}", place_.batch, place_.pages[page],
+      fmt::format("in {}page {}{}, {}", place_.batch.empty() ? "" : place_.batch + ", ", place_.pages[page],
                   inside ? fmt::format(", from row {} and column {} on", place_.row, place_.col) : "", fault);
 }
 

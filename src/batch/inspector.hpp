@@ -13,7 +13,7 @@ class Inspector {
  public:
   /// Where the steps that follow are, for messages.
   struct Place {
-    std::string batch;  ///< empty, or such as "member 3, "
+    std::string batch;  ///< its name, if it has one
     Runs pages;
     Index row = 0;
     Index col = 0;

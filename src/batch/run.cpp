@@ -85,7 +85,7 @@ BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, cons
   std::vector<Round> rounds;
   std::vector<std::size_t> next(team.workers().size());
   double work = 0;
-  for (std::size_t number = 0; const PlannedBatch& planned : batches) {
+  for (const PlannedBatch& planned : batches) {
     const auto& [batch, sharing, tiling] = planned;
     if (merges(planned)) team.connect({team.size(), 1, team.size()});
     if (sharing.pieces.size() > 1) std::ranges::fill(next, rounds.size());
@@ -93,17 +93,12 @@ BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, cons
       const auto local = std::size_t(piece.worker - team.workers().front().number());
       if (local >= next.size()) continue;
       if (next[local] == rounds.size()) rounds.push_back({.merges = merges(planned)});
-      const Walk::Job job{team,
-                          team.workers()[local],
-                          *batch,
-                          piece,
-                          tiling,
-                          tiling.terms.check ? &inspectors[local] : nullptr,
-                          batches.size() == 1 ? "" : "member " + std::to_string(number) + ", "};
+      const Walk::Job job{team,   team.workers()[local],
+                          *batch, piece,
+                          tiling, tiling.terms.check ? &inspectors[local] : nullptr};
       rounds[next[local]++].walks.push_back(tiling.terms.fused ? Walk::fused(job) : Walk::of_products(job));
     }
     work += flops(batch->shape(), batch->type()) * double(batch->pages());
-    ++number;
   }
 
   const auto working = team.expect_on_gpus(30 + work / 1e11 / team.size());

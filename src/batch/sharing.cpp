@@ -132,10 +132,8 @@ StandIns::StandIns(Sharing& sharing, Reduction reduce, const Allocate& allocate,
     for_each_remote(piece, reduce, [&](Source& source, const Runs& rows, bool is_result) {
       const Stack& stack = source.stack;
       const Index pages = source.pages.count;
-      const auto whole = [](Index extent) { return Axis::cyclic(extent, extent, 1); };
-      Distribution layout = Distribution::row_by_row(whole(rows.count * (stack.downward() ? pages : 1)),
-                                                     whole(stack.cols * (stack.downward() ? 1 : pages)));
-      layout.base = piece.worker;
+      const Distribution layout = undivided(rows.count * (stack.downward() ? pages : 1),
+                                            stack.cols * (stack.downward() ? 1 : pages), piece.worker);
       const Matrix matrix = allocate({layout, Residence::device, stack.matrix.order()}, stack.matrix.type());
       bytes += layout.largest_share() * size_of(matrix.type());
       source.for_each_rectangle({Runs::range(0, pages), rows, Runs::range(0, stack.cols)},

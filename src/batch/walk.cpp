@@ -33,7 +33,7 @@ void Walk::enter_tile(Index first_kept) {
     rows_ = Runs::range(list.front(), list.back() + 1 - list.front());
   }
   if (job_.inspector != nullptr)
-    job_.inspector->move_to({job_.name, job_.piece.pages.at(pages_), kept_.start, cols_.start});
+    job_.inspector->move_to({job_.batch.name, job_.piece.pages.at(pages_), kept_.start, cols_.start});
 }
 
 void Walk::conclude() {

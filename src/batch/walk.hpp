@@ -16,7 +16,6 @@ class Walk {
     const Piece& piece;
     const Tiling& tiling;
     Inspector* inspector;  ///< null when nothing is checked
-    std::string name;      ///< see Inspector::Place
   };
 
   /// These are in product_walk.cpp and fused_walk.cpp.

@@ -41,16 +41,26 @@ std::optional<Product> Batch::folded() const {
   return Product{alpha, a.matrix, b->matrix, beta, beta == 0.0 ? Matrix() : c->matrix, result.matrix};
 }
 
+Distribution undivided(Index rows, Index cols, int worker) {
+  Distribution layout = Distribution::row_by_row(Axis::cyclic(rows, rows, 1), Axis::cyclic(cols, cols, 1));
+  layout.base = worker;
+  return layout;
+}
+
+static bool is_exact(const Choices& choices) { return choices.math == Math::reproducible || choices.moduli; }
+
+bool needs_grid(const Choices& choices) {
+  return is_exact(choices) || choices.grid || choices.tile || choices.algorithm || choices.lookahead;
+}
+
 BatchRoute route_of(const Batch& batch, int workers, const Choices& choices) {
   if (batch.folded()) return BatchRoute::folded;
-  const bool laid_out = choices.grid || choices.tile || choices.algorithm || choices.lookahead;
-  const bool exact = choices.math == Math::reproducible || choices.moduli;
   if (!batch.plain()) {
-    if (!laid_out && !exact) return BatchRoute::workers;
+    if (!needs_grid(choices)) return BatchRoute::workers;
     throw Error(Status::bad_input,
                 fmt::format("{} cannot go with weights, a row mask, a reduction or a C that is one column",
-                            exact ? "--math reproducible and --moduli"
-                                  : "--grid, --tile, --algorithm and --lookahead"),
+                            is_exact(choices) ? "--math reproducible and --moduli"
+                                              : "--grid, --tile, --algorithm and --lookahead"),
                 true);
   }
   if (batch.pages() == 0) return BatchRoute::workers;
@@ -58,7 +68,8 @@ BatchRoute route_of(const Batch& batch, int workers, const Choices& choices) {
   const double work = flops(batch.shape(), batch.type());
   const bool large = work >= 0x1p38 || (batch.pages() < workers && work >= 0x1p30);
   const bool narrower = choices.math == Math::tf32 || choices.math == Math::bf16;
-  return large || laid_out || exact || (narrower && work >= 0x1p33) ? BatchRoute::grid : BatchRoute::workers;
+  return large || needs_grid(choices) || (narrower && work >= 0x1p33) ? BatchRoute::grid
+                                                                      : BatchRoute::workers;
 }
 
 }  // namespace gridgemm::detail

@@ -40,6 +40,8 @@ struct Batch {
   Reduction reduce = Reduction::none;
   std::optional<Op> gram;  ///< b is a with this op, and the result is to be mirrored; see api/gram.hpp
 
+  std::string name;  ///< of a group's member, for messages
+
   [[nodiscard]] Index pages() const { return result.pages; }
   [[nodiscard]] Type type() const { return a.matrix.type(); }
 
@@ -62,6 +64,12 @@ struct Batch {
 constexpr Type result_type(Type type, Reduction reduce) {
   return reduce == Reduction::sumsq ? make_type(false, is_double(type)) : type;
 }
+
+/// All of a matrix on one worker.
+Distribution undivided(Index rows, Index cols, int worker = 0);
+
+/// Whether the choices can be kept only by an ordinary product.
+bool needs_grid(const Choices& choices);
 
 enum class BatchRoute {
   folded,   ///< as one ordinary product
