@@ -53,6 +53,13 @@ void Multiplier::describe() {
                                streaming_seconds(Residence::file, bytes, plan_, machine_);
 }
 
+void Multiplier::keep_native(const std::string& reason) {
+  const auto native = guarded_ ? tuned({}) : Candidate{plan_};
+  if (!native) throw Error(Status::bad_input, "the native product needs more memory", true);
+  guarded_ = false;
+  adopt(native->plan, reason);
+}
+
 void Multiplier::prepare() { detail::prepare(team_, stretch_.value_or(plan_), !guarded_); }
 
 void Multiplier::start(const Product& product) {
@@ -182,7 +189,7 @@ Slack slack_of(const Choices& choices, Type type, Index k) {
   // Tensor cores may cut an operand to TF32's 11 bits rather than round it.
   if (choices.math == Math::tf32) return {.relative = 0x1p-9 * (1 + 0x1p-10)};
   if (choices.math == Math::bf16) return {.relative = 0x1p-7 * (1 + 0x1p-8)};
-  return {.normwise = choices.moduli ? normwise_error(type, k, *choices.moduli) : 0};
+  return {.normwise = choices.moduli ? normwise_error(type, k, *choices.moduli) : choices.tolerance.value_or(0)};
 }
 
 }  // namespace gridgemm::detail

@@ -25,6 +25,9 @@ class Multiplier {
   /// The operands must lie as this says. The rest of it may change at each run.
   [[nodiscard]] const Plan& plan() const { return plan_; }
 
+  /// Under fast math: runs the vendor's GEMM from now on, and reports that reason. Collective.
+  void keep_native(const std::string& reason);
+
   /// Allocates and connects what does not depend on the data. Collective.
   void prepare();
 

@@ -11,6 +11,9 @@ enum class Method { native, tf32, bf16, residues };
 constexpr int usual_moduli(Type type) { return !is_double(type) ? 7 : is_complex(type) ? 15 : 14; }
 constexpr int most_moduli(Type type) { return is_complex(type) ? 21 : 20; }
 
+/// The most moduli keep this on any data. It is below the rounding of a double.
+inline constexpr double least_tolerance = 1e-16;
+
 inline constexpr Index deepest_residue_step = 65536;
 inline constexpr Index longest_residue_k = (Index{1} << 32) - 1;
 inline constexpr Index line_record_bytes = 4;  ///< what the guard keeps of each row of A and column of B

@@ -62,9 +62,21 @@ void validate_math(const Choices& choices, const Shape& shape, Type type) {
   if (choices.moduli && (*choices.moduli < 2 || *choices.moduli > most_moduli(type))) {
     throw bad_input("--moduli must be from 2 to {} for {}", most_moduli(type), name(type));
   }
-  if ((choices.math == Math::reproducible || choices.moduli) && shape.k > longest_residue_k) {
+  if (choices.tolerance) {
+    if (!residues) throw bad_input("--tolerance needs --math fast or --math reproducible");
+    if (choices.moduli) throw bad_input("--tolerance and --moduli both set the moduli; give only one");
+    if (!(*choices.tolerance >= least_tolerance && *choices.tolerance < 1))
+      throw bad_input("--tolerance must be at least {} and below 1", least_tolerance);
+  }
+  if (needs_residues(choices, type, shape.k) && shape.k > longest_residue_k) {
     throw bad_input("a product of residues needs k below 2^32, and k is {}", shape.k);
   }
+}
+
+bool needs_residues(const Choices& choices, Type type, Index k) {
+  const double native_bound = double(k + 2) * unit_roundoff(type) * (is_complex(type) ? 2 : 1);
+  return choices.math == Math::reproducible || choices.moduli ||
+         (choices.tolerance && *choices.tolerance < native_bound);
 }
 
 }  // namespace gridgemm::detail

@@ -120,14 +120,14 @@ std::vector<Candidate> rank_plans(const Problem& problem, int workers, const Cho
   const Arithmetic residues{Method::residues, choices.moduli.value_or(usual_moduli(problem.type))};
 
   Arithmetic first;
-  if (choices.math == Math::reproducible || choices.moduli) first = residues;
+  if (needs_residues(choices, problem.type, problem.shape.k)) first = residues;
   if (choices.math == Math::tf32 && machine.tensor_cores) first.method = Method::tf32;
   if (choices.math == Math::bf16 && machine.tensor_cores) first.method = Method::bf16;
   std::vector<Candidate> candidates = rank(first);
   if (candidates.empty()) throw refusal(problem.shape, needs, machine);
 
   // The guard's passes are spent even if it then turns the data down, so a close call stays native.
-  if (choices.math == Math::fast && !choices.moduli && problem.shape.k <= longest_residue_k) {
+  if (choices.math == Math::fast && first != residues && problem.shape.k <= longest_residue_k) {
     const std::vector<Candidate> faster = rank(residues);
     if (!faster.empty() && faster.front().cost.total < 0.95 * candidates.front().cost.total) return faster;
   }

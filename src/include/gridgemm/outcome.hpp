@@ -87,6 +87,7 @@ struct Outcome {
   bool gram = false;            ///< one triangle mirrors the other
   double operations = 0;        ///< of a job on files, by the usual count
   std::vector<Input> inputs;
+  double fallback_fraction = 0;  ///< of C, that `moduli` did not serve: it ran native, or in further passes
 };
 
 enum class Phase { read, multiply, verify, write };

@@ -56,7 +56,7 @@ enum class Algorithm {
 
 enum class Math {
   native,        ///< the vendor's GEMM
-  fast,          ///< 8-bit residues where they keep the error bound and are quicker; otherwise native
+  fast,          ///< 8-bit residues where they are as accurate as that and quicker; otherwise native
   reproducible,  ///< always residues: the same bits on any grid and back end
   tf32,          ///< for f32: tensor cores, which keep 11 bits of each operand
   bf16,          ///< likewise, with 8 bits
@@ -71,8 +71,10 @@ struct Choices {
   std::optional<Index> tile;
   std::optional<int> lookahead;  ///< steps whose panels are fetched ahead of the one being multiplied
   std::optional<Algorithm> algorithm;
-  Math math = Math::native;
+  Math math = Math::fast;
   std::optional<int> moduli;  ///< instead of the number that the data needs
+  /// An entry may err by this times the 2-norms of its row of op(A) and its column of op(B).
+  std::optional<double> tolerance;
 };
 
 /// Why a call failed. The values are the program's exit statuses.
