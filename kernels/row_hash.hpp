@@ -8,7 +8,7 @@ namespace gridgemm::detail::kernels {
 /// which the elements are taken. It is for accidents, and no defence against forgery.
 struct RowHash {
   using Input = u64;  ///< the column's key
-  static constexpr bool input_by_row = false;
+  static constexpr bool has_row_input = false;
   u64 sum = 0;
 
   template <class E>

@@ -1,7 +1,6 @@
-#include <array>
-
 #include "kernels/launch.hpp"
 #include "kernels/tiles.cuh"
+#include "kernels/warp.cuh"
 
 namespace gridgemm::detail::kernels {
 namespace {
@@ -20,24 +19,19 @@ __device__ void merge_into(RowSum& total, const RowSum& part) {
   if (part.irregular != 0) atomicAdd(&total.irregular, part.irregular);
 }
 
-__device__ void merge_into(RowRange& total, const RowRange& part) {
+__device__ void merge_into(RowStatistics& total, const RowStatistics& part) {
   atomicMax(&total.biased_top, part.biased_top);
   atomicMax(&total.negated_bottom, part.negated_bottom);
   atomicMax(&total.negated_last_bit, part.negated_last_bit);
+  atomicMax(&total.negated_stored_last_bit, part.negated_stored_last_bit);
   if (part.irregular != 0) atomicOr(&total.irregular, part.irregular);
+  atomicMax(&total.largest, part.largest);
+  atomicAdd(&total.nonzeros, part.nonzeros);
+  atomic_add(total.sum, part.sum);
+  atomic_add(total.squares, part.squares);
 }
 
-__device__ void merge_into(RowSizes& total, const RowSizes& part) {
-  // No count overflows into its neighbour, so they can be added in pairs.
-  const auto words = same_bits<std::array<unsigned long long, sizeof part / 8>>(part);
-#pragma unroll
-  for (int word = 0; word < int(words.size()); ++word)
-    atomicAdd(reinterpret_cast<unsigned long long*>(&total) + word, words[word]);
-}
-
-__device__ void merge_into(RowHash& total, const RowHash& part) {
-  atomicAdd(reinterpret_cast<unsigned long long*>(&total.sum), part.sum);
-}
+__device__ void merge_into(RowHash& total, const RowHash& part) { atomic_add(total.sum, part.sum); }
 
 /// Column-major: a thread for each row.
 template <class E, class Result>
@@ -48,7 +42,7 @@ __global__ void scan_across(View matrix, ScanFor<Result> scan, Tiling tiling) {
     if (i >= matrix.rows.count) return;
     const E* next = reinterpret_cast<const E*>(matrix.origin()) + i + col * matrix.ld;
     const int count = int(min(tiling.width, matrix.cols.count - col));
-    Result result;
+    Result result = scan.start(i);
     int j = 0;
     for (; j + batch <= count; j += batch) {
       E values[batch];
@@ -56,17 +50,17 @@ __global__ void scan_across(View matrix, ScanFor<Result> scan, Tiling tiling) {
       for (int b = 0; b < batch; ++b, next += matrix.ld) values[b] = *next;
 #pragma unroll
       for (int b = 0; b < batch; ++b)
-        result.add(values[b].conjugated_if(matrix.conjugate), scan.input(i, col + j + b));
+        result.add(values[b].conjugated_if(matrix.conjugate), scan.input(col + j + b));
     }
     for (; j < count; ++j, next += matrix.ld)
-      result.add(next->conjugated_if(matrix.conjugate), scan.input(i, col + j));
+      result.add(next->conjugated_if(matrix.conjugate), scan.input(col + j));
     merge_into(scan.results[i], result);
   });
 }
 
 /// Row-major: a warp for each row, or for a few that share each load of a column's input.
 template <class Result>
-constexpr int rows_per_warp = Result::input_by_row ? 1 : 4;
+constexpr int rows_per_warp = Result::has_row_input ? 1 : 4;
 
 template <class E, class Result>
 __global__ void scan_along(View matrix, ScanFor<Result> scan, Tiling tiling) {
@@ -78,7 +72,7 @@ __global__ void scan_along(View matrix, ScanFor<Result> scan, Tiling tiling) {
     const Index rows = matrix.rows.count - row;
     const int count = int(min(tiling.width, matrix.cols.count - col));
     if (rows <= 0) return;
-    Result results[height];
+    Result results[height] = {scan.start(row)};
     for (int j = threadIdx.x % lanes; j < count; j += batch * lanes) {
       E values[batch][height];
 #pragma unroll
@@ -90,19 +84,14 @@ __global__ void scan_along(View matrix, ScanFor<Result> scan, Tiling tiling) {
 #pragma unroll
       for (int b = 0; b < batch; ++b) {
         if (j + b * lanes >= count) break;
-        const auto input = scan.input(row, col + j + b * lanes);
+        const auto input = scan.input(col + j + b * lanes);
 #pragma unroll
         for (int r = 0; r < height; ++r) results[r].add(values[b][r].conjugated_if(matrix.conjugate), input);
       }
     }
 #pragma unroll
     for (int r = 0; r < height; ++r) {
-      for (int distance = lanes / 2; distance > 0; distance /= 2) {
-        auto words = same_bits<std::array<u32, sizeof(Result) / 4>>(results[r]);
-#pragma unroll
-        for (u32& word : words) word = __shfl_down_sync(~0U, word, distance);
-        results[r].merge(same_bits<Result>(words));
-      }
+      merge_over_warp(results[r]);
       if (threadIdx.x % lanes == 0 && r < rows) merge_into(scan.results[row + r], results[r]);
     }
   });

@@ -18,7 +18,7 @@ struct Weight {
 /// Sums over a row's finite elements. An element's magnitude is |re| + |im|.
 struct RowSum {
   using Input = Weight;
-  static constexpr bool input_by_row = false;
+  static constexpr bool has_row_input = false;
   Wide value;            ///< of element * weight.value
   double size = 0;       ///< of magnitude * weight.size
   double largest = 0;    ///< the largest term of that

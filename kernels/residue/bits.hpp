@@ -34,7 +34,13 @@ GRIDGEMM_SHARED int leading_zeros(u64 value) {
 #endif
 }
 
-GRIDGEMM_SHARED int trailing_zeros(u64 value) { return 63 - leading_zeros(value & (~value + 1)); }
+GRIDGEMM_SHARED int trailing_zeros(u64 value) {
+#ifdef __CUDA_ARCH__
+  return u32(value) != 0 ? __clz(int(__brev(u32(value)))) : 32 + __clz(int(__brev(u32(value >> 32))));
+#else
+  return __builtin_ctzll(value);
+#endif
+}
 
 GRIDGEMM_SHARED u32 high_product(u32 a, u32 b) {
 #ifdef __CUDA_ARCH__
@@ -72,7 +78,6 @@ GRIDGEMM_SHARED double power_of_two(int exponent) { return same_bits<double>(u64
 struct Parts {
   u64 mantissa = 0;
   int top = 0;
-  bool negative = false;
   bool nan = false;
   bool infinite = false;
 
@@ -80,7 +85,6 @@ struct Parts {
     const auto bits = same_bits<u64>(number);
     const auto biased = int(bits >> 52 & 2047);
     const u64 fraction = bits & ((u64{1} << 52) - 1);
-    negative = bits >> 63 != 0;
     mantissa = fraction | u64{1} << 52;
     top = biased - 1022;
     if (unsigned(biased - 1) < 2046) return;

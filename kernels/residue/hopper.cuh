@@ -73,6 +73,10 @@ __device__ inline void load_box_for_both(u32 to, const CUtensorMap& tensor, int 
       : "memory");
 }
 
+__device__ inline void prefetch(const void* global) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}
+
 /// Describes lines of 128 bytes under the 128-byte swizzle, in which groups of eight are 1024 bytes apart.
 __device__ inline u64 describe(u32 address) {
   return u64{1} << 62 | u64{1024 / 16} << 32 | u64{1} << 16 | (address & 0x3FFFF) >> 4;

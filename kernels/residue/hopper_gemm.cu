@@ -1,5 +1,3 @@
-
-
 #include "kernels/residue/hopper.cuh"
 #include "kernels/residue/launch.hpp"
 
@@ -23,15 +21,14 @@ constexpr int consumer_warps = 8;
 constexpr int shared_bytes = stages * stage_bytes + 1024;
 
 struct Work {
-  Planes sums;
+  int target_count;
+  std::array<Target, most_quarters> targets;
   int boxes;  ///< along k
   int down;   ///< tiles along the lines of x
   int across;
   Index tiles;  ///< in all planes
   int wave;     ///< clusters that run at once
   int turns;    ///< tiles per cluster
-
-  bool first;
 };
 
 struct Tile {
@@ -105,57 +102,110 @@ __device__ constexpr int sum_index(int piece, int word, int byte) {
   return piece / 2 * 32 + word * 8 + byte / 2 * 4 + piece % 2 * 2 + byte % 2;
 }
 
+/// Of this thread's first sum.
+__device__ int first_line(const Tile& at) { return at.line + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4; }
+
 /// Null outside the matrix.
-__device__ uint4* piece_address(const Work& work, const Tile& at, int piece) {
-  const int line = at.line + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 + piece % 2 * 8;
+__device__ uint4* piece_address(const Planes& sums, const Tile& at, int piece) {
+  const int line = first_line(at) + piece % 2 * 8;
   const int position = at.position + piece / 2 * 64 + threadIdx.x % 4 * 16;
-  if (line >= work.sums.lines || position >= work.sums.length) return nullptr;
-  return reinterpret_cast<uint4*>(work.sums.line(at.plane, line) + position);
+  if (line >= sums.lines || position >= sums.length) return nullptr;
+  return reinterpret_cast<uint4*>(sums.line(at.plane, line) + position);
 }
 
-__device__ void load_sums(Sums& sums, const Work& work, const Tile& at) {
-  uint4 old[8];
+/// Brings the residues that the tile will be added to into the L2 cache: 128 bytes for each thread.
+__device__ void prefetch_targets(const Work& work, const Tile& at) {
+  const int line = at.line + threadIdx.x / 2;
+  const int position = at.position + threadIdx.x % 2 * 128;
+  for (int t = 0; t < work.target_count; ++t) {
+    const Target& target = work.targets[t];
+    if (!target.first && line < target.sums.lines && position < target.sums.length)
+      prefetch(target.sums.line(at.plane, line) + position);
+  }
+}
+
+using Pieces = uint4[8];
+
+__device__ void load_pieces(Pieces& old, const Target& target, const Tile& at) {
 #pragma unroll
   for (int piece = 0; piece < 8; ++piece) {
-    const uint4* address = work.first ? nullptr : piece_address(work, at, piece);
+    const uint4* address = target.first ? nullptr : piece_address(target.sums, at, piece);
     old[piece] = address != nullptr ? __ldcs(address) : uint4{};
   }
-#pragma unroll
-  for (int piece = 0; piece < 8; ++piece) {
-    const auto [a, b, c, d] = old[piece];
-    u32 words[4] = {__byte_perm(a, c, 0x5410), __byte_perm(a, c, 0x7632), __byte_perm(b, d, 0x5410),
-                    __byte_perm(b, d, 0x7632)};
-    if (!work.first) transpose(words);
-#pragma unroll
-    for (int i = 0; i < 16; ++i) sums[sum_index(piece, i / 4, i % 4)] = words[i / 4] >> i % 4 * 8 & 255;
-  }
 }
 
-__device__ void store_sums(const Sums& sums, const Work& work, const Tile& at, const Modulus modulus) {
+__device__ uint4 reduce_piece(const Sums& sums, int piece, const Modulus& modulus) {
+  u32 words[4] = {};
+#pragma unroll
+  for (int i = 0; i < 16; ++i)
+    words[i / 4] += modulus.reduce(sums[sum_index(piece, i / 4, i % 4)]) << i % 4 * 8;
+  transpose(words);
+  const auto [a, b, c, d] = words;
+  return {__byte_perm(a, b, 0x5410), __byte_perm(c, d, 0x5410), __byte_perm(a, b, 0x7632),
+          __byte_perm(c, d, 0x7632)};
+}
+
+/// The sum or the difference of two words of residues, two bytes at a time in halves of a register.
+__device__ u32 add_residues(u32 old, u32 more, bool negative, u32 modulus) {
+  const u32 twice = modulus * 0x10001;
+  const auto add = [&](u32 bytes) {
+    const u32 term = __byte_perm(more, 0, bytes);
+    const u32 sum = __byte_perm(old, 0, bytes) + (negative ? twice - term : term);
+    return __viaddmin_u16x2(sum, (0x10000 - modulus) * 0x10001, sum);
+  };
+  return __byte_perm(add(0x4240), add(0x4341), 0x6240);
+}
+
+__device__ void store_residues(const Sums& sums, const Work& work, const Tile& at, const Modulus modulus) {
+  Pieces product;
+  Pieces old;
 #pragma unroll
   for (int piece = 0; piece < 8; ++piece) {
-    u32 words[4] = {};
+    // By now there are registers to spare, and the other pieces hide the loads.
+    if (piece == 4) load_pieces(old, work.targets[0], at);
+    product[piece] = reduce_piece(sums, piece, modulus);
+  }
+#pragma unroll 1
+  for (int t = 0; t < work.target_count; ++t) {
+    const Target& target = work.targets[t];
+    Pieces next = {};
+    if (t + 1 < work.target_count) load_pieces(next, work.targets[t + 1], at);
 #pragma unroll
-    for (int i = 0; i < 16; ++i)
-      words[i / 4] += modulus.reduce(sums[sum_index(piece, i / 4, i % 4)]) << i % 4 * 8;
-    transpose(words);
-    const auto [a, b, c, d] = words;
-    if (uint4* address = piece_address(work, at, piece)) {
-      __stcs(address, {__byte_perm(a, b, 0x5410), __byte_perm(c, d, 0x5410), __byte_perm(a, b, 0x7632),
-                       __byte_perm(c, d, 0x7632)});
+    for (int piece = 0; piece < 8; ++piece) {
+      uint4 sum = product[piece];
+      if (!target.first || target.negative) {
+        const auto add = [&](u32 x, u32 y) { return add_residues(x, y, target.negative, modulus.value); };
+        const uint4 was = old[piece];
+        sum = {add(was.x, sum.x), add(was.y, sum.y), add(was.z, sum.z), add(was.w, sum.w)};
+      }
+      if (uint4* address = piece_address(target.sums, at, piece)) __stcs(address, sum);
+      old[piece] = next[piece];
     }
   }
 }
 
+__device__ void store_magnitudes(const Sums& sums, const Target& target, const Tile& at) {
+#pragma unroll
+  for (int i = 0; i < 128; i += 2) {
+    const int line = first_line(at) + i / 2 % 2 * 8;
+    const int position = at.position + i / 4 * 8 + threadIdx.x % 4 * 2;
+    if (line >= target.sums.lines || position >= target.sums.length) continue;
+    auto* address = reinterpret_cast<uint2*>(target.sums.line(at.plane, line)) + position / 2;
+    const uint2 old = target.first ? uint2{} : *address;
+    *address = {min(old.x + sums[i], u32{saturated}), min(old.y + sums[i + 1], u32{saturated})};
+  }
+}
+
+template <bool Magnitudes>
 __device__ void consume(const Work& work, const ModulusTable& moduli, Ring ring) {
+  constexpr int prefetch_ahead = 8;  // boxes
   const u32 lane = threadIdx.x % 32;
   const u32 own_lines = __shfl_sync(~0U, threadIdx.x / 128, 0) * (box_bytes / 2);
   const auto release_previous = [&] {  // in both blocks, since both write into it
     if (lane < 2) ring.emptied(1).arrive_in(lane);
   };
   for_each_tile(work, [&](const Tile& at) {
-    Sums sums;
-    load_sums(sums, work, at);
+    Sums sums = {};
     pin(sums);
     for (int box = 0; box < work.boxes; ++box, ++ring.turn) {
       ring.filled().wait(ring.parity());
@@ -167,14 +217,20 @@ __device__ void consume(const Work& work, const ModulusTable& moduli, Ring ring)
       commit_products();
       await_products<1>();
       if (box > 0) release_previous();
+      if (!Magnitudes && box == max(work.boxes - prefetch_ahead, 0)) prefetch_targets(work, at);
     }
     await_products<0>();
     pin(sums);
     release_previous();
-    store_sums(sums, work, at, moduli.of[at.plane % moduli.planes]);
+    if constexpr (Magnitudes) {
+      store_magnitudes(sums, work.targets[0], at);
+    } else {
+      store_residues(sums, work, at, moduli.of[at.plane]);
+    }
   });
 }
 
+template <bool Magnitudes>
 __global__ __cluster_dims__(2, 1, 1) __launch_bounds__(32 * (consumer_warps + 1), 1) void multiply(
     const __grid_constant__ CUtensorMap x, const __grid_constant__ CUtensorMap y,
     const __grid_constant__ Work work, const __grid_constant__ ModulusTable moduli) {
@@ -188,7 +244,7 @@ __global__ __cluster_dims__(2, 1, 1) __launch_bounds__(32 * (consumer_warps + 1)
   }
   sync_cluster();
   if (__shfl_sync(~0U, threadIdx.x / 32, 0) < consumer_warps) {
-    consume(work, moduli, ring);
+    consume<Magnitudes>(work, moduli, ring);
   } else if (threadIdx.x % 32 == 0) {
     produce(x, y, work, ring);
   }
@@ -200,18 +256,17 @@ __global__ __cluster_dims__(2, 1, 1) __launch_bounds__(32 * (consumer_warps + 1)
 void multiply_on_hopper(cudaStream_t stream, const CUtensorMap& x, const CUtensorMap& y,
                         const PlaneProduct& call, const ModulusTable& moduli, int multiprocessors) {
   constexpr int boxes_per_cluster = 128;  // shallow tiles are too short to be worth a launch each
-  Work work{call.sums, int(call.x.length / hopper_box), int(ceil_div(call.x.lines, tile)),
-            int(ceil_div(call.y.lines, tile))};
-  work.tiles = Index{work.down} * work.across * call.products * moduli.planes;
+  Work work{call.target_count, call.targets, int(call.x.length / hopper_box),
+            int(ceil_div(call.x.lines, tile)), int(ceil_div(call.y.lines, tile))};
+  work.tiles = Index{work.down} * work.across * moduli.planes;
   work.wave = multiprocessors / 2;
   work.turns = std::max(boxes_per_cluster / work.boxes, 1);
-
-  work.first = call.first;
   const Index per_round = Index{work.wave} * work.turns;
   const Index clusters =
       work.tiles / per_round * work.wave + std::min<Index>(work.tiles % per_round, work.wave);
-  cudaFuncSetAttribute(multiply, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
-  multiply<<<unsigned(2 * clusters), 32 * (consumer_warps + 1), shared_bytes, stream>>>(x, y, work, moduli);
+  const auto kernel = moduli.of[0].value == 0 ? multiply<true> : multiply<false>;
+  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  kernel<<<unsigned(2 * clusters), 32 * (consumer_warps + 1), shared_bytes, stream>>>(x, y, work, moduli);
 }
 
 }  // namespace gridgemm::detail::kernels

@@ -3,7 +3,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
-#include "kernels/residue/operands.hpp"
+#include "kernels/residue/magnitudes.hpp"
 
 // The CUDA kernels behind ResidueKernels, whose methods give their contracts. Nothing is empty. The caller
 // checks cudaGetLastError.
@@ -11,14 +11,16 @@
 namespace gridgemm::detail::kernels {
 
 void split(cudaStream_t stream, const SplitCall& call, const SplitTable& table);
+void take_magnitudes(cudaStream_t stream, const SplitCall& call, int planes);
+void assess(cudaStream_t stream, const AssessCall& call);
 void round_to_bf16(cudaStream_t stream, const View& from, const Planes& to);
 void widen(cudaStream_t stream, const Residues& from, const Residues& to, int planes);
 void rebuild(cudaStream_t stream, const RebuildCall& call, const Moduli& moduli);
 void mark_infinities(cudaStream_t stream, const PlaneProduct& call, int planes);
 
-/// Adds a dense array of integer products, with lines of `ld`, into the first plane of `sums`.
-void accumulate(cudaStream_t stream, const std::int32_t* products, Index ld, const Planes& sums,
-                const Modulus& modulus, bool first);
+/// Adds a dense array of integer products, with lines of `ld`, into the target's first plane.
+void accumulate(cudaStream_t stream, const std::int32_t* products, Index ld, const Target& target,
+                const Modulus& modulus);
 
 /// A PlaneProduct but for its infinities, in one kernel, on compute capability 9.0 alone. `x` and `y`
 /// describe the operands' planes in boxes of hopper_box x hopper_box x 1, with the 128-byte swizzle.

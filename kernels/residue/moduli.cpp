@@ -64,8 +64,7 @@ struct Plane {
 RebuildTable::Pair rebuild_pair(std::span<const u32> moduli, std::span<const Plane> planes, bool complex) {
   const u32 own = complex || planes.size() == 1 ? planes[0].modulus : planes[0].modulus * planes[1].modulus;
   const int shift = std::max(RebuildTable::fraction_bits + 2 - int(std::bit_width(own)), 0);
-  RebuildTable::Pair pair{.multiple = 512 * own,
-                          .weight = {1},
+  RebuildTable::Pair pair{.weight = {1},
                           .inverse = u32((u64{1} << (32 + RebuildTable::fraction_bits - shift)) / own),
                           .shift = shift};
   u64 others = 1;  // the weight, modulo `own`
@@ -99,9 +98,8 @@ Moduli make_tables(std::span<const u32> moduli, bool complex) {
   // By Cauchy and Schwarz an entry is then within product / 2, by more than the error in counting its
   // multiples.
   tables.largest_norm = std::sqrt(product / 2) * (1 - 0x1p-10);
-  tables.split.words = tables.largest_norm < 0x1p30   ? 1
-                       : tables.largest_norm < 0x1p62 ? 2
-                                                      : 3;  // with room for a sum of two
+  // One operand may reach twice that if the other leaves it room, and Strassen's identities add two elements.
+  tables.split.words = tables.largest_norm < 0x1p28 ? 1 : tables.largest_norm < 0x1p60 ? 2 : 3;
   tables.rebuild.limbs = product < 0x1p64 ? 2 : product < 0x1p128 ? 4 : 5;
 
   std::vector<Plane> planes;

@@ -16,7 +16,7 @@ constexpr int most_moduli(bool complex) { return complex ? 21 : 20; }
 inline constexpr Index deepest_product = 65536;
 
 struct Modulus {
-  u32 value = 1;
+  u32 value = 0;    ///< 0 for none: the plane holds magnitudes
   u32 inverse = 0;  ///< 2^32 / value, rounded down
   u32 bias = 0;     ///< a multiple of it above 2^30
 
@@ -56,7 +56,6 @@ struct RebuildTable {
   static constexpr int fraction_bits = 16;
   struct Pair {
     std::array<u32, 2> factors;  ///< for re and im: 16 bits for each of the two residues
-    u32 multiple;                ///< of the pair's moduli, above any digit
     Limbs weight;                ///< of the digit: the product of all other moduli
     u32 inverse;                 ///< weight / product, in units of 2^(shift - 32 - fraction_bits)
     int shift;

@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "kernels/residue/logarithm.hpp"
 #include "kernels/residue/moduli.hpp"
 #include "kernels/residue/statistics.hpp"
 #include "kernels/residue/strassen.hpp"
@@ -13,18 +14,18 @@ namespace gridgemm::detail::kernels {
 template <int Value>
 using Constant = std::integral_constant<int, Value>;
 
-/// Logarithms of sizes are integers, in this many steps per bit.
-inline constexpr int log_steps = 32;
-
-/// What the guard found out about a line.
-struct alignas(4) Line {
-  std::int16_t size_bits;   ///< the logarithm of a bound on its norm: whole bits,
-  std::uint8_t size_steps;  ///< and the steps beyond those
-  std::uint8_t irregular;   ///< holds_nan | holds_infinity
-
-  static Line of(int size, int irregular) {
-    return {std::int16_t(size >> 5), std::uint8_t(size & 31), std::uint8_t(irregular)};
-  }
+/// What the guard found out about a line, once it is balanced. Logarithms are in log_steps, and rounded up.
+struct Line {
+  int size = 0;  ///< the logarithm of its 2-norm
+  u32 nonzeros = 0;
+  // These four logarithms are relative to `size`.
+  std::int16_t sum = 0;              ///< of its 1-norm
+  std::int16_t largest = 0;          ///< of its largest element
+  std::int16_t last_bit = 0;         ///< of the unit that its elements are multiples of, as they are stored
+  std::int16_t exact = 0;            ///< the least Lines::limit that rounds none of its elements
+  std::int16_t magnitude_scale = 0;  ///< for the GEMM of magnitudes, it is multiplied by 2 to this
+  std::uint8_t block = 0;            ///< its row or column in a BlockMap
+  std::uint8_t irregular = 0;        ///< holds_nan | holds_infinity
 };
 
 /// Some of a worker's lines, and how they become integers.
@@ -32,16 +33,35 @@ struct Lines {
   const Line* all = nullptr;
   Runs at;
   int limit = 0;  ///< the logarithm that a line's size is scaled up to, at most
-  /// Only parts whose top, once scaled, is in (lowest, highest] take part; the rest count as zero.
+  /// Only parts that are at least 2^lowest and below 2^highest, once scaled, take part; the rest count as
+  /// zero.
   int lowest = -1;
   int highest = 128;
 
-  GRIDGEMM_SHARED Line operator[](Index i) const { return all[at[i]]; }
+  GRIDGEMM_SHARED const Line& operator[](Index i) const { return all[at[i]]; }
 
   /// A line is multiplied by 2 to this.
-  [[nodiscard]] GRIDGEMM_SHARED int scale(Line line) const {
-    return ((limit - line.size_steps) >> 5) - line.size_bits;
-  }
+  [[nodiscard]] GRIDGEMM_SHARED int scale(const Line& line) const { return (limit - line.size) >> log_shift; }
+};
+
+/// Something for each of the guard's blocks of C.
+template <class T>
+struct BlockMap {
+  T* data = nullptr;
+  int row_stride = 0;
+  int col_stride = 0;
+
+  GRIDGEMM_SHARED T& operator()(int row, int col) const { return data[row * row_stride + col * col_stride]; }
+  [[nodiscard]] BlockMap transposed() const { return {data, col_stride, row_stride}; }
+};
+
+/// What the guard holds an entry of C to.
+struct EntryRules {
+  Index k = 0;
+  int precision = 0;  ///< the logarithm of 1 / u
+  bool complex = false;
+  /// Unless this is unbounded, no moduli serve lines that are not finite, or whose sizes add up to more.
+  int ceiling = unbounded;
 };
 
 /// Planes of bytes. Byte l of line i of plane p is at data[p * plane + i * ld + l]. `data`, `ld` and `plane`
@@ -57,7 +77,16 @@ struct Planes {
   [[nodiscard]] GRIDGEMM_SHARED std::byte* line(int p, Index i) const { return data + p * plane + i * ld; }
 };
 
-/// The residues of some entries of C, or sums of them over layers, in unsigned words of 1, 2 or 4 bytes.
+/// Sums of products of magnitudes stop here. All their terms are positive, so their order does not matter.
+inline constexpr u32 saturated = 1U << 30;
+
+GRIDGEMM_SHARED u32 load_word(const std::byte* at, int word) {
+  if (word == 1) return u32(*at);
+  if (word == 8) return u32(std::min(*reinterpret_cast<const u64*>(at), u64{saturated}));
+  return word == 2 ? *reinterpret_cast<const std::uint16_t*>(at) : *reinterpret_cast<const u32*>(at);
+}
+
+/// The planes of some entries of C, or sums of them over layers, in unsigned words of 1, 2, 4 or 8 bytes.
 struct Residues {
   View at;  ///< its offsets count `step` bytes each
   Index step = 1;
@@ -69,32 +98,54 @@ struct Residues {
   }
 };
 
-/// An operand's lines, as the rows of the plain view `from`, become planes of signed residues. `to.length` is
-/// a multiple of 128, and zeros fill it. With `infinities`, one more plane holds each element's Kind.
+/// An operand's lines, as the rows of the plain view `from`, become planes of signed residues, or of
+/// magnitudes. `to.length` is a multiple of 128, and zeros fill it. With `infinities`, one more plane holds
+/// each element's Kind.
 struct SplitCall {
   View from;
   Lines lines;
   Planes to;
   bool infinities = false;
-  /// If set, `to` has the size of a quarter, and has each of Strassen's seven sums of quarters, one after
-  /// another.
-  bool quartered = false;
-  Mixture mixture{};
+  Quarters quarters;  ///< of the size of `to`, whose sum is taken
+  const std::int16_t* shifts =
+      nullptr;  ///< if there are any, column l is balanced by 2^(direction * shifts[l])
+  int direction = 1;
+
+  [[nodiscard]] GRIDGEMM_SHARED int shift(Index l) const {
+    return shifts == nullptr || l >= from.cols.count ? 0 : direction * shifts[l];
+  }
 };
 
-/// sums(p, i, j) += x(p, i, :) . y(p, j, :), modulo plane p's modulus, as unsigned residues. With
-/// `infinities`, two more planes say whether an entry has a term of plus infinity, and one of minus infinity.
+/// Planes that a product is added into, as far as they reach.
+struct Target {
+  Planes sums;
+  bool first = false;  ///< the sums start from zero
+  bool negative = false;
+
+  /// For unsigned residues in bytes, or with no modulus for sums of magnitudes in words of 4 bytes.
+  GRIDGEMM_SHARED void add(int p, Index i, Index j, std::int32_t product, const Modulus& modulus) const {
+    if (modulus.value == 0) {
+      u32& sum = reinterpret_cast<u32*>(sums.line(p, i))[j];
+      sum = std::min(u32(product) + (first ? 0 : sum), u32{saturated});
+    } else {
+      std::byte& sum = sums.line(p, i)[j];
+      sum = std::byte(modulus.reduce((negative ? -product : product) + (first ? 0 : int(sum))));
+    }
+  }
+};
+
+/// Adds x(p, i, :) . y(p, j, :) to each target's sums(p, i, j), modulo plane p's modulus. With `infinities`,
+/// two more planes say whether an entry has a term of plus infinity, and one of minus infinity.
 struct PlaneProduct {
   Planes x;
   Planes y;
-  Planes sums;
+  int target_count = 1;
+  std::array<Target, most_quarters> targets;
   Lines x_lines;
   Lines y_lines;
-  bool first = false;  ///< the sums start from zero
   bool infinities = false;
   std::byte* workspace = nullptr;
   Index workspace_bytes = 0;
-  int products = 1;  ///< how many sets of planes there are, one after another
 };
 
 /// to = alpha * (the entries that `from` stands for) + beta * to. Both are plain, and residues in single
@@ -107,7 +158,7 @@ struct RebuildCall {
   Wide alpha;
   Wide beta;
   View to;
-  Terms terms;  ///< which sets of planes add up to the residues
+  BlockMap<const std::uint8_t> skipped;  ///< if there is one, `to` stays as it is where this is not 0
 };
 
 }  // namespace gridgemm::detail::kernels

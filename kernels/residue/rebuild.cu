@@ -2,6 +2,7 @@
 #include "kernels/residue/rebuild.hpp"
 #include "kernels/residue/split.hpp"
 #include "kernels/tiles.cuh"
+#include "kernels/warp.cuh"
 
 // The kernels that work on one entry of C at a time.
 
@@ -52,14 +53,48 @@ __global__ void mark_entries(PlaneProduct call, int planes, Tiling tiling) {
 }
 
 /// Four entries per thread.
-__global__ void accumulate_entries(const int4* products, Index ld, Planes sums, Modulus modulus, bool first,
+__global__ void accumulate_entries(const int4* products, Index ld, Target target, Modulus modulus,
                                    Tiling tiling) {
-  for_each_entry(tiling, ceil_div(sums.length, 4), sums.lines, [&](Index j, Index i) {
-    uchar4& sum = reinterpret_cast<uchar4*>(sums.line(0, i))[j];
-    const uchar4 old = first ? uchar4{} : sum;
-    const int4 add = products[i * (ld / 4) + j];
-    sum = make_uchar4(modulus.reduce(add.x + old.x), modulus.reduce(add.y + old.y),
-                      modulus.reduce(add.z + old.z), modulus.reduce(add.w + old.w));
+  for_each_entry(tiling, ceil_div(target.sums.length, 4), target.sums.lines, [&](Index j, Index i) {
+    const auto terms = same_bits<std::array<std::int32_t, 4>>(products[i * (ld / 4) + j]);
+    if (modulus.value == 0) {
+      for (int t = 0; t < 4; ++t) target.add(0, i, 4 * j + t, terms[t], modulus);
+      return;
+    }
+    u32& word = reinterpret_cast<u32*>(target.sums.line(0, i))[j];
+    const u32 old = target.first ? 0 : word;
+    u32 sums = 0;
+#pragma unroll
+    for (int t = 0; t < 4; ++t)
+      sums |= modulus.reduce((target.negative ? -terms[t] : terms[t]) + int(old >> 8 * t & 255)) << 8 * t;
+    word = sums;
+  });
+}
+
+/// A thread takes a row. Where a warp's rows are in one block of C, as they mostly are, one lane updates it
+/// for all.
+__global__ void assess_entries(const __grid_constant__ AssessCall call, Tiling tiling) {
+  tiling.for_each([&](Index i, Index j) {
+    i += threadIdx.x;
+    const Index rows = call.from.at.rows.count;
+    const Index end = min(j + tiling.width, call.from.at.cols.count);
+    const Line row = call.rows[min(i, rows - 1)];
+    const bool together = __all_sync(~0U, row.block == __shfl_sync(~0U, row.block, 0));
+    while (j < end) {
+      const int across = call.cols[j].block;
+      BlockNeeds needs;
+      for (; j < end; ++j) {
+        const Line col = call.cols[j];
+        if (col.block != across) break;
+        if (i < rows) call.add(needs, i, j, row, col);
+      }
+      if (together) merge_over_warp(needs);
+      if (together && threadIdx.x % 32 != 0) continue;
+      BlockNeeds& total = call.blocks(row.block, across);
+      atomic_add(total.small_spreads, needs.small_spreads);
+      atomic_add(total.large_spreads, needs.large_spreads);
+      atomicMax(&total.limit, needs.limit);
+    }
   });
 }
 
@@ -83,11 +118,16 @@ void mark_infinities(cudaStream_t stream, const PlaneProduct& call, int planes) 
   mark_entries<<<tiling.blocks(), threads, 0, stream>>>(call, planes, tiling);
 }
 
-void accumulate(cudaStream_t stream, const std::int32_t* products, Index ld, const Planes& sums,
-                const Modulus& modulus, bool first) {
-  const Tiling tiling = tiling_of(ceil_div(sums.length, 4), sums.lines);
+void accumulate(cudaStream_t stream, const std::int32_t* products, Index ld, const Target& target,
+                const Modulus& modulus) {
+  const Tiling tiling = tiling_of(ceil_div(target.sums.length, 4), target.sums.lines);
   accumulate_entries<<<tiling.blocks(), threads, 0, stream>>>(reinterpret_cast<const int4*>(products), ld,
-                                                              sums, modulus, first, tiling);
+                                                              target, modulus, tiling);
+}
+
+void assess(cudaStream_t stream, const AssessCall& call) {
+  const Tiling tiling(call.from.at.rows.count, call.from.at.cols.count, threads, 64);
+  assess_entries<<<tiling.blocks(), threads, 0, stream>>>(call, tiling);
 }
 
 }  // namespace gridgemm::detail::kernels

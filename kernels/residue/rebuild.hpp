@@ -16,19 +16,15 @@
 
 namespace gridgemm::detail::kernels {
 
-GRIDGEMM_SHARED u32 load_word(const std::byte* at, int word) {
-  if (word == 1) return u32(*at);
-  return word == 2 ? *reinterpret_cast<const std::uint16_t*>(at) : *reinterpret_cast<const u32*>(at);
-}
-
-/// Copies one entry's residues into wider words, in which layers can add them.
+/// Copies one entry's planes into wider words, in which layers can add them.
 GRIDGEMM_SHARED void widen(const Residues& from, const Residues& to, int planes, Index i, Index j) {
   const std::byte* source = from.entry(i, j);
   std::byte* target = to.entry(i, j);
   for (int p = 0; p * to.plane < to.step; ++p) {
-    const u32 residue = p < planes ? u32(source[p * from.plane]) : 0;
-    if (to.word == 2) reinterpret_cast<std::uint16_t*>(target)[p] = std::uint16_t(residue);
-    if (to.word == 4) reinterpret_cast<u32*>(target)[p] = residue;
+    const u32 value = p < planes ? load_word(source + p * from.plane, from.word) : 0;
+    if (to.word == 2) reinterpret_cast<std::uint16_t*>(target)[p] = std::uint16_t(value);
+    if (to.word == 4) reinterpret_cast<u32*>(target)[p] = value;
+    if (to.word == 8) reinterpret_cast<u64*>(target)[p] = value;
   }
 }
 
@@ -55,8 +51,7 @@ GRIDGEMM_SHARED Real round_and_scale(const std::array<u32, Limbs>& limbs, int ex
   const u64 spill = u64{next} << shift;
   // The lowest bit stands for all that is cut off, which is enough to round correctly.
   const auto rounded = double(Real(head << shift | spill >> 32 | ((u32(spill) | rest) != 0 ? 1 : 0)));
-  exponent = std::min(std::max(exponent - shift, -1400), 1400);
-  return Real(rounded * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2));
+  return Real(times_power_of_two(rounded, exponent - shift));
 }
 
 /// Finds the integer of least magnitude that has the given residues.
@@ -110,9 +105,10 @@ class Rebuilder {
         to_(elements<E>(call.to) + call.to.rows.start + i + call.to.cols.start * call.to.ld) {
     GRIDGEMM_UNROLL
     for (int g = 0; g < Group; ++g) {
-      const Line line = call.rows[g < rows_ ? i + g : i];
+      const Line& line = call.rows[g < rows_ ? i + g : i];
       scales_[g] = call.rows.scale(line);
       irregular_ |= line.irregular << 2 * g;
+      blocks_ |= u32{line.block} << 8 * g;
     }
   }
 
@@ -129,6 +125,8 @@ class Rebuilder {
       E value = E::of(re[g].template scaled<Real>(table_, exponent),
                       E::is_complex ? im[g].template scaled<Real>(table_, exponent) : 0);
       if (g >= rows_) break;
+      if (call_.skipped.data != nullptr && call_.skipped(int(blocks_ >> 8 * g & 255), line.block) != 0)
+        continue;
       if (const int irregular = (irregular_ >> 2 * g & 3) | line.irregular; irregular != 0)
         value = irregular_value(entry + g, irregular);
       E& target = to_[j * call_.to.ld + g];
@@ -144,52 +142,31 @@ class Rebuilder {
  private:
   using Real = typename E::Real;
   using Limits = std::numeric_limits<Real>;
-  static constexpr int parts = E::is_complex ? 2 : 1;
   static constexpr int batch = E::is_complex ? 6
                                : Limbs == 2  ? 8
                                              : 14;  ///< planes whose loads are in flight together
-  using Digits = std::array<u32, std::size_t{batch} / 2 * Group * parts>;
 
-  GRIDGEMM_SHARED void add_planes(const std::byte* entry, std::array<Remainders<Limbs>, Group>& re,
+  GRIDGEMM_SHARED void add_planes(const std::byte* next, std::array<Remainders<Limbs>, Group>& re,
                                   std::array<Remainders<Limbs>, Group>& im) const {
     GRIDGEMM_ROLLED
     for (int from = 0; from < table_.planes; from += batch) {
-      Digits digits{};
-      GRIDGEMM_ROLLED
-      for (int term = 0; term < call_.terms.count; ++term) {
-        add_digits(entry + (call_.terms.products[term] * table_.planes + from) * call_.from.plane, from,
-                   digits);
-        if (term > 0 || call_.terms.count < 4) continue;
-        for_each_digit(from, digits, [](u32& digit, const RebuildTable::Pair& pair, int, int, int) {
-          digit = pair.multiple - digit;
-        });
+      std::array<u32, batch> words{};
+      GRIDGEMM_UNROLL
+      for (int b = 0; b < batch; ++b, next += call_.from.plane) {
+        if (from + b >= table_.planes) continue;
+        words[b] = Group == 4 ? load_word(next, 4)
+                              : moduli_.of[from + b].reduce(std::int32_t(load_word(next, call_.from.word)));
       }
-      for_each_digit(from, digits, [&](u32 digit, const RebuildTable::Pair& pair, int, int g, int part) {
-        (part == 0 ? re : im)[g].add(digit, pair);
-      });
-    }
-  }
-
-  GRIDGEMM_SHARED void add_digits(const std::byte* next, int from, Digits& digits) const {
-    std::array<u32, batch> words{};
-    GRIDGEMM_UNROLL
-    for (int b = 0; b < batch; ++b, next += call_.from.plane) {
-      if (from + b >= table_.planes) continue;
-      words[b] = Group == 4 ? load_word(next, 4)
-                            : moduli_.of[from + b].reduce(std::int32_t(load_word(next, call_.from.word)));
-    }
-    for_each_digit(from, digits, [&](u32& digit, const RebuildTable::Pair& pair, int b, int g, int part) {
-      digit = dot_halves(pair.factors[part], words[b], words[b + 1], g, digit);
-    });
-  }
-
-  /// Calls visit(digit, its pair, that pair's first plane in the batch, its row, 0 for re or 1 for im).
-  template <class Visit>
-  GRIDGEMM_SHARED void for_each_digit(int from, Digits& digits, Visit visit) const {
-    GRIDGEMM_UNROLL
-    for (int i = 0; i < int(digits.size()); ++i) {
-      const int pair = i / (Group * parts);
-      visit(digits[i], table_.of[from / 2 + pair], 2 * pair, i / parts % Group, i % parts);
+      GRIDGEMM_UNROLL
+      for (int b = 0; b < batch; b += 2) {
+        if (from + b >= table_.planes) break;
+        const RebuildTable::Pair& pair = table_.of[(from + b) / 2];
+        GRIDGEMM_UNROLL
+        for (int g = 0; g < Group; ++g) {
+          re[g].add(dot_halves(pair.factors[0], words[b], words[b + 1], g, 0), pair);
+          if (E::is_complex) im[g].add(dot_halves(pair.factors[1], words[b], words[b + 1], g, 0), pair);
+        }
+      }
     }
   }
 
@@ -211,6 +188,7 @@ class Rebuilder {
   E* to_;
   std::array<int, Group> scales_{};
   int irregular_ = 0;  ///< two bits for each row
+  u32 blocks_ = 0;     ///< and a byte
 };
 
 /// Calls work(E, limbs, group) with constants for a call and a table.

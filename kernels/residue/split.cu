@@ -1,6 +1,7 @@
 #include <cuda_bf16.h>
 
 #include "kernels/residue/launch.hpp"
+#include "kernels/residue/magnitudes.hpp"
 #include "kernels/residue/split.hpp"
 #include "kernels/tiles.cuh"
 
@@ -19,10 +20,11 @@ Tiling tiling_of(const View& from, Index line_count, Index length) {
 }
 
 /// Calls work(line, k, elements) for each group of elements in this block's tiles, with that group of each of
-/// one or four quarters of the size of `to`. Beyond the operand they are zero. They pass through shared
+/// `Count` quarters of the size of `to`. Beyond the operand they are zero. They pass through shared
 /// memory, so that reads are coalesced in either order.
-template <class E, int Quarters, class Work>
-__device__ void for_each_group(const View& from, const Planes& to, const Tiling& tiling, Work work) {
+template <class E, int Count, class Work>
+__device__ void for_each_group(const View& from, const Planes& to, const Quarters& quarters,
+                               const Tiling& tiling, Work work) {
   __shared__ E tile[lines][depth + 1];
   const bool by_columns = from.order == Order::column_major;
   const int thread = threadIdx.y * lanes + threadIdx.x;
@@ -35,18 +37,20 @@ __device__ void for_each_group(const View& from, const Planes& to, const Tiling&
   const auto place = [](int l) { return l % group * lanes + l / group; };
 
   tiling.for_each([&](Index down, Index across) {
-    E values[Quarters][group];
+    E values[Count][group];
 #pragma unroll
-    for (int q = 0; q < Quarters; ++q) {
-      const Index i = down + inner + (by_columns ? q / 2 * to.lines : q % 2 * to.length);
-      const Index o = across + outer + (by_columns ? q % 2 * to.length : q / 2 * to.lines);
+    for (int q = 0; q < Count; ++q) {
+      const Index first_line = quarters.terms[q].row * to.lines;
+      const Index first_k = quarters.terms[q].col * to.length;
+      const Index i = down + inner + (by_columns ? first_line : first_k);
+      const Index o = across + outer + (by_columns ? first_k : first_line);
       const E* source = elements<E>(from) + inners.start + i + (outers.start + o) * from.ld;
       const Index left = i < inners.count ? outers.count - o : 0;
 #pragma unroll
       for (int n = 0; n < group; ++n) values[q][n] = n * stride < left ? source[n * stride * from.ld] : E{};
     }
 #pragma unroll
-    for (int q = 0; q < Quarters; ++q) {
+    for (int q = 0; q < Count; ++q) {
 #pragma unroll
       for (int n = 0; n < group; ++n) {
         const int at = outer + n * stride;
@@ -67,50 +71,58 @@ __device__ u32 low_bytes(u32 a, u32 b, u32 c, u32 d) {
   return __byte_perm(__byte_perm(a, b, 0x40), __byte_perm(c, d, 0x40), 0x5410);
 }
 
-template <class E, int Words, int Quarters>
-__global__ __launch_bounds__(lanes* lines,
-                             E::is_complex || Words == 3 ? 1
-                             : Quarters == 4             ? 2
-                                             : 3) void split_planes(const __grid_constant__ SplitCall call,
-                                                                    const __grid_constant__ SplitTable table,
-                                                                    Tiling tiling) {
-  for_each_group<E, Quarters>(
-      call.from, call.to, tiling, [&](Index line, Index k, const E(&mine)[Quarters][group]) {
-        Integers<E, Words> quarters[Quarters][group];
+template <class E, int Words>
+constexpr int resident_blocks = Words == 3 || sizeof(E) == 16 ? 2 : 3;
+
+template <class E, int Words, int Count>
+__global__ __launch_bounds__(lanes* lines, Count > 2 ? 2 : resident_blocks<E, Words>) void split_planes(
+    const __grid_constant__ SplitCall call, const __grid_constant__ SplitTable table, Tiling tiling) {
+  for_each_group<E, Count>(
+      call.from, call.to, call.quarters, tiling, [&](Index line, Index k, const E(&mine)[Count][group]) {
+        Integers<E, Words> x[group];
 #pragma unroll
-        for (int q = 0; q < Quarters; ++q) {
+        for (int q = 0; q < Count; ++q) {
+          const Quarters::Term term = call.quarters.terms[q];
           const int scale =
-              call.lines.scale(call.lines[min(line + q / 2 * call.to.lines, call.from.rows.count - 1)]);
+              call.lines.scale(call.lines[min(line + term.row * call.to.lines, call.from.rows.count - 1)]);
+          if (call.shifts == nullptr) {  // so that the powers of two are made once
 #pragma unroll
-          for (int g = 0; g < group; ++g) quarters[q][g] = {mine[q][g], scale, call.lines};
+            for (int g = 0; g < group; ++g) x[g].add(term.sign, {mine[q][g], scale, call.lines});
+          } else {
+#pragma unroll
+            for (int g = 0; g < group; ++g)
+              x[g].add(term.sign,
+                       {mine[q][g], scale + call.shift(term.col * call.to.length + k + g), call.lines});
+          }
         }
         std::byte* target = call.to.line(0, line) + k;
-#pragma unroll 1
-        for (int product = 0; product < (Quarters == 4 ? 7 : 1); ++product) {
-          Integers<E, Words> x[group];
-#pragma unroll
-          for (int q = 0; q < Quarters; ++q) {
-            const int sign = Quarters == 4 ? call.mixture[product][q] : 1;
-            if (sign == 0) continue;
-#pragma unroll
-            for (int g = 0; g < group; ++g) x[g].add(sign, quarters[q][g]);
-          }
 #pragma unroll 2
-          for (int p = 0; p < table.planes; ++p, target += call.to.plane) {
-            const SplitTable::Plane& plane = table.of[p];
-            *reinterpret_cast<u32*>(target) =
-                low_bytes(x[0].residue(plane), x[1].residue(plane), x[2].residue(plane), x[3].residue(plane));
-          }
+        for (int p = 0; p < table.planes; ++p, target += call.to.plane) {
+          const SplitTable::Plane& plane = table.of[p];
+          *reinterpret_cast<u32*>(target) =
+              low_bytes(x[0].residue(plane), x[1].residue(plane), x[2].residue(plane), x[3].residue(plane));
         }
-        if (Quarters == 4 || !call.infinities) return;
+        if (Count > 1 || !call.infinities) return;
         const auto kind = [&](int g) { return kind_of(mine[0][g].re()); };
         *reinterpret_cast<u32*>(target) = low_bytes(kind(0), kind(1), kind(2), kind(3));
       });
 }
 
+template <class E>
+__global__ __launch_bounds__(lanes* lines) void magnitude_planes(const __grid_constant__ SplitCall call,
+                                                                 int planes, Tiling tiling) {
+  for_each_group<E, 1>(call.from, call.to, {}, tiling, [&](Index line, Index k, const E(&mine)[1][group]) {
+    const int scale = call.lines[line].magnitude_scale;
+    for (int p = 0; p < planes; ++p) {
+      const auto byte = [&](int g) { return magnitude_byte(mine[0][g], scale + call.shift(k + g), p); };
+      *reinterpret_cast<u32*>(call.to.line(p, line) + k) = low_bytes(byte(0), byte(1), byte(2), byte(3));
+    }
+  });
+}
+
 __global__ __launch_bounds__(lanes* lines) void round_lines(View from, Planes to, Tiling tiling) {
   using E = Element<float, false>;
-  for_each_group<E, 1>(from, to, tiling, [&](Index line, Index k, const E(&mine)[1][group]) {
+  for_each_group<E, 1>(from, to, {}, tiling, [&](Index line, Index k, const E(&mine)[1][group]) {
     auto* target = reinterpret_cast<__nv_bfloat162*>(to.line(0, line) + 2 * k);
     target[0] = __floats2bfloat162_rn(mine[0][0].re(), mine[0][1].re());
     target[1] = __floats2bfloat162_rn(mine[0][2].re(), mine[0][3].re());
@@ -122,8 +134,21 @@ __global__ __launch_bounds__(lanes* lines) void round_lines(View from, Planes to
 void split(cudaStream_t stream, const SplitCall& call, const SplitTable& table) {
   const Tiling tiling = tiling_of(call.from, call.to.lines, call.to.length);
   with_integers(call.from.type, table.words, [&]<class E, class Words>(E, Words) {
-    const auto kernel = call.quartered ? split_planes<E, Words::value, 4> : split_planes<E, Words::value, 1>;
+    const auto kernel =
+        call.quarters.count == 2 ? split_planes<E, Words::value, 2> : split_planes<E, Words::value, 1>;
+    if constexpr (!E::is_complex && Words::value < 3) {
+      if (call.quarters.count == 4)
+        return split_planes<E, Words::value, 4>
+            <<<tiling.blocks(), dim3(lanes, lines), 0, stream>>>(call, table, tiling);
+    }
     kernel<<<tiling.blocks(), dim3(lanes, lines), 0, stream>>>(call, table, tiling);
+  });
+}
+
+void take_magnitudes(cudaStream_t stream, const SplitCall& call, int planes) {
+  const Tiling tiling = tiling_of(call.from, call.to.lines, call.to.length);
+  with_element(call.from.type, [&]<class E>(E) {
+    magnitude_planes<E><<<tiling.blocks(), dim3(lanes, lines), 0, stream>>>(call, planes, tiling);
   });
 }
 

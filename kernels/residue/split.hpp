@@ -20,15 +20,14 @@ struct Integers {
 
   GRIDGEMM_SHARED Integers(const E& element, int scale, const Lines& lines) {
     for (int part = 0; part < count; ++part) {
-      const Parts x(element.parts[part]);
-      const int top = x.top + scale;
-      Unsigned size = 0;
-      if (x.mantissa != 0 && top > lines.lowest && top <= lines.highest) {
-        // Halves round away from zero, so that the sign does not matter.
-        size = Words > 1 && top >= 53 ? Unsigned(x.mantissa) << (top - 53)
-                                      : Unsigned(((x.mantissa >> (52 - top)) + 1) >> 1);
+      double x = times_power_of_two(element.parts[part], scale);
+      x = fabs(x) >= power_of_two(lines.lowest) && fabs(x) < power_of_two(lines.highest) ? x : 0;
+      if constexpr (Words == 3) {
+        const double high = rint(x * 0x1p-32);
+        parts[part] = (Unsigned(llrint(high)) << 32) + Unsigned(llrint(x - high * 0x1p32));
+      } else {
+        parts[part] = Unsigned(llrint(x));
       }
-      parts[part] = x.negative ? 0 - size : size;
     }
   }
 
@@ -67,14 +66,15 @@ void with_integers(Type type, int words, Work&& work) {
 /// A real element's Kind: 0 for zero and NaN, 1 if it is finite, 2 if it is infinite, times its sign.
 GRIDGEMM_SHARED int kind_of(double element) {
   const Parts x(element);
-  return (x.infinite ? 2 : x.mantissa != 0 ? 1 : 0) * (x.negative ? -1 : 1);
+  return (x.infinite ? 2 : x.mantissa != 0 ? 1 : 0) * (element < 0 ? -1 : 1);
 }
 
 /// Does what PlaneProduct::infinities says, for one entry. Infinity times zero counts as both signs.
 GRIDGEMM_SHARED void mark_infinities(const PlaneProduct& call, int planes, Index i, Index j) {
-  std::byte& plus = call.sums.line(planes, i)[j];
-  std::byte& minus = call.sums.line(planes + 1, i)[j];
-  if (call.first) plus = minus = std::byte{0};
+  const Target& target = call.targets[0];
+  std::byte& plus = target.sums.line(planes, i)[j];
+  std::byte& minus = target.sums.line(planes + 1, i)[j];
+  if (target.first) plus = minus = std::byte{0};
   if ((call.x_lines[i].irregular | call.y_lines[j].irregular) != holds_infinity) return;
   const auto* x = reinterpret_cast<const std::int8_t*>(call.x.line(planes, i));
   const auto* y = reinterpret_cast<const std::int8_t*>(call.y.line(planes, j));

@@ -2,30 +2,56 @@
 
 #include <array>
 
-// One level of Strassen's identities: seven products of halves in place of eight. On residues they are exact,
-// so they change no bit of the result. Splitting forms the sums of quarters, and rebuilding adds up the
-// products.
-//
-// An operand's quarter q has the second half of its lines if q >= 2, and the second half of k if q is odd.
+// Strassen's identities: seven products of halves in place of eight. On residues they are exact, so they
+// change no bit of the result. The products are taken one at a time: splitting forms the sum of an operand's
+// quarters, and the GEMM adds the product into the quarters of C. So they need no more room than one product.
 
 namespace gridgemm::detail::kernels {
 
-/// For each product, the sign with which each quarter goes into it.
-using Mixture = std::array<std::array<signed char, 4>, 7>;
+inline constexpr int most_quarters = 4;
 
-inline constexpr Mixture strassen_a{
-    {{1, 0, 0, 1}, {0, 0, 1, 1}, {1, 0, 0, 0}, {0, 0, 0, 1}, {1, 1, 0, 0}, {-1, 0, 1, 0}, {0, 1, 0, -1}}};
-inline constexpr Mixture strassen_b{
-    {{1, 0, 0, 1}, {1, 0, 0, 0}, {0, 0, 1, -1}, {-1, 1, 0, 0}, {0, 0, 0, 1}, {1, 0, 1, 0}, {0, 1, 0, 1}}};
-
-/// The products whose sum is some part of C. Of four, the first is subtracted.
-struct Terms {
+/// A signed sum of a matrix's quarters.
+struct Quarters {
+  struct Term {
+    int row = 0;  ///< 0 for the first half, and 1 for the second
+    int col = 0;
+    int sign = 1;
+  };
   int count = 1;
-  std::array<int, 4> products{};
+  std::array<Term, most_quarters> terms{};
 };
 
-/// By the half of C's rows, then of its columns.
-inline constexpr std::array<std::array<Terms, 2>, 2> strassen_c{
-    {{{{4, {4, 0, 3, 6}}, {2, {2, 4}}}}, {{{2, {1, 3}}, {4, {1, 0, 2, 5}}}}}};
+/// The product of the sums `a` and `b`, which is added into each term of `c`. B's rows are its columns here.
+/// By default it is the product of the whole operands.
+struct StrassenProduct {
+  Quarters a;
+  Quarters b;
+  Quarters c;
+};
+
+inline constexpr std::array<StrassenProduct, 7> strassen_products{{
+    {{2, {{{0, 0}, {1, 1}}}}, {2, {{{0, 0}, {1, 1}}}}, {2, {{{0, 0}, {1, 1}}}}},
+    {{2, {{{1, 0}, {1, 1}}}}, {1, {{{0, 0}}}}, {2, {{{1, 0}, {1, 1, -1}}}}},
+    {{1, {{{0, 0}}}}, {2, {{{1, 0}, {1, 1, -1}}}}, {2, {{{0, 1}, {1, 1}}}}},
+    {{1, {{{1, 1}}}}, {2, {{{0, 1}, {0, 0, -1}}}}, {2, {{{0, 0}, {1, 0}}}}},
+    {{2, {{{0, 0}, {0, 1}}}}, {1, {{{1, 1}}}}, {2, {{{0, 0, -1}, {0, 1}}}}},
+    {{2, {{{1, 0}, {0, 0, -1}}}}, {2, {{{0, 0}, {1, 0}}}}, {1, {{{1, 1}}}}},
+    {{2, {{{0, 1}, {1, 1, -1}}}}, {2, {{{0, 1}, {1, 1}}}}, {1, {{{0, 0}}}}},
+}};
+
+inline StrassenProduct strassen_product(int levels, int number) {
+  if (levels == 0) return {};
+  const StrassenProduct outer = strassen_product(levels - 1, number / 7);
+  const StrassenProduct& inner = strassen_products.at(number % 7);
+  const auto nest = [](const Quarters& x, const Quarters& y) {
+    Quarters all{0};
+    for (int i = 0; i < x.count * y.count; ++i) {
+      const auto [s, t] = std::array{x.terms.at(i / y.count), y.terms.at(i % y.count)};
+      all.terms.at(all.count++) = {2 * s.row + t.row, 2 * s.col + t.col, s.sign * t.sign};
+    }
+    return all;
+  };
+  return {nest(outer.a, inner.a), nest(outer.b, inner.b), nest(outer.c, inner.c)};
+}
 
 }  // namespace gridgemm::detail::kernels

@@ -5,15 +5,15 @@
 
 #include "engine/executor.hpp"
 #include "gridgemm/outcome.hpp"
-#include "plan/planner.hpp"
+#include "plan/search.hpp"
 #include "verify/tolerance.hpp"
 
 namespace gridgemm::detail {
 
-class Guard;
+struct Passes;
 
 /// Runs products of one problem under the user's choice of math. The layouts are planned before the data is
-/// seen. How many moduli it needs, and so the blocks and panels, are settled at each run.
+/// seen. How many moduli it needs, and so the blocks and panels, are chosen at each run.
 class Multiplier {
  public:
   /// Plans. Collective, and throws on all ranks. `team` must outlive this.
@@ -22,8 +22,8 @@ class Multiplier {
   /// Starts from a plan that has been made.
   Multiplier(Team& team, const Machine& machine, const Plan& plan, const Choices& choices, bool gram = false);
 
-  /// The operands must lie as this says. The rest of it may change at each run.
-  [[nodiscard]] const Plan& plan() const { return plan_; }
+  /// The operands must lie as this says. If it multiplies residues, each run may use others.
+  [[nodiscard]] const Plan& plan() const { return plans_.first(); }
 
   /// Under fast math: runs the vendor's GEMM from now on, and reports that reason. Collective.
   void keep_native(const std::string& reason);
@@ -38,7 +38,7 @@ class Multiplier {
   /// All of C, unless there are `windows`. Collective.
   void run(const Product& product, const Progress& progress = {}, const Windows& windows = {});
 
-  /// The same, but it may leave the waiting to Team::finish. A Gram product, or one of residues, waits.
+  /// The same, but it may leave the waiting to Team::finish. A Gram product waits, and so does the guard.
   void start(const Product& product);
 
   /// The plan; and after a run, what ran and this rank's `bytes_received`.
@@ -48,23 +48,18 @@ class Multiplier {
   [[nodiscard]] Slack slack() const;
 
  private:
-  void run_window(const Plan& plan, Product product, const std::vector<Scaling>& passes,
+  [[nodiscard]] bool guarded() const { return plan().arithmetic.method == Method::residues; }
+  Passes passes_for(const Product& product);
+  void start_window(const Share& window, Product product, const Passes& passes, const Progress& progress);
+  void run_window(const Share& window, const Product& product, const Passes& passes,
                   const Progress& progress);
-  void run_gram(const Runs& rows, const Product& product, const std::vector<Scaling>& passes,
-                const Progress& progress);
-  void describe();
-  std::vector<Scaling> settle(const Guard& guard);
-  std::optional<Candidate> tuned(const Arithmetic& arithmetic);
-  void adopt(const Plan& plan, std::string reason);
+  void run_gram(const Runs& rows, const Product& product, const Passes& passes, const Progress& progress);
+  void describe(const Plan& running);
 
   Team& team_;
-  Machine machine_;
-  Choices choices_;
-  Plan plan_;
-  std::optional<Plan> stretch_;  ///< runs in place of `plan_`; see stretch_plan
+  Retuner plans_;
+  std::optional<Plan> stretch_;  ///< runs in place of plan(); see stretch_plan
   bool gram_ = false;
-  bool guarded_ = false;  ///< the first plan multiplies residues
-  std::vector<std::pair<Arithmetic, std::optional<Candidate>>> tuned_;
   Outcome outcome_;
 };
 

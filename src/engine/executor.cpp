@@ -6,14 +6,6 @@
 namespace gridgemm::detail {
 namespace {
 
-/// With alpha = 0, as in BLAS, A and B are not read.
-Plan without_k(Plan plan) {
-  plan.shape.k = 0;
-  plan.a.layout.cols.extent = 0;
-  plan.b.layout.rows.extent = 0;
-  return plan;
-}
-
 /// What a timeline calls a task; null if it has nothing to do.
 struct Naming {
   const Plan& plan;
@@ -147,16 +139,15 @@ void prepare(Team& team, const Plan& plan, bool with_scratch) {
 }
 
 Index start(Team& team, const Plan& plan, const Product& product, const Progress& progress) {
-  const Plan used = product.alpha == 0.0 ? without_k(plan) : plan;
+  const Plan used = product.alpha == 0.0 ? plan.with_k(0) : plan;  // as in BLAS, A and B are then not read
   Index received = 0;
   team.start([&] { received = Executor(team, used, product).issue(progress); });
   return received;
 }
 
-Index execute(Team& team, const Plan& plan, const Product& product, const Progress& progress) {
-  const Index received = start(team, plan, product, progress);
+Index execute(Team& team, const Plan& plan, const Product& product) {
+  const Index received = start(team, plan, product);
   team.finish();
-  if (progress) progress(1);
   return received;
 }
 

@@ -1,13 +1,13 @@
 #include "engine/local_product.hpp"
 
-#include "engine/residue_product.hpp"
+#include "engine/plane_product.hpp"
 #include "engine/staging.hpp"
 
 namespace gridgemm::detail {
 
 std::unique_ptr<LocalProduct> LocalProduct::make(Team& team, Worker& worker, const Plan& plan,
                                                  const Product& product) {
-  if (plan.arithmetic.method == Method::residues) return make_residue_product(team, worker, plan, product);
+  if (plan.arithmetic.in_planes()) return make_plane_product(team, worker, plan, product);
   return std::make_unique<LocalProduct>(team, worker, plan, product);
 }
 

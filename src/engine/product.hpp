@@ -14,7 +14,7 @@ struct Product {
   Scalar beta = 0;
   Matrix old_c;  ///< `c` itself, unless that is in a file; not read when beta is 0
   Matrix c;
-  const Scaling* scaling = nullptr;  ///< for a plan that multiplies residues
+  const Scaling* scaling = nullptr;  ///< for a plan that multiplies planes of bytes
 };
 
 }  // namespace gridgemm::detail

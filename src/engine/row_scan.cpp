@@ -6,7 +6,7 @@ namespace gridgemm::detail {
 
 template <class Result>
 void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result::Input> inputs,
-               std::span<Result> totals) {
+               std::span<Result> totals, std::span<const int> row_inputs) {
   using Input = typename Result::Input;
   std::ranges::fill(totals, Result{});
 
@@ -16,15 +16,17 @@ void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result
     Worker::Slot& slot = team.take_slot(worker);
     std::byte* vectors = worker.stage(Queue::store);
     const Index split = part.rows.count * Index(sizeof(Result));
-    if constexpr (!std::is_empty_v<Input>) {
-      const Runs& wanted = Result::input_by_row ? part.rows : part.cols;
-      for (Index i = 0; i < wanted.count; ++i)
-        reinterpret_cast<Input*>(slot.data + split)[i] = inputs[wanted[i]];
-      device.copy_bytes(Queue::load, slot.data + split, vectors + split, wanted.count * Index(sizeof(Input)));
-    }
+    Index end = split;
+    const auto append = [&]<class T>(std::span<const T> all, const Runs& wanted) -> const T* {
+      if (all.empty()) return nullptr;
+      for (Index i = 0; i < wanted.count; ++i) reinterpret_cast<T*>(slot.data + end)[i] = all[wanted[i]];
+      return reinterpret_cast<T*>(vectors + std::exchange(end, end + wanted.count * Index(sizeof(T))));
+    };
+    const int* by_row = append(row_inputs, part.rows);
+    const Input* by_column = append(inputs, part.cols);
+    device.copy_bytes(Queue::load, slot.data + split, vectors + split, end - split);
     device.scan_rows(Queue::load, values,
-                     kernels::ScanFor<Result>{reinterpret_cast<Input*>(vectors + split),
-                                              reinterpret_cast<Result*>(vectors)});
+                     kernels::ScanFor<Result>{by_column, reinterpret_cast<Result*>(vectors), by_row});
     device.copy_bytes(Queue::load, vectors, slot.data, split);
     slot.used->record(Queue::load);
     slot.afterwards = [totals, rows = part.rows, results = reinterpret_cast<Result*>(slot.data)] {
@@ -53,12 +55,10 @@ void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result
 }
 
 template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowSum::Input>,
-                        std::span<kernels::RowSum>);
-template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowRange::Input>,
-                        std::span<kernels::RowRange>);
-template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowSizes::Input>,
-                        std::span<kernels::RowSizes>);
+                        std::span<kernels::RowSum>, std::span<const int>);
+template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowStatistics::Input>,
+                        std::span<kernels::RowStatistics>, std::span<const int>);
 template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowHash::Input>,
-                        std::span<kernels::RowHash>);
+                        std::span<kernels::RowHash>, std::span<const int>);
 
 }  // namespace gridgemm::detail

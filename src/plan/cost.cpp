@@ -8,26 +8,29 @@ namespace {
 /// Converting both panels, and multiplying them on the tensor cores.
 double converted_seconds(const Plan& plan, const Geometry& g, const Machine& machine, double rows,
                          double cols, double depth) {
-  constexpr double epilogue =
-      350;  // reading, reducing and writing the sums costs as much as this much more k
+  // Reading, reducing and writing the sums costs as much as this much more k.
+  const double epilogue = g.strassen ? 450 : 350;
   const double planes = g.products() * plan.arithmetic.planes(plan.type);
   const auto whole_tiles = [&](double extent) {
     return double(round_up(g.part(Index(extent)), 8 * machine.granule));
   };
   const double products = 2 * planes * whole_tiles(rows) * whole_tiles(cols) *
                           (double(padded_depth(g.part(Index(depth)))) + epilogue);
-  const double traffic = (rows + cols) * depth * (double(size_of(plan.type)) + planes / (g.strassen ? 4 : 1));
-  return 3 * machine.launch + products / machine.int8_ops + 1.5 * traffic / machine.memory_bandwidth;
+  // Strassen's seven sums read twelve quarters.
+  const auto element = double(size_of(plan.type));
+  const double traffic = (rows + cols) * depth * (g.strassen ? 3 * element + planes / 4 : element + planes);
+  return 3 * g.products() * machine.launch + products / machine.int8_ops +
+         1.2 * traffic / machine.memory_bandwidth;
 }
 
-/// Two passes over each of A and B, and the host's work on each of their lines.
+/// The sample, a scan of each of A and B, and the host's work on each of their lines.
 double guard_seconds(const Plan& plan, const Machine& machine) {
-  constexpr double per_line = 60e-9;
-  double seconds = per_line * double(plan.shape.m + plan.shape.n);
+  constexpr double per_line = 30e-9;
+  double seconds = per_line * double(plan.shape.m + plan.shape.n + 2 * std::min<Index>(plan.shape.k, 16384));
   for (const Operand* operand : {&plan.a, &plan.b}) {
     const auto bytes = double(operand->layout.largest_share() * size_of(plan.type));
-    seconds += 2 * (8 * machine.launch + 1.3 * bytes / machine.memory_bandwidth +
-                    streaming_seconds(operand->residence, bytes, plan, machine));
+    seconds += 16 * machine.launch + 1.5 * bytes / machine.memory_bandwidth +
+               streaming_seconds(operand->residence, bytes, plan, machine);
   }
   return seconds;
 }
@@ -125,13 +128,10 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
     const Index roots_per_slice = plan.c.order == Order::row_major ? roots : ceil_div(roots, g.slices);
     reduce = slices * collective_seconds(along_k, rows * cols * double(g.wire_entry) / slices,
                                          roots_per_slice, machine);
-    store = streaming_seconds(plan.c.residence, bytes / double(roots), plan, machine);
-    drain =
-        slices *
-        copy_seconds(
-            (residues ? rows * cols * (element + (g.strassen ? 1.75 : 1) * plan.arithmetic.planes(plan.type))
-                      : bytes) /
-            slices);
+    if (plan.arithmetic.method != Method::magnitudes)
+      store = streaming_seconds(plan.c.residence, bytes / double(roots), plan, machine);
+    const int planes = plan.arithmetic.in_planes() ? plan.arithmetic.planes(plan.type) : 0;
+    drain = slices * copy_seconds((bytes + rows * cols * planes) / slices);
   }
 
   // A step takes as long as its busiest queue, and no less than its panels' slot needs to come round.

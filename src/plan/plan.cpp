@@ -3,6 +3,8 @@
 #include <bit>
 #include <numeric>
 
+#include "plan/division.hpp"
+
 namespace gridgemm::detail {
 namespace {
 
@@ -17,8 +19,7 @@ void cut_steps(const Plan& plan, Geometry& g) {
   g.classes_per_layer = std::clamp<Index>(ceil_div(g.classes.tiles(), grid.layers), 1, cycle);
 
   const Index widest = std::max<Index>(g.classes.most(), 1);
-  const Index panel =
-      plan.arithmetic.method == Method::residues ? std::min(plan.panel, deepest_residue_step) : plan.panel;
+  const Index panel = plan.arithmetic.in_planes() ? std::min(plan.panel, deepest_residue_step) : plan.panel;
   // When panels come from the host or a file, a step takes a cut from each owner, so that all of them load at
   // once.
   const bool streams = (plan.a.residence != Residence::device && grid.cols > 1) ||
@@ -82,6 +83,12 @@ void Plan::distribute(const Grid& new_grid, const Shape& tile) {
   c.layout = {m, c_cols, Spread::over(along_m), Spread::over(along_n, along_k)};
 }
 
+Plan Plan::with_k(Index k) const {
+  Plan plan = *this;
+  plan.shape.k = plan.a.layout.cols.extent = plan.b.layout.rows.extent = k;
+  return plan;
+}
+
 Geometry::Geometry(const Plan& plan) {
   cut_steps(plan, *this);
 
@@ -97,9 +104,9 @@ Geometry::Geometry(const Plan& plan) {
 
   pack_a = packs(plan, *this, plan.a, plan.grid.along_n, Order::column_major);
   pack_b = packs(plan, *this, plan.b, plan.grid.along_m, Order::row_major);
-  const bool residues = plan.arithmetic.method == Method::residues;
+  const bool in_planes = plan.arithmetic.in_planes();
   const bool stays = plan.grid.along_k.size == 1 && plan.c.residence == Residence::device;
-  in_place = stays && !residues;
+  in_place = stays && !in_planes;
 
   const Index element = size_of(plan.type);
   slots = std::clamp<Index>(blocks() * steps, 1, plan.lookahead + 1);
@@ -109,16 +116,19 @@ Geometry::Geometry(const Plan& plan) {
   land_b = plan.repack && plan.b.residence == Residence::host && plan.b.order != Order::row_major;
   landing_bytes = (land_a ? a_bytes : 0) + (land_b ? b_bytes : 0);
 
-  strassen = plan.strassen && residues && stays && !plan.arithmetic.infinities;
-  const Index planes = Index{products()} * plan.arithmetic.planes(plan.type);
+  const bool residues = plan.arithmetic.method == Method::residues;
+  strassen = residues && stays && !plan.arithmetic.infinities ? plan.strassen : 0;
+  const Index planes = plan.arithmetic.planes(plan.type);
   converted_a_bytes = aligned(planes * padded_lines(part(rows)) * padded_depth(part(width)));
   converted_b_bytes = aligned(planes * padded_lines(part(cols)) * padded_depth(part(width)));
-  wire_word = plan.grid.along_k.size <= 65535 / 255 ? 2 : 4;
-  wire_entry = residues ? round_up(planes * wire_word, 8) : element;
-  if (residues) {
-    workspace_bytes =
-        8 * std::clamp<Index>(padded_lines(rows), 64, 4096) * std::clamp<Index>(padded_lines(cols), 64, 4096);
-    records_bytes = (down.most() + across.most()) * line_record_bytes;
+  wire_word = !residues ? 8 : plan.grid.along_k.size <= 65535 / 255 ? 2 : 4;
+  wire_entry = in_planes ? round_up(planes * wire_word, 8) : element;
+  if (in_planes) {
+    const auto side = [&](Index lines) { return std::clamp<Index>(padded_lines(part(lines)), 64, 4096); };
+    workspace_bytes = 8 * side(rows) * side(cols);
+    records_bytes = GuardBlocks(plan.shape).count() * block_record_bytes +
+                    (down.most() + across.most()) * line_record_bytes +
+                    (plan.shape.k <= longest_balanced_k ? plan.shape.k * shift_bytes : 0);
   }
   if (in_place || blocks() == 0) return;
 
@@ -126,13 +136,13 @@ Geometry::Geometry(const Plan& plan) {
   const Index lines = by_columns ? cols : rows;
   const Index length = by_columns ? rows : cols;
   slice = std::clamp<Index>(4 * plan.chunk / (length * element), 1, lines);
-  if (stays) slice = lines;                 // no transfer to hide
-  const Index tile = residues ? 256 : 128;  // the GEMM's
+  if (stays) slice = lines;                  // no transfer to hide
+  const Index tile = in_planes ? 256 : 128;  // the GEMM's
   if (slice > tile && slice < lines) slice -= slice % tile;
   slices = ceil_div(lines, slice);
-  sums = std::min<Index>(blocks(), 2);
-  sum_bytes =
-      aligned(part(lines) * (residues ? planes * padded_lines(part(length)) : padded(length) * element));
+  sums = stays ? 1 : std::min<Index>(blocks(), 2);
+  sum_bytes = aligned(lines * (in_planes ? planes * plan.arithmetic.sum_word() * padded_lines(length)
+                                         : padded(length) * element));
   wire_bytes = plan.grid.along_k.size > 1 ? aligned(slice * length * wire_entry) : 0;
 }
 

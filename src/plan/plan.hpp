@@ -55,14 +55,16 @@ struct Plan {
   bool repack = false;  ///< spend scratch on transposing panels: for the GEMM, or for a landing
   bool ramp = false;    ///< take the first steps in growing parts, so that the product starts sooner
   Arithmetic arithmetic;
-  bool strassen =
-      false;  ///< multiply residues by one level of Strassen's identities, where Geometry allows it
+  int strassen = 0;  ///< multiply residues by one level of Strassen's identities, where Geometry allows it
   Index chunk = smallest_chunk;
   std::optional<Share>
       window;  ///< the only rows and columns of C to compute, each a range; it needs no more scratch
 
   /// Sets the grid, and deals the operands over it in tiles of the given extents.
   void distribute(const Grid& new_grid, const Shape& tile);
+
+  /// The same for only the first columns of A and rows of B.
+  [[nodiscard]] Plan with_k(Index k) const;
 
   [[nodiscard]] GridShape grid_shape() const {
     return {grid.along_m.size, grid.along_n.size, grid.along_k.size};
@@ -119,18 +121,20 @@ struct Geometry {
   Index converted_a_bytes = 0;  ///< the panels that are being multiplied, as residues or bf16
   Index converted_b_bytes = 0;
   Index workspace_bytes = 0;  ///< for products of residues before they are reduced
-  Index records_bytes = 0;    ///< the guard's
+  Index records_bytes = 0;    ///< the guard's: for its blocks of C, then for the lines, then for k
 
-  Index wire_word = 0;   ///< bytes in which layers add a residue
+  Index wire_word = 0;   ///< bytes in which layers add a plane's entry
   Index wire_entry = 0;  ///< bytes for an entry of C between layers
 
-  /// Seven products of halves stand for each product, and their sums for a block's. Only a whole block can be
-  /// rebuilt from those, so it needs a C that is on the device and in one layer, and data that is finite.
-  bool strassen = false;
-  [[nodiscard]] int products() const { return strassen ? 7 : 1; }
+  /// Seven products of halves stand for each product. They take a whole block at once, so they need a C that
+  /// is on the device and in one layer, and data that is finite.
+  int strassen = 0;
+  [[nodiscard]] int products() const { return strassen == 2 ? 49 : strassen ? 7 : 1; }
 
-  /// An extent of one such product.
-  [[nodiscard]] Index part(Index extent) const { return strassen ? ceil_div(extent, 2) : extent; }
+  /// An extent of one such product. The second half starts where the GEMM's stores are aligned.
+  [[nodiscard]] Index part(Index extent) const {
+    return strassen ? std::min(padded_lines(ceil_div(extent, 1 << strassen)), extent) : extent;
+  }
 
   [[nodiscard]] Index blocks() const { return row_blocks * col_blocks; }
   [[nodiscard]] Index a_offset(Index slot) const { return slot * (a_bytes + b_bytes); }

@@ -126,10 +126,20 @@ std::vector<Candidate> rank_plans(const Problem& problem, int workers, const Cho
   std::vector<Candidate> candidates = rank(first);
   if (candidates.empty()) throw refusal(problem.shape, needs, machine);
 
-  // The guard's passes are spent even if it then turns the data down, so a close call stays native.
-  if (choices.math == Math::fast && first != residues && problem.shape.k <= longest_residue_k) {
-    const std::vector<Candidate> faster = rank(residues);
-    if (!faster.empty() && faster.front().cost.total < 0.95 * candidates.front().cost.total) return faster;
+  if (choices.math != Math::fast || first == residues || problem.shape.k > longest_residue_k)
+    return candidates;
+
+  // The guard's scans are spent even if it then turns the data down, so a close call stays native.
+  const Candidate& native = candidates.front();
+  const double worthwhile = 0.95 * seconds_of(native, problem.gram, machine);
+  const double least_operations = flops(problem.shape, Type::f64) * residues.planes(problem.type) * 7 / 8;
+  if (least_operations / (problem.gram ? 2 : 1) / workers / machine.int8_ops >= worthwhile) return candidates;
+  std::vector<Candidate> faster = rank(residues);
+  // Only a native Gram product can read an X that does not fit in memory just once; see stretch_plan.
+  if (!faster.empty() && seconds_of(faster.front(), problem.gram, machine) < worthwhile &&
+      faster.front().score < native.score &&
+      !(problem.gram && problem.from_files && faster.front().plan.a.residence == Residence::file)) {
+    return faster;
   }
   return candidates;
 }

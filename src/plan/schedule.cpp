@@ -6,7 +6,8 @@
 //     multiply   sum += panel of A * panel of B, after converting them if the plan's method says so
 //
 // and then finishes the block in slices: the layers add up their sums, and the owner stores the result.
-// Fetches run `lookahead` steps ahead, and a block is finished during the next one's steps.
+// Fetches run `lookahead` steps ahead. If there are two sums, a block is finished during the next one's
+// steps.
 //
 // Events enforce three rules:
 //   1. A panel is multiplied only once it is filled, and refilled only once it is consumed.
@@ -18,7 +19,7 @@ namespace {
 
 constexpr int gathered = 0;
 constexpr int reduced = 1;
-int drained(Index block) { return 2 + int(block % 2); }
+int drained(Index sum) { return 2 + int(sum); }
 int summed(Index block) { return 4 + int(block % 2); }
 int slice_summed(Index slice) { return 6 + int(slice % 2); }
 constexpr int landed = 8;
@@ -41,11 +42,11 @@ Block padded_scratch(Index offset, Index rows, Index cols, Order order, Type typ
   return block;
 }
 
-/// Planes of bytes.
-Block planes(Index offset, Index rows, Index cols, Order order, int count) {
-  Block block = scratch(offset, rows, cols, order, 1);
+/// Planes of words.
+Block planes(Index offset, Index rows, Index cols, Order order, int count, Index word = 1) {
+  Block block = scratch(offset, rows, cols, order, word);
   block.ld = padded_lines(block.ld);
-  block.plane = block.ld * (order == Order::column_major ? cols : rows);
+  block.plane = word * block.ld * (order == Order::column_major ? cols : rows);
   block.planes = count;
   return block;
 }
@@ -81,7 +82,7 @@ std::vector<Task> Schedule::round(Index step) const {
   const Index number = step / g.steps;
   const Index within = step % g.steps;
   const Index ahead = g.slots - 1;
-  const bool sliced = step + 1 == rounds() && !g.in_place;
+  const bool sliced = !g.in_place && (g.sums == 1 ? within + 1 == g.steps : step + 1 == rounds());
   const Share whole{all(g.rows), all(g.cols)};
   std::vector<Task> tasks;
 
@@ -105,14 +106,14 @@ std::vector<Task> Schedule::round(Index step) const {
     fetch(next, all(g.width), tasks);
   }
 
-  if (number > 0) {
+  if (number > 0 && g.sums > 1) {
     for (Index s = ceil_div(within * g.slices, g.steps); s < ceil_div((within + 1) * g.slices, g.steps);
          ++s) {
       finish(number - 1, s, summed(number - 1), tasks);
     }
   }
 
-  // No block follows the last one, so its own last step hides its finishing, slice by slice.
+  // If no block follows in another sum, a block's own last step hides its finishing, slice by slice.
   for (Index s = 0; sliced && s < g.slices; ++s) {
     if (s + 1 < g.slices) {
       multiply(step, depth, slice(s + 1), tasks, true);
@@ -190,27 +191,34 @@ void Schedule::multiply(Index step, const Runs& depth, const Share& part, std::v
   const Runs used = Runs::range(depth.start, width);
   const Runs k = parts.empty() ? Runs{} : parts.front().k;  // all of it, when an operand is not packed
 
-  Block a = g.pack_a ? panel(Home::a, step).select(all(rows.count), used) : Block{Home::a, rows, k};
-  Block b = g.pack_b ? panel(Home::b, step).select(used, all(cols.count)) : Block{Home::b, k, cols};
+  const Block a = g.pack_a ? panel(Home::a, step).select(all(rows.count), used) : Block{Home::a, rows, k};
+  const Block b = g.pack_b ? panel(Home::b, step).select(used, all(cols.count)) : Block{Home::b, k, cols};
   const Block c = g.in_place ? Block{Home::c, rows, cols} : sum(number);
   const bool first = step % g.steps == 0 && depth.start == 0;
-  Task task{Queue::compute};
-  if (g.pack_a || g.pack_b) task = {Queue::compute, {filled(step % g.slots)}, {consumed(step % g.slots)}};
-  if (plan_.arithmetic.converts()) {
-    task.work =
-        Convert{{a, converted(Home::a, step, width)}, {b, converted(Home::b, step, width)}, {rows, cols}};
-    a = converted(Home::a, step, width);
-    b = converted(Home::b, step, width);
+  for (int product = 0; product < g.products(); ++product) {
+    Task task{Queue::compute};
+    if (g.pack_a || g.pack_b) task = {Queue::compute, {filled(step % g.slots)}, {consumed(step % g.slots)}};
+    Block x = a;
+    Block y = b;
+    if (plan_.arithmetic.converts()) {
+      x = converted(Home::a, step, width);
+      y = converted(Home::b, step, width);
+      task.work = Convert{{a, x}, {b, y}, {rows, cols}, inner_before(step) + depth.start, product};
+      task.step = step;
+      if (!again) tasks.push_back(std::move(task));
+      task = {Queue::compute};
+    }
+    task.work = Multiply{x.select(part.rows, all(x.cols.count)),
+                         y.select(all(y.rows.count), part.cols),
+                         c.select(part.rows, part.cols),
+                         first,
+                         Share{rows, cols}.at(part),
+                         product};
     task.step = step;
-    if (!again) tasks.push_back(std::move(task));
-    task = {Queue::compute};
+    if (!g.in_place && first) task.waits.push_back(drained(number % g.sums));
+    if (!g.in_place && (step + 1) % g.steps == 0) task.signals.push_back(summed(number));
+    tasks.push_back(std::move(task));
   }
-  task.work = Multiply{a.select(part.rows, all(a.cols.count)), b.select(all(b.rows.count), part.cols),
-                       c.select(part.rows, part.cols), first, Share{rows, cols}.at(part)};
-  task.step = step;
-  if (!g.in_place && first) task.waits.push_back(drained(number));
-  if (!g.in_place && (step + 1) % g.steps == 0) task.signals.push_back(summed(number));
-  tasks.push_back(std::move(task));
 }
 
 void Schedule::finish(Index block_number, Index slice_number, int ready, std::vector<Task>& tasks) const {
@@ -220,7 +228,10 @@ void Schedule::finish(Index block_number, Index slice_number, int ready, std::ve
   const Runs rows = block(block_number).rows.at(part.rows);
   const Runs cols = block(block_number).cols.at(part.cols);
   if (layers.size == 1) {
-    tasks.push_back({Queue::store, {ready}, {drained(block_number)}, Finish{{from, {Home::c, rows, cols}}}});
+    tasks.push_back({Queue::store,
+                     {ready},
+                     {drained(block_number % geometry_.sums)},
+                     Finish{{from, {Home::c, rows, cols}}}});
     return;
   }
 
@@ -235,7 +246,7 @@ void Schedule::finish(Index block_number, Index slice_number, int ready, std::ve
     const int owner = owners.owner(cols[at]);
     const Runs owned = owners.owned(owner).within(cols.start, cols[cols.count - 1] + 1);
     Block wire = scratch(offset, rows.count, owned.count, plan_.c.order, geometry_.wire_entry);
-    if (plan_.arithmetic.method == Method::residues) {
+    if (plan_.arithmetic.in_planes()) {
       wire.plane = geometry_.wire_word;
       wire.planes = int(wire.step / wire.plane);
     }
@@ -246,24 +257,47 @@ void Schedule::finish(Index block_number, Index slice_number, int ready, std::ve
     offset += bytes;
     at += owned.run_from(0);
   }
-  tasks.push_back({Queue::store, {ready}, {gathered, drained(block_number)}, gather});
+  tasks.push_back({Queue::store, {ready}, {gathered, drained(block_number % geometry_.sums)}, gather});
   tasks.push_back({Queue::comm, {gathered}, {reduced}, reduce});
   tasks.push_back({Queue::store, {reduced}, {}, mine});
 }
 
 std::vector<Schedule::Piece> Schedule::pieces(Index step, const Runs& depth) const {
   const Geometry& g = geometry_;
-  const Fiber& layers = plan_.grid.along_k;
   const Index first = step % g.steps / g.cuts_per_class * g.classes_per_step;
   const Index cut = step % g.steps % g.cuts_per_class;
   std::vector<Piece> result;
   for (Index c = first, at = 0; c < std::min(first + g.classes_per_step, g.classes_per_layer); ++c) {
-    const Runs k = g.classes.owned(layers.place(worker_) + layers.size * int(c)).slice(cut * g.cut, g.cut);
+    const Runs k = of_class(c).slice(cut * g.cut, g.cut);
     const Runs wanted = depth.within(at, at + k.count);
     if (wanted.count > 0) result.push_back({k.at(wanted.shifted(-at)), wanted.start});
     at += k.count;
   }
   return result;
+}
+
+Runs Schedule::of_class(Index number) const {
+  const Fiber& layers = plan_.grid.along_k;
+  return geometry_.classes.owned(layers.place(worker_) + layers.size * int(number));
+}
+
+std::vector<Runs> Schedule::inner_order() const {
+  std::vector<Runs> order;
+  for (Index step = 0; step < geometry_.steps; ++step) {
+    for (const Piece& piece : pieces(step, all(geometry_.width))) order.push_back(piece.k);
+  }
+  return order;
+}
+
+/// How much of k the block's earlier steps have taken.
+Index Schedule::inner_before(Index step) const {
+  const Geometry& g = geometry_;
+  const Index first = step % g.steps / g.cuts_per_class * g.classes_per_step;
+  const Index cut = step % g.steps % g.cuts_per_class;
+  Index taken = 0;
+  for (Index c = 0; c < std::min(first + g.classes_per_step, g.classes_per_layer); ++c)
+    taken += c < first ? of_class(c).count : std::min(of_class(c).count, cut * g.cut);
+  return taken;
 }
 
 Share Schedule::block(Index number) const {
@@ -295,7 +329,7 @@ Block Schedule::converted(Home operand, Index step, Index depth) const {
   const auto [rows, cols] = block(step / g.steps);
   const Index lines = g.part(operand == Home::a ? rows.count : cols.count);
   const Index length = padded_depth(g.part(depth));
-  const int count = g.products() * plan_.arithmetic.planes(plan_.type);
+  const int count = plan_.arithmetic.planes(plan_.type);
   Block result = operand == Home::a
                      ? planes(g.converted_a_offset(), lines, length, Order::row_major, count)
                      : planes(g.converted_b_offset(), length, lines, Order::column_major, count);
@@ -309,11 +343,12 @@ Block Schedule::converted(Home operand, Index step, Index depth) const {
 
 Block Schedule::sum(Index block_number) const {
   const auto [rows, cols] = block(block_number);
-  const Index offset = geometry_.sum_offset(block_number % 2);
-  if (plan_.arithmetic.method != Method::residues)
+  const Index offset = geometry_.sum_offset(block_number % geometry_.sums);
+  const Arithmetic& arithmetic = plan_.arithmetic;
+  if (!arithmetic.in_planes())
     return padded_scratch(offset, rows.count, cols.count, plan_.c.order, plan_.type);
-  return planes(offset, geometry_.part(rows.count), geometry_.part(cols.count), plan_.c.order,
-                geometry_.products() * plan_.arithmetic.planes(plan_.type));
+  return planes(offset, rows.count, cols.count, plan_.c.order, arithmetic.planes(plan_.type),
+                arithmetic.sum_word());
 }
 
 }  // namespace gridgemm::detail

@@ -23,6 +23,9 @@ class Schedule {
   /// Tasks name events from 0 to one less than this.
   [[nodiscard]] int events() const;
 
+  /// The k of the worker's layer, in the order in which each block takes them.
+  [[nodiscard]] std::vector<Runs> inner_order() const;
+
  private:
   /// Part of a step: some k with one owner in the grid row and one in the grid column.
   struct Piece {
@@ -31,6 +34,8 @@ class Schedule {
   };
 
   [[nodiscard]] std::vector<Piece> pieces(Index step, const Runs& depth) const;
+  [[nodiscard]] Index inner_before(Index step) const;
+  [[nodiscard]] Runs of_class(Index number) const;
   [[nodiscard]] Share block(Index number) const;
   [[nodiscard]] Share slice(Index number) const;
   [[nodiscard]] Block panel(Home operand, Index step) const;

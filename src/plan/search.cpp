@@ -49,7 +49,7 @@ class Search {
 
   double consider(const Plan& plan) {
     const Geometry geometry(plan);
-    if (!fits(footprint(plan, geometry), machine_) || wastes_scratch(geometry)) return unfit;
+    if (!fits(footprint(plan, geometry), machine_) || wastes_scratch(plan, geometry)) return unfit;
     const Cost cost = predict(plan, geometry, machine_);
     const double score = scorer_.score(geometry, cost);
     if (score < best_.score) best_ = {plan, cost, score};
@@ -62,7 +62,9 @@ class Search {
       plan_.block_rows = height;
       const auto widest = std::partition_point(widths_.begin(), widths_.end(), [&](Index width) {
         plan_.block_cols = width;
-        return !fits(footprint(plan_), machine_);
+        Plan leaner = plan_;
+        leaner.strassen = true;
+        return !fits(footprint(leaner), machine_);
       });
       return descend({widest, widths_.end()}, 2, [&](Index width) {
         plan_.block_cols = width;
@@ -79,13 +81,11 @@ class Search {
       plan.repack = repack;
       for (const bool ramp : {false, true}) {
         plan.ramp = ramp;
-        const double score = consider(plan);
-        if (score == unfit) return best;
-        best = std::min(best, score);
-        if (plan.arithmetic.method != Method::residues) continue;
-        Plan halved = plan;
-        halved.strassen = true;
-        best = std::min(best, consider(halved));
+        for (const bool strassen : {false, true}) {
+          plan.strassen = strassen ? (getenv("LEVELS") ? atoi(getenv("LEVELS")) : 1) : 0;
+          if (!strassen || plan.arithmetic.method == Method::residues) best = std::min(best, consider(plan));
+        }
+        if (best == unfit) return best;
       }
     }
     return best;
@@ -132,10 +132,21 @@ Candidate tune(const Plan& lean, const Arithmetic& arithmetic, bool from_files, 
 
 std::optional<Candidate> retune(Plan plan, const Choices& choices, const Machine& machine) {
   plan.lookahead = choices.lookahead.value_or(1);
-  plan.repack = plan.ramp = plan.strassen = false;
+  plan.repack = plan.ramp = false;
+  plan.strassen = false;
   Candidate best{.score = unfit};
   improve(plan, Scorer(plan, false, plan.grid.size(), machine), choices, machine, best);
   return best.score == unfit ? std::nullopt : std::optional(best);
+}
+
+std::optional<Candidate> Retuner::operator()(const Arithmetic& arithmetic, std::optional<Index> k) {
+  Plan plan = first_.with_k(k.value_or(first_.shape.k));
+  for (const Answer& answer : answers_) {
+    if (answer.arithmetic == arithmetic && answer.k == plan.shape.k) return answer.candidate;
+  }
+  plan.arithmetic = arithmetic;
+  answers_.push_back({arithmetic, plan.shape.k, retune(plan, choices_, machine_)});
+  return answers_.back().candidate;
 }
 
 }  // namespace gridgemm::detail

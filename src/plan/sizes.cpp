@@ -93,10 +93,14 @@ std::vector<Index> panel_options(const Plan& plan, const Machine& machine) {
   return {widths.rbegin(), widths.rend()};
 }
 
-bool wastes_scratch(const Geometry& geometry) {
+bool wastes_scratch(const Plan& plan, const Geometry& geometry) {
+  const bool in_planes = plan.arithmetic.in_planes();
+  Index operands = 0;
+  for (const Operand* operand : {&plan.a, &plan.b, &plan.c})
+    operands += operand->layout.largest_share() * size_of(plan.type);
+  if (in_planes && geometry.records_offset() > std::max(operands, 16 * MiB)) return true;
   // Products of residues are so fast that they gain from wider steps.
-  return geometry.width > ample_panel * (geometry.records_bytes > 0 ? 2 : 1) &&
-         geometry.a_bytes + geometry.b_bytes > 64 * MiB;
+  return geometry.width > ample_panel * (in_planes ? 2 : 1) && geometry.a_bytes + geometry.b_bytes > 64 * MiB;
 }
 
 }  // namespace gridgemm::detail

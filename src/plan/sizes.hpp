@@ -23,7 +23,8 @@ std::vector<Index> block_options(Index extent);
 /// Widest first.
 std::vector<Index> panel_options(const Plan& plan, const Machine& machine);
 
-/// Whether the panels are packed wider than makes a GEMM any faster, at a cost in memory that matters.
-bool wastes_scratch(const Geometry& geometry);
+/// Whether the panels are packed wider than makes a GEMM any faster, at a cost in memory that matters; or
+/// whether planes of residues take more room than the worker's shares of A, B and C do.
+bool wastes_scratch(const Plan& plan, const Geometry& geometry);
 
 }  // namespace gridgemm::detail

@@ -53,7 +53,9 @@ struct Broadcast {
 struct Convert {
   Move a;
   Move b;
-  Share of_c;  ///< the global rows and columns that they contribute to
+  Share of_c;       ///< the global rows and columns that they contribute to
+  Index inner = 0;  ///< where their k starts in Schedule::inner_order
+  int product = 0;  ///< which of Strassen's products they are for
 };
 
 /// c += alpha * a * b. The first of a block's steps starts from beta * c in C itself, and from zero in
@@ -64,6 +66,7 @@ struct Multiply {
   Block c;
   bool first = false;
   Share of_c;
+  int product = 0;  ///< which of Strassen's products; each of them is added into some quarters of c
 };
 
 /// Copies a finished sum into the form in which layers add it.

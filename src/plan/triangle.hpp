@@ -32,6 +32,12 @@ class Staircase {
   double seconds_;
 };
 
+/// Predicted seconds for a candidate's staircase if its product is a Gram product, and otherwise for all of
+/// it.
+inline double seconds_of(const Candidate& candidate, bool gram, const Machine& machine) {
+  return gram ? Staircase(candidate.plan, machine).seconds() : candidate.cost.total;
+}
+
 /// Scores a candidate by its staircase, in place of the whole product.
 void score_as_gram(Candidate& candidate, const Machine& machine);
 

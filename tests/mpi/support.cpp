@@ -4,7 +4,7 @@
 
 #include "api/job.hpp"
 #include "core/error.hpp"
-#include "engine/guard.hpp"
+#include "engine/guard/scales.hpp"
 #include "engine/storage.hpp"
 #include "verify/check.hpp"
 
@@ -138,10 +138,13 @@ Dense multiply(const Plan& plan, Scalar alpha, const Dense& a, const Dense& b, S
                Index* received) {
   prepare(test_team(), plan);
   Product product = scatter_all(plan, alpha, a, b, beta, c);
-  std::optional<Guard> guard;
+  std::optional<Scales> scales;
   Scaling scaling;
-  if (plan.arithmetic.method == Method::residues)
-    scaling = guard.emplace(test_team(), product.a, product.b).scaling(plan.arithmetic.moduli);
+  if (plan.arithmetic.method == Method::residues) {
+    const Sample sample(test_team(), product.a, product.b);
+    scales.emplace(test_team(), product.a, product.b, sample, Outlook(sample), std::vector<std::int16_t>());
+    scaling = scales->scaling(plan.arithmetic.moduli);
+  }
   product.scaling = &scaling;
   const Index most = test_team().comm().max(execute(test_team(), plan, product));
   if (received != nullptr) *received = most;

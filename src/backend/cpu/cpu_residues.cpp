@@ -3,6 +3,7 @@
 #include <cblas.h>
 
 #include <cmath>
+#include <span>
 
 #include "kernels/residue/rebuild.hpp"
 #include "kernels/residue/split.hpp"
@@ -14,42 +15,43 @@ using namespace kernels;
 
 constexpr Index stretch = 64;
 
-/// Adds a stretch of a line, which is zero beyond the operand.
-template <class E, int Words>
-void add_stretch(const SplitCall& call, int sign, Index line, Index k,
-                 std::array<Integers<E, Words>, stretch>& sums) {
-  const View& from = call.from;
-  if (sign == 0 || line >= from.rows.count) return;
-  const int scale = call.lines.scale(call.lines[line]);
-  for (Index l = 0; l < std::min(stretch, from.cols.count - k); ++l) {
-    sums[l].add(
-        sign, {elements<E>(from)[from.offset(line, k + l)].conjugated_if(from.conjugate), scale, call.lines});
+/// Zero beyond the operand.
+template <class E>
+E element_at(const View& from, Index line, Index k) {
+  if (line >= from.rows.count || k >= from.cols.count) return {};
+  return elements<E>(from)[from.offset(line, k)].conjugated_if(from.conjugate);
+}
+
+/// Calls work(line, k) for the start of each stretch of each line.
+template <class Work>
+void for_each_stretch(const Planes& planes, Work work) {
+  for (Index k = 0; k < planes.length; k += stretch) {
+    for (Index line = 0; line < planes.lines; ++line) work(line, k);
   }
 }
 
 template <class E, int Words>
 void split_stretch(const SplitCall& call, const SplitTable& table, Index line, Index k) {
-  for (int product = 0; product < (call.quartered ? 7 : 1); ++product) {
-    std::array<Integers<E, Words>, stretch> integers{};
-    for (int q = 0; q < (call.quartered ? 4 : 1); ++q) {
-      add_stretch(call, call.quartered ? call.mixture[product][q] : 1, line + q / 2 * call.to.lines,
-                  k + q % 2 * call.to.length, integers);
-    }
-    for (int p = 0; p < table.planes; ++p) {
-      const SplitTable::Plane plane = table.of[p];
-      std::byte* target = call.to.line(product * table.planes + p, line) + k;
-      for (Index l = 0; l < stretch; ++l) target[l] = std::byte(integers[l].residue(plane));
-    }
+  std::array<Integers<E, Words>, stretch> integers{};
+  for (const auto& [row, col, sign] : std::span(call.quarters.terms).first(call.quarters.count)) {
+    const Index i = line + row * call.to.lines;
+    if (i >= call.from.rows.count) continue;
+    const int scale = call.lines.scale(call.lines[i]);
+    const Index first = k + col * call.to.length;
+    for (Index l = first; l < std::min(first + stretch, call.from.cols.count); ++l)
+      integers[l - first].add(sign, {element_at<E>(call.from, i, l), scale + call.shift(l), call.lines});
   }
-  for (Index l = k; call.infinities && l < k + stretch; ++l) {
-    const double element =
-        l < call.from.cols.count ? elements<E>(call.from)[call.from.offset(line, l)].re() : 0;
-    call.to.line(table.planes, line)[l] = std::byte(kind_of(element));
+  for (int p = 0; p < table.planes; ++p) {
+    const SplitTable::Plane plane = table.of[p];
+    std::byte* target = call.to.line(p, line) + k;
+    for (Index l = 0; l < stretch; ++l) target[l] = std::byte(integers[l].residue(plane));
   }
+  for (Index l = k; call.infinities && l < k + stretch; ++l)
+    call.to.line(table.planes, line)[l] = std::byte(kind_of(element_at<E>(call.from, line, l).re()));
 }
 
 /// Works in square tiles, three of which fill the workspace.
-void multiply_plane(const PlaneProduct& call, int p, const Modulus& modulus) {
+void multiply_plane(const PlaneProduct& call, int p, const Modulus modulus) {
   constexpr Index exact_depth = 1024;  // 2^10 products of at most 2^14 fit a float's 24 bits
   const Index side =
       std::min(Index(std::sqrt(double(call.workspace_bytes) / 3 / sizeof(float))), exact_depth);
@@ -65,18 +67,19 @@ void multiply_plane(const PlaneProduct& call, int p, const Modulus& modulus) {
 
   for (Index k = 0; k < call.x.length; k += side) {
     const Index depth = std::min(side, call.x.length - k);
-    const bool first = call.first && k == 0;
     for (Index i = 0; i < call.x.lines; i += side) {
       const Index rows = to_floats(call.x, i, k, depth, x);
       for (Index j = 0; j < call.y.lines; j += side) {
         const Index cols = to_floats(call.y, j, k, depth, y);
         cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, blasint(rows), blasint(cols), blasint(depth), 1,
                     x, blasint(side), y, blasint(side), 0, product, blasint(side));
-        for (Index r = 0; r < rows; ++r) {
-          std::byte* sums = call.sums.line(p, i + r) + j;
-          const float* terms = product + r * side;
-          for (Index c = 0; c < cols; ++c)
-            sums[c] = std::byte(modulus.reduce(std::int32_t(terms[c]) + (first ? 0 : int(sums[c]))));
+        for (Target target : std::span(call.targets).first(call.target_count)) {
+          target.first = target.first && k == 0;
+          const Index length = std::min(cols, target.sums.length - j);
+          for (Index r = 0; r < std::min(rows, target.sums.lines - i); ++r) {
+            for (Index c = 0; c < length; ++c)
+              target.add(p, i + r, j + c, std::int32_t(product[r * side + c]), modulus);
+          }
         }
       }
     }
@@ -88,18 +91,30 @@ void multiply_plane(const PlaneProduct& call, int p, const Modulus& modulus) {
 void CpuResidues::split(const SplitCall& call, const Moduli& moduli) {
   submit_([call, &moduli] {
     with_integers(call.from.type, moduli.split.words, [&]<class E, class Words>(E, Words) {
-      for (Index k = 0; k < call.to.length; k += stretch) {
-        for (Index line = 0; line < call.to.lines; ++line)
-          split_stretch<E, Words::value>(call, moduli.split, line, k);
-      }
+      for_each_stretch(
+          call.to, [&](Index line, Index k) { split_stretch<E, Words::value>(call, moduli.split, line, k); });
     });
   });
 }
 
-void CpuResidues::multiply(const PlaneProduct& call, const Moduli& moduli) {
-  submit_([call, &table = moduli.moduli] {
-    for (int p = 0; p < call.products * table.planes; ++p)
-      multiply_plane(call, p, table.of[p % table.planes]);
+void CpuResidues::take_magnitudes(const SplitCall& call, int planes) {
+  submit_([call, planes] {
+    with_element(call.from.type, [&]<class E>(E) {
+      for_each_stretch(call.to, [&](Index line, Index k) {
+        const int scale = call.lines[line].magnitude_scale;
+        for (Index l = k; l < k + stretch; ++l) {
+          const E element = element_at<E>(call.from, line, l);
+          for (int p = 0; p < planes; ++p)
+            call.to.line(p, line)[l] = std::byte(magnitude_byte(element, scale + call.shift(l), p));
+        }
+      });
+    });
+  });
+}
+
+void CpuResidues::multiply(const PlaneProduct& call, const ModulusTable& moduli) {
+  submit_([call, table = moduli] {
+    for (int p = 0; p < table.planes; ++p) multiply_plane(call, p, table.of[p]);
     for (Index i = 0; call.infinities && i < call.x.lines; ++i) {
       for (Index j = 0; j < call.y.lines; ++j) mark_infinities(call, table.planes, i, j);
     }
@@ -120,6 +135,13 @@ void CpuResidues::rebuild(const RebuildCall& call, const Moduli& moduli) {
       }
     }
   });
+}
+
+void CpuResidues::assess(const AssessCall& call) {
+  for (Index j = 0; j < call.from.at.cols.count; ++j) {
+    for (Index i = 0; i < call.from.at.rows.count; ++i)
+      call.add(call.blocks(call.rows[i].block, call.cols[j].block), i, j, call.rows[i], call.cols[j]);
+  }
 }
 
 }  // namespace gridgemm::detail

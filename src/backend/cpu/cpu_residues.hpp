@@ -14,9 +14,11 @@ class CpuResidues final : public ResidueKernels {
   explicit CpuResidues(std::function<void(std::function<void()>)> submit) : submit_(std::move(submit)) {}
 
   void split(const kernels::SplitCall& call, const kernels::Moduli& moduli) override;
-  void multiply(const kernels::PlaneProduct& call, const kernels::Moduli& moduli) override;
+  void take_magnitudes(const kernels::SplitCall& call, int planes) override;
+  void multiply(const kernels::PlaneProduct& call, const kernels::ModulusTable& moduli) override;
   void widen(const kernels::Residues& from, const kernels::Residues& to, int planes) override;
   void rebuild(const kernels::RebuildCall& call, const kernels::Moduli& moduli) override;
+  void assess(const kernels::AssessCall& call) override;
 
  private:
   std::function<void(std::function<void()>)> submit_;

@@ -74,7 +74,7 @@ void copy_transposing(const View& from, const View& to, const kernels::Wide& bet
 }
 
 template <class E, class Result, class Input>
-void merge_rows(const View& matrix, Result* results, Input input) {
+void merge_rows(const View& matrix, const kernels::ScanFor<Result>& scan, Input input) {
   const bool by_columns = matrix.order == Order::column_major;
   const Index row_stride = by_columns ? 1 : matrix.ld;
   const Index col_stride = by_columns ? matrix.ld : 1;
@@ -83,28 +83,27 @@ void merge_rows(const View& matrix, Result* results, Input input) {
   for (Index from = 0; from < matrix.cols.count; from += width) {
     const Index to = std::min(from + width, matrix.cols.count);
     for (Index i = 0; i < matrix.rows.count; ++i) {
-      Result sum;
+      Result sum = scan.start(i);
       for (Index j = from; j < to; ++j)
-        sum.add(origin[i * row_stride + j * col_stride].conjugated_if(matrix.conjugate), input(i, j));
-      results[i].merge(sum);
+        sum.add(origin[i * row_stride + j * col_stride].conjugated_if(matrix.conjugate), input(j));
+      scan.results[i].merge(sum);
     }
   }
 }
 
 template <class E, class Result, class Input>
-void scan_each_row(const View& matrix, Result* results, Input input) {
-  std::fill_n(results, matrix.rows.count, Result{});
+void scan_each_row(const View& matrix, const kernels::ScanFor<Result>& scan, Input input) {
+  std::fill_n(scan.results, matrix.rows.count, Result{});
   if constexpr (E::is_complex || !std::is_same_v<Result, kernels::RowSum>) {
-    merge_rows<E>(matrix, results, input);
+    merge_rows<E>(matrix, scan, input);
   } else {
     std::vector<kernels::Weight> weights(std::min(matrix.cols.count, real_sums_side));
     for (Index col = 0; col < matrix.cols.count; col += real_sums_side) {
-      for (Index j = 0; j < real_sums_side && col + j < matrix.cols.count; ++j)
-        weights[j] = input(0, col + j);
+      for (Index j = 0; j < real_sums_side && col + j < matrix.cols.count; ++j) weights[j] = input(col + j);
       for (Index row = 0; row < matrix.rows.count; row += real_sums_side) {
         const View piece = matrix.select(Runs::range(row, real_sums_side), Runs::range(col, real_sums_side));
-        if (!real_sums(piece, weights.data(), results + row))
-          merge_rows<E>(piece, results + row, [&](Index /*row*/, Index j) { return weights[j]; });
+        if (!real_sums(piece, weights.data(), scan.results + row))
+          merge_rows<E, Result>(piece, {.results = scan.results + row}, [&](Index j) { return weights[j]; });
       }
     }
   }
@@ -122,8 +121,8 @@ class LoneCrew {
 
   const kernels::RowSum* sum(int slot, const View& view, const Runs& band, const auto& weights) {
     kernels::RowSum* sums = &sums_[slot * height_];
-    scan_each_row<E>(view.select(band, Runs::range(0, view.cols.count)), sums,
-                     [&](Index /*row*/, Index col) { return weights(col); });
+    scan_each_row<E, kernels::RowSum>(view.select(band, Runs::range(0, view.cols.count)), {.results = sums},
+                                      weights);
     return sums;
   }
 
@@ -162,7 +161,7 @@ void fill_random(const View& to, const Runs& rows, const Runs& cols, bool transp
 void scan_rows(const View& matrix, const kernels::RowScan& scan) {
   const auto run = [&](const auto& typed) {
     kernels::with_element(matrix.type, [&]<class E>(E) {
-      scan_each_row<E>(matrix, typed.results, [&](Index i, Index j) { return typed.input(i, j); });
+      scan_each_row<E>(matrix, typed, [&](Index j) { return typed.input(j); });
     });
   };
   std::visit(run, scan);

@@ -2,11 +2,7 @@
 
 #include <array>
 
-#ifdef __x86_64__
-#define GRIDGEMM_VECTORISED [[gnu::target_clones("avx2", "default")]]
-#else
-#define GRIDGEMM_VECTORISED
-#endif
+#include "core/vectorised.hpp"
 
 namespace gridgemm::detail::loops {
 namespace {

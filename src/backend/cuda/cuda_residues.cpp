@@ -47,14 +47,20 @@ void CudaResidues::split(const kernels::SplitCall& call, const kernels::Moduli& 
   check_cuda(cudaGetLastError(), "splitting into residues");
 }
 
-void CudaResidues::multiply(const kernels::PlaneProduct& call, const kernels::Moduli& moduli) {
+void CudaResidues::take_magnitudes(const kernels::SplitCall& call, int planes) {
   const UseGpu use(gpu_);
-  const int planes = call.products * moduli.moduli.planes;
+  kernels::take_magnitudes(compute_, call, planes);
+  check_cuda(cudaGetLastError(), "taking magnitudes");
+}
+
+void CudaResidues::multiply(const kernels::PlaneProduct& call, const kernels::ModulusTable& moduli) {
+  const UseGpu use(gpu_);
+  const int planes = moduli.planes;
   if (fused_) {
     kernels::multiply_on_hopper(compute_, tensor_map(call.x, planes), tensor_map(call.y, planes), call,
-                                moduli.moduli, multiprocessors_);
+                                moduli, multiprocessors_);
   } else {
-    multiply_in_blocks(call, moduli.moduli);
+    multiply_in_blocks(call, moduli);
   }
   if (call.infinities) kernels::mark_infinities(compute_, call, planes);
   check_cuda(cudaGetLastError(), "multiplying residues");
@@ -79,13 +85,19 @@ void CudaResidues::multiply_in_blocks(const kernels::PlaneProduct& call,
                      .ldc = shape.m};
       const Matmul matmul(block, {CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I},
                           {call.workspace + half, std::size_t(half)});
-      for (int p = 0; p < call.products * moduli.planes; ++p) {
+      for (int p = 0; p < moduli.planes; ++p) {
         block.a = call.y.line(p, j);
         block.b = call.x.line(p, i);
         run(matmul, fastest_kernel(matmul, block, half), block);
-        kernels::accumulate(compute_, reinterpret_cast<const std::int32_t*>(block.c), block.ldc,
-                            {call.sums.line(p, i) + j, shape.n, length, call.sums.ld},
-                            moduli.of.at(p % moduli.planes), call.first);
+        const kernels::Modulus& modulus = moduli.of.at(p);
+        for (kernels::Target target : std::span(call.targets).first(call.target_count)) {
+          Planes& sums = target.sums;
+          if (i >= sums.lines || j >= sums.length) continue;
+          sums = {sums.line(p, i) + j * (modulus.value == 0 ? 4 : 1), std::min(shape.n, sums.lines - i),
+                  std::min(length, sums.length - j), sums.ld};
+          kernels::accumulate(compute_, reinterpret_cast<const std::int32_t*>(block.c), block.ldc, target,
+                              modulus);
+        }
       }
     }
   }
@@ -133,6 +145,12 @@ void CudaResidues::rebuild(const kernels::RebuildCall& call, const kernels::Modu
   const UseGpu use(gpu_);
   kernels::rebuild(store_, call, moduli);
   check_cuda(cudaGetLastError(), "rebuilding from residues");
+}
+
+void CudaResidues::assess(const kernels::AssessCall& call) {
+  const UseGpu use(gpu_);
+  kernels::assess(store_, call);
+  check_cuda(cudaGetLastError(), "assessing the magnitudes' product");
 }
 
 }  // namespace gridgemm::detail

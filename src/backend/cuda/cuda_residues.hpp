@@ -15,9 +15,11 @@ class CudaResidues final : public ResidueKernels {
   CudaResidues(int gpu, cudaStream_t compute, cudaStream_t store, cublasLtHandle_t lt);
 
   void split(const kernels::SplitCall& call, const kernels::Moduli& moduli) override;
-  void multiply(const kernels::PlaneProduct& call, const kernels::Moduli& moduli) override;
+  void take_magnitudes(const kernels::SplitCall& call, int planes) override;
+  void multiply(const kernels::PlaneProduct& call, const kernels::ModulusTable& moduli) override;
   void widen(const kernels::Residues& from, const kernels::Residues& to, int planes) override;
   void rebuild(const kernels::RebuildCall& call, const kernels::Moduli& moduli) override;
+  void assess(const kernels::AssessCall& call) override;
 
  private:
   void multiply_in_blocks(const kernels::PlaneProduct& call, const kernels::ModulusTable& moduli);
