@@ -19,14 +19,17 @@ struct Screen {
   double suspicious = 0;  ///< a row with a larger residual is recomputed
   double row_limit = 0;
   double entry_limit = 0;
+  double norm_weight = 0;  ///< an entry's size gains this times the norms of its row of A and its column of B
+  double scale = 1;        ///< multiplies the residual that is published
   std::byte* workspace = nullptr;  ///< of screen_bytes()
   double* residual = nullptr;      ///< pinned; infinite if the result is not cleared
 };
 
 /// Numbers that are not negative sort as their bits do.
 struct Findings {
-  u64 row = 0;    ///< the worst row's residual, as a float, above its number
-  u64 entry = 0;  ///< the worst residual in that row
+  u64 row = 0;      ///< the worst row's residual, as a float, above its number
+  u64 entry = 0;    ///< the worst residual in that row
+  u64 largest = 0;  ///< of the sizes of B x, if there is a `norm_weight`
 };
 
 constexpr Index screen_bytes(Index n, Index k) {
@@ -63,14 +66,19 @@ class ScreenPasses {
  private:
   struct Listed {
     const Weight* weights;
-    GRIDGEMM_SHARED Weight operator()(Index j) const { return weights[j]; }
+    double added_size = 0;
+    GRIDGEMM_SHARED Weight operator()(Index j) const {
+      return {weights[j].value, weights[j].size + added_size};
+    }
+  };
+
+  struct Ones {
+    GRIDGEMM_SHARED Weight operator()(Index /*j*/) const { return {{1, 0}, 1}; }
   };
 
   GRIDGEMM_SHARED void draw_probe() {
     crew_.bands(s_.c.cols.count, [&](const Runs& band) {
-      const RowSum* columns = adds_ ? nullptr : crew_.sum(0, s_.b.transposed(), band, [](Index) {
-        return Weight{{1, 0}, 1};
-      });
+      const RowSum* columns = adds_ ? nullptr : crew_.sum(0, s_.b.transposed(), band, Ones{});
       crew_.each(band, [&](Index j, int at) {
         x_[j] = probe_weight(j, adds_ ? 0 : columns[at].largest);
         if (j == 0) *findings_ = {};
@@ -83,13 +91,15 @@ class ScreenPasses {
       const RowSum* sums = crew_.sum(0, s_.b, band, Listed{x_});
       crew_.each(band, [&](Index l, int at) {
         bx_[l] = {sums[at].value, sums[at].irregular > 0 ? HUGE_VAL : sums[at].norm_bound()};
+        if (s_.norm_weight > 0) crew_.raise(findings_->largest, same_bits<u64>(bx_[l].size));
       });
     });
   }
 
   GRIDGEMM_SHARED void compare_rows() {
     crew_.bands(s_.c.rows.count, [&](const Runs& band) {
-      const RowSum* abx = crew_.sum(0, s_.a, band, Listed{bx_});
+      const RowSum* abx =
+          crew_.sum(0, s_.a, band, Listed{bx_, s_.norm_weight * same_bits<double>(findings_->largest)});
       const RowSum* cx = crew_.sum(1, s_.c, band, Listed{x_});
       const RowSum* old_x = adds_ ? crew_.sum(2, s_.old_c, band, Listed{x_}) : nullptr;
       crew_.each(band, [&](Index i, int at) {
@@ -107,9 +117,14 @@ class ScreenPasses {
         const RowSum a = entry(s_.a, row, l);
         return Weight{a.value, a.size};
       });
+      const bool normwise = s_.norm_weight > 0;
+      const RowSum* columns = normwise ? crew_.sum(1, s_.b.transposed(), band, Ones{}) : nullptr;
+      const RowSum* whole_row = normwise ? crew_.sum(2, s_.a, Runs::range(row, 1), Ones{}) : nullptr;
       crew_.each(band, [&](Index j, int at) {
         const RowSum old = adds_ ? entry(s_.old_c, row, j) : RowSum{};
-        crew_.raise(findings_->entry, same_bits<u64>(residual(entry(s_.c, row, j), ab[at], old, old.size)));
+        RowSum product = ab[at];
+        if (normwise) product.size += s_.norm_weight * whole_row->norm_bound() * columns[at].norm_bound();
+        crew_.raise(findings_->entry, same_bits<u64>(residual(entry(s_.c, row, j), product, old, old.size)));
       });
     });
   }
@@ -118,7 +133,7 @@ class ScreenPasses {
     crew_.bands(1, [&](const Runs& band) {
       crew_.each(band, [&](Index, int) {
         const double worst = doubtful() ? same_bits<double>(findings_->entry) : worst_row();
-        *s_.residual = worst <= (doubtful() ? s_.entry_limit : s_.suspicious) ? worst : HUGE_VAL;
+        *s_.residual = worst <= (doubtful() ? s_.entry_limit : s_.suspicious) ? s_.scale * worst : HUGE_VAL;
       });
     });
   }

@@ -24,12 +24,11 @@ void merge(std::span<RowSum> totals, std::span<const RowSum> more) {
 class BlockCheck {
  public:
   BlockCheck(Team& team, const Product& whole, const Share& block, const Tolerance& tolerance,
-             const Slack& slack, Verdict& verdict)
+             Verdict& verdict)
       : team_(team),
         p_(whole),
         block_(block),
         tolerance_(tolerance),
-        slack_(slack),
         verdict_(verdict),
         m_(block.rows.count),
         n_(block.cols.count),
@@ -126,6 +125,11 @@ class BlockCheck {
       std::ranges::transform(pass(p_.b.sub(from, 0, count, n_), probe.x), bx.begin(), [](const RowSum& sum) {
         return Weight{sum.value, sum.norm_bound()};
       });
+      if (const double weight = tolerance_.norm_weight(); weight > 0) {
+        // A row's size then grows with its norm, so that the errors which the slack allows hide no other.
+        const double added = weight * std::ranges::max(bx, {}, &Weight::size).size;
+        for (Weight& entry : bx) entry.size += added;
+      }
       add_pass(p_.a.sub(0, from, m_, count), bx, abx, from == 0);
     });
     progress(0.75);
@@ -169,7 +173,7 @@ class BlockCheck {
     for (std::size_t i = 0; i < taken; ++i) found.rows.at(worst.size() + i) = std::get<2>(unclear[i]);
     found.left_over = Index(unclear.size() - taken);
     for (std::size_t i = 0; i < worst.size(); ++i) {
-      if (worst.at(i).first > (i == 0 ? tolerance_.suspicious() : tolerance_.random_walk()))
+      if (worst.at(i).first > (i == 0 ? tolerance_.suspicious() : tolerance_.row_limit()))
         found.rows.at(i) = worst.at(i).second;
     }
     if (found.rows[0] < 0) verdict_.residual = std::max(verdict_.residual, worst[0].first);
@@ -190,7 +194,7 @@ class BlockCheck {
     std::vector<double> stretch_sums(n_);
     std::vector<double> largest_stretch(n_);
     RowSum whole_row;
-    std::vector<RowSum> whole_columns(slack_.normwise > 0 ? n_ : 0);
+    std::vector<RowSum> whole_columns(tolerance_.slack().normwise > 0 ? n_ : 0);
     const Index length = std::min(longest_vector(team_), std::max<Index>(ceil_div(k_, stretches), 256));
     for_each_stretch(length, [&](Index from, Index count) {
       const auto a = scratch_vector<Weight>(team_, 3, count);
@@ -198,7 +202,7 @@ class BlockCheck {
         whole_row.merge(entry);
         return Weight{entry.value, entry.size};
       });
-      if (slack_.normwise > 0) merge(whole_columns, column_pass(p_.b.sub(from, 0, count, n_)));
+      if (tolerance_.slack().normwise > 0) merge(whole_columns, column_pass(p_.b.sub(from, 0, count, n_)));
       const auto part = pass(p_.b.sub(from, 0, count, n_).transposed(), a);
       if (from == 0) std::ranges::fill(ab, RowSum{});
       merge(ab, part);
@@ -233,12 +237,13 @@ class BlockCheck {
         const double partial = magnitude(p_.alpha) * (stretch_sums[j] + largest_stretch[j]) + old_size;
         const double norms =
             whole_columns.empty() ? 0 : whole_row.norm_bound() * whole_columns[j].norm_bound();
-        const double slack =
-            magnitude(p_.alpha) * (slack_.relative * ab[j].size + 2 * slack_.normwise * norms);
-        if (error > tolerance_.allowed(size, partial) + slack)
-          fault(error / size, to_string(value(c[j])), to_string(expected));
-        else if (error > 0 && std::isfinite(size))
-          verdict_.residual = std::max(verdict_.residual, error / size);
+        const double allowed =
+            tolerance_.allowed(size, partial) + magnitude(p_.alpha) * tolerance_.added(ab[j].size, norms);
+        const double residual = error / allowed * verdict_.tolerance;
+        if (residual > verdict_.tolerance)
+          fault(residual, to_string(value(c[j])), to_string(expected));
+        else if (residual > verdict_.residual)
+          verdict_.residual = residual;
       }
     }
     verdict_.fault = team_.comm().broadcast(verdict_.fault);
@@ -249,7 +254,6 @@ class BlockCheck {
   Product p_;
   Share block_;
   const Tolerance& tolerance_;
-  Slack slack_;
   Verdict& verdict_;
   Index m_;
   Index n_;
@@ -257,11 +261,11 @@ class BlockCheck {
 };
 
 /// Of a product that lies on the device of a team's only worker.
-std::optional<Verdict> screen_in_place(Team& team, const Product& p) {
+std::optional<Verdict> screen_in_place(Team& team, const Product& p, const Slack& slack) {
   const Matrix& old_c = p.beta == 0.0 ? p.c : p.old_c;
   const bool in_place =
       std::max({p.a.residence(), p.b.residence(), old_c.residence(), p.c.residence()}) == Residence::device;
-  if (team.size() > 1 || !in_place || p.c.rows() * p.c.cols() == 0 ||
+  if (team.size() > 1 || slack.relative > 0 || !in_place || p.c.rows() * p.c.cols() == 0 ||
       !std::in_range<std::uint32_t>(p.c.rows()) ||
       kernels::screen_bytes(p.c.cols(), p.a.cols()) > device_chunks * team.chunk()) {
     return std::nullopt;
@@ -270,21 +274,20 @@ std::optional<Verdict> screen_in_place(Team& team, const Product& p) {
   auto* residual = reinterpret_cast<double*>(team.take_slot(worker).data);
   team.run([&] {
     start_screen(worker.device(), p.alpha, p.a.first_share(), p.b.first_share(), p.beta, old_c.first_share(),
-                 p.c.first_share(), worker.stage(Queue::load), residual);
+                 p.c.first_share(), worker.stage(Queue::load), residual, slack);
   });
-  return screened(*residual, p.c.type(), p.a.cols());
+  return screened(*residual, p.c.type(), p.a.cols(), slack);
 }
 
 }  // namespace
 
 Verdict check_product(Team& team, const Product& product, const Slack& slack, const Progress& progress) {
-  if (const auto cleared =
-          slack.relative + slack.normwise > 0 ? std::nullopt : screen_in_place(team, product)) {
+  if (const auto cleared = screen_in_place(team, product, slack)) {
     if (progress) progress(1);
     return *cleared;
   }
-  const Tolerance tolerance(product.c.type(), product.a.cols());
-  Verdict verdict{.tolerance = tolerance.classical() + slack.relative + slack.normwise};
+  const Tolerance tolerance(product.c.type(), product.a.cols(), slack);
+  Verdict verdict{.tolerance = tolerance.bound()};
 
   const Index side = longest_vector(team);
   const Runs rows = Runs::range(0, product.c.rows());
@@ -293,7 +296,7 @@ Verdict check_product(Team& team, const Product& product, const Slack& slack, co
   const Index blocks = ceil_div(rows.count, side) * across;
   for (Index i = 0; i < blocks && verdict.ok; ++i) {
     const Share block{rows.slice(i / across * side, side), cols.slice(i % across * side, side)};
-    BlockCheck(team, product, block, tolerance, slack, verdict).run([&](double fraction) {
+    BlockCheck(team, product, block, tolerance, verdict).run([&](double fraction) {
       if (progress) progress((double(i) + fraction) / double(blocks));
     });
   }

@@ -13,7 +13,8 @@ namespace gridgemm::detail {
 /// A random vector x finds the row in which C x differs most from alpha A (B x) + beta C0 x, relative to that
 /// row's size in |A||B|. If that is more than a few roundings, or a row has NaN or infinity that the inputs
 /// do not account for, the row is recomputed, and each of its entries is held to the bound on rounding error.
-/// So a failure always names an entry that is wrong.
+/// So a failure always names an entry that is wrong. The verdict is ok if and only if its residual is within
+/// its tolerance.
 Verdict check_product(Team& team, const Product& product, const Slack& slack = {},
                       const Progress& progress = {});
 

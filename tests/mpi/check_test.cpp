@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/mpi/normwise.hpp"
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
 #include "verify/fingerprint.hpp"
@@ -32,7 +33,7 @@ class EngineCheck : public testing::Test {
     Team& team = test_team();
     team.release();
     team.reserve(chunk);
-    return check_product(team, {alpha, anywhere(a), anywhere(b), beta, anywhere(c), anywhere(result)});
+    return check_product(team, {alpha, anywhere(a), anywhere(b), beta, anywhere(c), anywhere(result)}, slack);
   }
 
   Matrix anywhere(const Dense& values) {
@@ -54,6 +55,7 @@ class EngineCheck : public testing::Test {
     result(i, j) = spoil(result(i, j));
     const Verdict bad = check(result, chunk);
     EXPECT_FALSE(bad.ok);
+    EXPECT_GT(bad.residual, bad.tolerance);
     EXPECT_TRUE(bad.fault.starts_with("entry (" + std::to_string(i) + ", " + std::to_string(j) + ")"))
         << bad.fault;
   }
@@ -65,6 +67,7 @@ class EngineCheck : public testing::Test {
   Type type = Type::f64;
   Scalar alpha = 1;
   Scalar beta = 0;
+  Slack slack;
   Dense a{{0}};
   Dense b{{0}};
   Dense c{{0}};
@@ -84,6 +87,27 @@ TEST_F(EngineCheck, FindsAWrongEntryDespiteALongKInSinglePrecision) {
   start(Type::f32, {3, 4, 100000});
   expect_catches(
       1, 2, [](Scalar entry) { return entry + 20.0; }, MiB);
+}
+
+TEST_F(EngineCheck, ErrorsThatANormwiseSlackAllowsHideNoOther) {
+  start(Type::f64, {30, 30, 40});
+  // These rows have large norms from an element that meets only zeros, so they may err by far more than
+  // |A||B|.
+  for (Index i = 0; i < 10; ++i) a(i, 0) = 1e8;
+  for (Index j = 0; j < 30; ++j) b(0, j) = 0;
+  slack = {.normwise = 1e-9};
+  const Dense allowed = normwise_errors(slack.normwise, a, b);
+  Dense result = product();
+  for (std::size_t i = 0; i < result.values.size(); ++i)
+    result.values[i] += random.uniform() * allowed.values[i];
+  const Verdict good = check(result);
+  EXPECT_TRUE(good.ok) << good.fault;
+  EXPECT_GT(good.residual, good.tolerance / 100);
+  EXPECT_LE(good.residual, good.tolerance);
+  result(20, 7) += 200.0 * allowed(20, 7);
+  const Verdict bad = check(result);
+  EXPECT_TRUE(bad.fault.starts_with("entry (20, 7)")) << bad.fault;
+  EXPECT_GT(bad.residual, bad.tolerance);
 }
 
 TEST_F(EngineCheck, IsNotFooledByScale) {

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/mpi/normwise.hpp"
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
 
@@ -25,7 +26,7 @@ class EngineScreen : public testing::Test {
     c = multiply(plan_on_all_workers(shape, type), alpha, a, b, beta, old);
   }
 
-  bool clears() {
+  bool clears(const Slack& slack = {}) {
     Team& team = test_team();
     team.reserve(MiB);
     std::vector<Matrix> matrices;
@@ -41,9 +42,12 @@ class EngineScreen : public testing::Test {
     team.run([&] {
       if (worker.number() != 0) return;
       start_screen(worker.device(), alpha, matrices[0].first_share(), matrices[1].first_share(), beta,
-                   matrices[2].first_share(), matrices[3].first_share(), worker.stage(Queue::load), residual);
+                   matrices[2].first_share(), matrices[3].first_share(), worker.stage(Queue::load), residual,
+                   slack);
     });
-    return screened(team.comm().max(*residual), type, a.cols).has_value();
+    const auto verdict = screened(team.comm().max(*residual), type, a.cols, slack);
+    EXPECT_TRUE(!verdict || verdict->residual <= verdict->tolerance);
+    return verdict.has_value();
   }
 
   Random random{50};
@@ -69,6 +73,20 @@ TEST_F(EngineScreen, ClearsRightResultsAndNoWrongOne) {
       entry += 1e4 * unit_roundoff(type) * double(shape.k + 1);
       EXPECT_FALSE(clears());
     }
+  }
+}
+
+TEST_F(EngineScreen, FollowsANormwiseSlack) {
+  for (const Shape& shape : {Shape{1, 1, 1}, {33, 47, 59}, {300, 9, 17}, {9, 300, 17}, {9, 40, 4000}}) {
+    SCOPED_TRACE(testing::Message() << shape.m << "x" << shape.n << "x" << shape.k);
+    start(shape, false);
+    const double tolerance = is_double(type) ? 1e-9 : 1e-3;
+    const Dense allowed = normwise_errors(tolerance * std::abs(alpha), a, b);
+    for (std::size_t i = 0; i < c.values.size(); ++i) c.values[i] += random.uniform() * allowed.values[i];
+    EXPECT_TRUE(clears({.normwise = tolerance}));
+    const auto at = random.between(0, shape.m * shape.n - 1);
+    c.values[at] += 200.0 * allowed.values[at];
+    EXPECT_FALSE(clears({.normwise = tolerance}));
   }
 }
 
