@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gridgemm VERSION 0.1.0 DESCRIPTION "Distributed matrix multiplication on GPUs" LANGUAGES C CXX)
+project(gridgemm VERSION 0.2.0 DESCRIPTION "Distributed matrix multiplication on GPUs" LANGUAGES C CXX)
 
 set(GRIDGEMM_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO (when nvcc and NCCL are found)")
 option(GRIDGEMM_TESTS "Build the tests" ON)

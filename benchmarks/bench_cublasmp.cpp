@@ -136,7 +136,8 @@ class Product {
   }
 
   double time_ours() {
-    return time_together(comm_, [&] { gemm(1, a_.matrix, b_.matrix, 0, c_.matrix, {.check = false}); });
+    return time_together(
+        comm_, [&] { gemm(1, a_.matrix, b_.matrix, 0, c_.matrix, {.math = Math::native, .check = false}); });
   }
 
   double time_theirs() {

@@ -23,7 +23,8 @@ void compare(const Shape& shape, bool pageable) {
   Context context(MPI_COMM_SELF, {.backend = BackendKind::cuda, .devices = {0}});
   Team& team = context.team();
   const Operand on_host{.residence = Residence::host};
-  const Plan plan = plan_job(context, {shape, Type::f64, on_host, on_host, on_host}, {}).plan();
+  const Plan plan =
+      plan_job(context, {shape, Type::f64, on_host, on_host, on_host}, {.math = Math::native}).plan();
   prepare(team, plan);
   Product product{.a = Matrix::allocate(team, plan.a, Type::f64),
                   .b = Matrix::allocate(team, plan.b, Type::f64),
@@ -53,7 +54,7 @@ void compare(const Shape& shape, bool pageable) {
   MemoryProducts products(context);
   const auto ours = [&] {
     return time_together(team.comm(), [&] {
-      if (pageable) return void(products.start(product, Math::native, true)());
+      if (pageable) return void(products.start(product, {.math = Math::native}, true)());
       execute(team, plan, product);
     });
   };

@@ -74,7 +74,7 @@ void compare(const Setting& setting) {
     fill(products.back().b, seed + 1);
   }
 
-  const GemmOptions options{.check = !setting.unchecked};
+  const GemmOptions options{.math = Math::native, .check = !setting.unchecked};
   const auto start = [&](const Operands& x) { return gemm_async(1, x.a, x.b, 0, x.c, options); };
   std::vector<Request> requests;
   const auto ours = [&] {

@@ -43,7 +43,7 @@ inline Index free_bytes() {
 inline Json time_in_turns(const Setting& setting, const Ours& ours, const std::vector<Baseline>& baselines) {
   const auto time_ours = [&](bool checked) {
     const detail::Stopwatch watch;
-    ours({.check = checked});
+    ours({.math = Math::native, .check = checked});
     return watch.seconds();
   };
   const auto time_baseline = [](const Baseline& baseline) {
@@ -55,8 +55,8 @@ inline Json time_in_turns(const Setting& setting, const Ours& ours, const std::v
 
   for (const Baseline& baseline : baselines) time_baseline(baseline);
   const Index free_before = free_bytes();
-  const Index unchecked_peak = ours({.check = false}).memory.peak;
-  const Index peak = std::max(unchecked_peak, ours({}).memory.peak);
+  const Index unchecked_peak = ours({.math = Math::native, .check = false}).memory.peak;
+  const Index peak = std::max(unchecked_peak, ours({.math = Math::native}).memory.peak);
 
   std::vector<double> unchecked;
   std::vector<double> checked;
@@ -83,7 +83,7 @@ Json compare(const Setting& setting, const Ours& ours, const std::vector<Baselin
   Json report = time_in_turns(setting, ours, baselines);
   check(cudaMemset(result.data(), 0xff, result.bytes()));  // NaN, which only the unchecked call can replace
   finish();
-  ours({.check = false});
+  ours({.math = Math::native, .check = false});
 
   const DeviceArray<double> on_device(std::vector<double>(2));
   find_largest(result.data(), expected.data(), result.size(), on_device.data());

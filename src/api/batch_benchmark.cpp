@@ -27,6 +27,8 @@ void require_possible(const Benchmark& benchmark) {
   if (double(pages) * double(m * k + k * n + m * n) > 0x1p58)
     throw bad_input("{} pages of {} are too large to address", pages, to_string(benchmark.shape));
   validate_math(benchmark.choices, benchmark.shape, benchmark.type);
+  if (batching.group && needs_residues(benchmark.choices, benchmark.type, k))
+    throw bad_input("--group cannot go with a --tolerance below the error bound of the native product");
 }
 
 Index kept_of(Index count, std::optional<double> fraction) {
@@ -158,10 +160,9 @@ BenchmarkOutcome run_batch_benchmark(Context& context, const Benchmark& benchmar
     kept_flops += members.back().kept_flops();
   }
   const Batch& batch = batches.front();
-  const Math math = benchmark.choices.math;
   const auto multiply = [&](bool check) {
     if (group) return run_batches(context, batches, {.choices = benchmark.choices, .check = check});
-    return multiply_batch(context, products, batch, math, check);
+    return multiply_batch(context, products, batch, benchmark.choices, check);
   };
 
   // The warm-up loads kernels, touches pages, and shows how much room the baseline must leave.

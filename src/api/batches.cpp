@@ -1,6 +1,7 @@
 #include "api/batches.hpp"
 
 #include "api/gram.hpp"
+#include "api/tally.hpp"
 #include "batch/inspector.hpp"
 #include "batch/run.hpp"
 #include "core/error.hpp"
@@ -43,6 +44,7 @@ std::vector<Sharing> deal(std::span<const Batch> batches, int workers) {
 void reserve_staging(Context& context, std::span<const Batch> batches) {
   Team& team = context.team();
   if (team.chunk() > 0) return;
+  context.update_caps();
   const Ledger& host = team.host_ledger();
   const Footprint spare{spare_memory(context),
                         team.comm().min((host.cap() - host.used()) / std::ssize(team.workers()))};
@@ -72,17 +74,28 @@ Outcome describe(const PlannedBatch& largest, const Choices& choices) {
 std::vector<PlannedBatch> plan(Context& context, std::span<const Batch> batches,
                                std::vector<Sharing> sharings, Tiling::Terms terms) {
   Team& team = context.team();
-  terms.memory = spare_memory(context) - device_chunks * team.chunk() - Inspector::device_bytes(team.chunk());
   terms.most_pages = Inspector::most_pages(team.chunk());
-  std::vector<PlannedBatch> planned;
-  Index scratch = 0;
-  for (const Batch& batch : batches) {
-    Sharing& sharing = sharings[planned.size()];
-    const Tiling tiling(batch, sharing, terms);
-    scratch = std::max({scratch, tiling.scratch_bytes(),
-                        batch.gram && !tiling.mirrors ? std::min(terms.memory, 16 * MiB) : 0});
-    planned.push_back({&batch, std::move(sharing), tiling});
+  std::vector<Tiling> tilings;
+  const auto tile = [&] {
+    terms.memory =
+        spare_memory(context) - device_chunks * team.chunk() - Inspector::device_bytes(team.chunk());
+    tilings.clear();
+    Index most = 0;
+    for (const Batch& batch : batches) {
+      const Tiling& tiling = tilings.emplace_back(batch, sharings[tilings.size()], terms);
+      most = std::max({most, tiling.scratch_bytes(),
+                       batch.gram && !tiling.mirrors ? std::min(terms.memory, 16 * MiB) : 0});
+    }
+    return most;
+  };
+  Index scratch = tile();
+  if (scratch > team.scratch_bytes()) {
+    context.update_caps();
+    scratch = tile();
   }
+  std::vector<PlannedBatch> planned;
+  for (std::size_t i = 0; i < batches.size(); ++i)
+    planned.push_back({&batches[i], std::move(sharings[i]), tilings[i]});
   const Index chunk = team.chunk();
   if (team.scratch_bytes() > terms.memory) team.release();
   team.reserve(chunk, scratch);
@@ -124,6 +137,7 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
   std::vector<Sharing> sharings = deal(batches, team.size());
 
   const auto allocate = [&](Operand operand, Type type) {
+    context.update_caps_for(operand.layout.largest_share() * size_of(type));
     // The tiles must still find room.
     const Index spare =
         spare_memory(context) - device_chunks * team.chunk() - std::max(team.scratch_bytes(), MiB);
@@ -153,11 +167,15 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
                            Inspector::device_bytes(team.chunk()) + outcome.bytes_received;
   if (options.planned) options.planned(outcome);
 
-  const Slack slack = options.given ? slack_of(options.choices, outcome.type, outcome.shape.k) : Slack{};
-  BatchFindings findings = run_pieces(team, planned, slack, options.progress);
+  Index k = 0;
+  for (const Batch& batch : batches) k = std::max(k, batch.a.cols);
+  const Tolerance tolerance(outcome.type, k,
+                            options.given ? slack_of(options.choices, outcome.type, k) : Slack{});
+  BatchFindings findings = run_pieces(team, planned, tolerance, options.progress);
   if (findings.doubts) {
     terms.fused = false;
-    findings = run_pieces(team, plan(context, batches, {planned[0].sharing}, terms), slack, options.progress);
+    findings =
+        run_pieces(team, plan(context, batches, {planned[0].sharing}, terms), tolerance, options.progress);
   }
   const Index scratch = team.scratch_bytes();
   for (const StandIns& copies : stand_ins) give_back(team, copies);
@@ -168,8 +186,7 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
       mirror(team, batch->result.page(page), Runs::range(0, batch->a.rows), *batch->gram, scratch);
   }
 
-  findings.verdict.tolerance =
-      Tolerance(outcome.type, outcome.shape.k).classical() + slack.relative + slack.normwise;
+  findings.verdict.tolerance = tolerance.bound();
   if (terms.check) outcome.verdict = findings.verdict;
   for (const Worker& worker : team.workers())
     outcome.memory.peak = std::max(outcome.memory.peak, worker.ledger().peak());
@@ -187,12 +204,13 @@ bool adds_in_place(const Batch& batch) {
                             [](const View& x, const View& y) { return same_elements(x, y); });
 }
 
-Outcome multiply_batch(Context& context, MemoryProducts& products, Batch batch, Math math, bool check) {
+Outcome multiply_batch(Context& context, MemoryProducts& products, Batch batch, const Choices& choices,
+                       bool check) {
   batch.gram = gram_in_memory(context.comm(), batch);
-  const BatchRoute route = route_of(batch, context.team().size(), {.math = math});
+  const BatchRoute route = route_of(batch, context.team().size(), choices);
   const Shape shape = batch.shape();
   if (route == BatchRoute::workers || shape.m == 0 || shape.n == 0) {
-    Outcome outcome = run_batches(context, {&batch, 1}, {.choices = {.math = math}, .check = check});
+    Outcome outcome = run_batches(context, {&batch, 1}, {.choices = choices, .check = check});
     if (check) require_ok(*outcome.verdict);
     return outcome;
   }
@@ -201,17 +219,12 @@ Outcome multiply_batch(Context& context, MemoryProducts& products, Batch batch, 
   const auto multiply = [&](const Product& product) {
     if (!in_place) products.copy(product.old_c, product.c);
     const auto gram = batch.gram ? as_gram(context.comm(), product) : std::nullopt;
-    return products.start(gram.value_or(product), math, check, gram.has_value())();
+    return products.start(gram.value_or(product), choices, check, gram.has_value())();
   };
   Outcome all = multiply(route == BatchRoute::folded ? *batch.folded() : batch.page(0));
   for (Index page = 1; route == BatchRoute::grid && page < batch.pages(); ++page) {
     try {
-      const Outcome one = multiply(batch.page(page));
-      all.bytes_received += one.bytes_received;
-      all.predicted_seconds += one.predicted_seconds;
-      if (!check) continue;
-      all.verdict->residual = std::max(all.verdict->residual, one.verdict->residual);
-      all.verdict->unchecked_rows += one.verdict->unchecked_rows;
+      merge_outcomes(all, multiply(batch.page(page)), 1 / double(page + 1));
     } catch (const Error& error) {
       // Bad input would promise that the result is as it was.
       throw Error(error.status() == Status::bad_input ? Status::failure : error.status(),

@@ -22,7 +22,8 @@ struct BatchOptions {
 Outcome run_batches(Context& context, std::span<const Batch> batches, const BatchOptions& options);
 
 /// A valid batch of a caller's matrices, by its route. A check that fails is thrown. Collective.
-Outcome multiply_batch(Context& context, MemoryProducts& products, Batch batch, Math math, bool check);
+Outcome multiply_batch(Context& context, MemoryProducts& products, Batch batch, const Choices& choices,
+                       bool check);
 
 /// Whether there is no C but the result itself, as far as this rank can tell.
 bool adds_in_place(const Batch& batch);

@@ -15,15 +15,25 @@ constexpr const char* update_mark = "checkpoint_update";
 
 /// Those that change the result. How it is planned and run may differ from one run to the next.
 Journal::Facts options_of(const FileProduct& job, const Plan& plan, const std::string& extents) {
-  return {{"shape", to_string(plan.shape)},
-          {"shapes of datasets", extents},
-          {"--type", std::string(name(plan.type))},
-          {"--op-a", std::string(name(job.op_a))},
-          {"--op-b", std::string(name(job.op_b))},
-          {"--alpha", to_string(job.alpha)},
-          {"--beta", to_string(job.beta)},
-          {"--math", std::string(name(job.choices.math))},
-          {"--moduli", job.choices.moduli ? std::to_string(*job.choices.moduli) : "unset"}};
+  Journal::Facts options{{"shape", to_string(plan.shape)},
+                         {"shapes of datasets", extents},
+                         {"--type", std::string(name(plan.type))},
+                         {"--op-a", std::string(name(job.op_a))},
+                         {"--op-b", std::string(name(job.op_b))},
+                         {"--alpha", to_string(job.alpha)},
+                         {"--beta", to_string(job.beta)},
+                         {"--math", std::string(name(job.choices.math))},
+                         {"--moduli", job.choices.moduli ? std::to_string(*job.choices.moduli) : "unset"}};
+  if (job.choices.tolerance) options["--tolerance"] = fmt::format("{}", *job.choices.tolerance);
+  return options;
+}
+
+/// Fast math may run any of a product native, unless an option says how to use the residues. So work that was
+/// done under these options also serves a job with the given ones.
+Journal::Facts as_native(Journal::Facts options, const Choices& choices) {
+  if (choices.math == Math::fast && !choices.moduli && !choices.tolerance)
+    options["--math"] = name(Math::native);
+  return options;
 }
 
 }  // namespace
@@ -51,7 +61,12 @@ Checkpoint::Checkpoint(Context& context, const FileProduct& job, const Plan& pla
   if (!found) return;
   published_ = !found->id.empty() && output_attribute(comm, job.result, id_mark) == found->id;
   if (!published_ && found->saves.empty()) return;
-  compare(found->options, journal_.options, false);
+  const auto math = found->options.find("--math");
+  const bool begun_native = math != found->options.end() && math->second == name(Math::native);
+  Journal::Facts options = begun_native ? as_native(journal_.options, job.choices) : journal_.options;
+  if (found->options.contains("--tolerance")) options.try_emplace("--tolerance", "unset");
+  compare(found->options, options, false);
+  stays_native_ = begun_native && job.choices.math == Math::fast;
   journal_ = *found;
   worth_keeping_ = true;
 }
@@ -86,7 +101,8 @@ void Checkpoint::identify(const Product& product) {
 
   journal_.inputs = inputs;
   // A job that was killed as it ended may be run again, and cannot be told from a second update.
-  if (updated_in_place && input_attribute(team.comm(), job_.c, update_mark) == update()) {
+  const std::string mark = updated_in_place ? input_attribute(team.comm(), job_.c, update_mark) : "";
+  if (mark == update(journal_.options) || mark == update(as_native(journal_.options, job_.choices))) {
     throw Error(
         Status::bad_input,
         fmt::format("{} already holds this very update, from a run with --checkpoint; to apply it once more, "
@@ -97,14 +113,14 @@ void Checkpoint::identify(const Product& product) {
   folder_.write_journal(journal_.text());
 }
 
-std::string Checkpoint::update() const {
+std::string Checkpoint::update(const Journal::Facts& options) const {
   std::string text = journal_.inputs.at("A") + journal_.inputs.at("B");
-  for (const auto& [key, value] : journal_.options) text += fmt::format(" {} {}", key, value);
+  for (const auto& [key, value] : options) text += fmt::format(" {} {}", key, value);
   return fingerprint(text);
 }
 
 OutputMatrix::Attributes Checkpoint::marks() const {
-  return {{id_mark, journal_.id}, {update_mark, update()}};
+  return {{id_mark, journal_.id}, {update_mark, update(journal_.options)}};
 }
 
 Matrix Checkpoint::lines(const Matrix& matrix, Index from, Index to) const {

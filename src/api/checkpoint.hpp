@@ -31,6 +31,9 @@ class Checkpoint {
   /// Whether an earlier run put the result in place, and ended before it could remove the checkpoint.
   [[nodiscard]] bool published() const { return published_; }
 
+  /// Whether the job asks for fast math, and takes up work that was begun with native math. It must go on so.
+  [[nodiscard]] bool stays_native() const { return stays_native_; }
+
   /// Refuses a checkpoint that was made from other values, and an update that has been applied already.
   /// `old_c` holds the old values. Needs staging.
   void identify(const Product& product);
@@ -59,7 +62,7 @@ class Checkpoint {
   void compare(const Journal::Facts& saved, const Journal::Facts& now, bool values) const;
   [[nodiscard]] Index saved() const { return journal_.saves.empty() ? 0 : journal_.saves.back().done; }
   [[nodiscard]] Matrix lines(const Matrix& matrix, Index from, Index to) const;
-  [[nodiscard]] std::string update() const;
+  [[nodiscard]] std::string update(const Journal::Facts& options) const;
   void save();
 
   Context& context_;
@@ -70,6 +73,7 @@ class Checkpoint {
   Journal journal_;
   bool worth_keeping_ = false;
   bool published_ = false;
+  bool stays_native_ = false;
 
   std::shared_ptr<OutputMatrix> output_;
   Matrix stored_;

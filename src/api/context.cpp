@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "api/backends.hpp"
@@ -38,6 +39,27 @@ Description::Pairs environment_of_rank_0(const Communicator& comm) {
   return pairs;
 }
 
+Index capped(Index bytes, std::optional<Index> cap) { return std::min(bytes, cap.value_or(bytes)); }
+
+/// This rank's part of what is free now: `device` for each of its workers, and `host` for them all.
+Footprint free_share(const std::vector<const Device*>& devices, const MemorySharers& sharers,
+                     const Options& options) {
+  constexpr Index library_reserve = GiB;  // for NCCL's buffers and cuBLAS's kernels, per worker
+  const auto workers = std::ssize(devices);
+  const Index host = free_host_memory() / 10 * 8 / sharers.on_node * workers;
+  if (sharers.on_gpu.empty()) {
+    // On the CPU both come out of the same memory.
+    const Index device = (host - capped(host / 8, options.host_memory)) / workers;
+    return {device, host - capped(device, options.memory) * workers};
+  }
+  Index device = std::numeric_limits<Index>::max();
+  for (Index i = 0; i < workers; ++i) {
+    const Index share = devices[i]->free_memory() / sharers.on_gpu[i];
+    device = std::min(device, share - std::min(library_reserve, share / 2));
+  }
+  return {device, host};
+}
+
 /// Works out, in steps that all ranks take together, what a context runs on.
 class Setup {
  public:
@@ -54,6 +76,7 @@ class Setup {
   }
 
   Team::Members take_members() { return std::move(members_); }
+  [[nodiscard]] const MemorySharers& memory_sharers() const { return sharers_; }
   [[nodiscard]] const RankPlace& place() const { return place_; }
 
   [[nodiscard]] Team::MakeTransport transport() const {
@@ -195,24 +218,15 @@ class Setup {
 
   /// Every rank has opened its devices, and none has allocated yet, so what is free is there to be shared.
   void choose_caps() {
-    constexpr Index library_reserve = GiB;  // for NCCL's buffers and cuBLAS's kernels, per worker
+    sharers_.on_node = node_workers_;
+    std::vector<const Device*> devices;
+    for (const auto& device : members_.devices) devices.push_back(device.get());
+    for (std::size_t i = 0; on_gpus_ && i < numbers_.size(); ++i)
+      sharers_.on_gpu.push_back(sharers(numbers_[i]));
     comm_.agree([&] {
-      const auto workers = std::ssize(numbers_);
-      const Index host_share = free_host_memory() / 10 * 8 / node_workers_ * workers;
-      if (on_gpus_) {
-        members_.memory = options_.memory.value_or(std::numeric_limits<Index>::max());
-        for (Index i = 0; i < workers; ++i) {
-          const Index share = members_.devices[i]->free_memory() / sharers(numbers_[i]);
-          members_.memory = std::min(members_.memory, share - std::min(library_reserve, share / 2));
-        }
-        members_.host_memory = std::min(host_share, options_.host_memory.value_or(host_share));
-        return;
-      }
-      // On the CPU both come out of the same memory.
-      const Index staging = std::min(host_share / 8, options_.host_memory.value_or(host_share));
-      members_.memory = std::min((host_share - staging) / workers, options_.memory.value_or(host_share));
-      members_.host_memory =
-          std::min(host_share - members_.memory * workers, options_.host_memory.value_or(host_share));
+      const Footprint free = free_share(devices, sharers_, options_);
+      members_.memory = capped(free.device, options_.memory);
+      members_.host_memory = capped(free.host, options_.host_memory);
     });
   }
 
@@ -261,6 +275,7 @@ class Setup {
   std::multiset<std::string> in_use_;  ///< the device of each of the node's workers
   std::vector<Locality> localities_;   ///< of this rank's devices
   RankPlace place_;
+  MemorySharers sharers_;
   Index node_workers_ = 1;
   int threads_ = 1;
   Team::Members members_;
@@ -272,6 +287,7 @@ Context::Context(MPI_Comm comm, const Options& options) : options_(options) {
   Communicator own = Communicator::duplicate(comm);
   Setup setup(own, options, description_);
   place_ = setup.place();
+  sharers_ = setup.memory_sharers();
   machine_ = std::make_unique<Machine>(setup.machine());
   team_ = std::make_unique<Team>(std::move(own), setup.take_members(), setup.transport());
 }
@@ -284,6 +300,38 @@ void Context::use_rates(Machine rates) {
   rates.memory = machine_->memory;
   rates.host_memory = machine_->host_memory;
   *machine_ = rates;
+}
+
+void Context::update_caps() {
+  // Free memory is never quite the same twice, and a plan is found again only under the same caps.
+  constexpr int bits = 6;
+  std::vector<const Device*> devices;
+  for (const Worker& worker : team_->workers()) devices.push_back(&worker.device());
+  Footprint free;
+  comm().barrier();  // by now the node's other ranks have freed what they were about to
+  comm().agree([&] { free = free_share(devices, sharers_, options_); });
+
+  const Index kept = team_->scratch_bytes() + device_chunks * team_->chunk();
+  Index spare = std::numeric_limits<Index>::max();
+  for (Worker& worker : team_->workers()) {
+    const Index held = worker.ledger().used() - kept;
+    worker.ledger().set_cap(capped(held + leading_bits(kept + free.device, bits), options_.memory));
+    spare = std::min(spare, worker.ledger().cap() - held);
+  }
+  machine_->memory = team_->held_bytes() + comm().min(spare);
+
+  Ledger& host = team_->host_ledger();
+  host.set_cap(capped(leading_bits(host.used() + free.host, bits), options_.host_memory));
+  machine_->host_memory = comm().min(host.cap() / std::ssize(devices));
+}
+
+void Context::update_caps_for(Index bytes) {
+  if (bytes >= small_allocation) update_caps();
+}
+
+Index leading_bits(Index bytes, int bits) {
+  const int dropped = std::max(int(std::bit_width(std::uint64_t(bytes))) - bits, 0);
+  return bytes >> dropped << dropped;
 }
 
 void Context::bind_threads() { bind_and_warn(comm(), place_, description_); }

@@ -42,6 +42,15 @@ struct Description {
   Pairs environment;               ///< rank 0's variables that change numerics or speed
 };
 
+/// Below this, reading free memory first would cost more than it is likely to save.
+inline constexpr Index small_allocation = 16 * MiB;
+
+/// How many workers draw on the same memory as this rank's.
+struct MemorySharers {
+  Index on_node = 1;
+  std::vector<Index> on_gpu;  ///< for each of this rank's workers; empty on the CPU
+};
+
 /// The workers of a communicator, with their queues, buffers and connections. Making one is collective.
 class Context {
  public:
@@ -56,6 +65,14 @@ class Context {
   [[nodiscard]] const Machine& machine() const { return *machine_; }
   /// Plans by these rates from now on, in place of typical ones. Their memory and counts are ignored.
   void use_rates(Machine rates);
+
+  /// Derives the caps again: what we hold and what is free now, under the user's own. The program that we
+  /// live in may have taken or freed memory since. Collective.
+  void update_caps();
+
+  /// The same, unless the `bytes` that a worker is about to take are a small allocation. All ranks give the
+  /// same.
+  void update_caps_for(Index bytes);
 
   /// For a library that only some fronts link to, such as HDF5.
   void add_version(const std::string& library, const std::string& version) {
@@ -74,8 +91,12 @@ class Context {
   Options options_;
   Description description_;
   RankPlace place_;
+  MemorySharers sharers_;
   std::unique_ptr<Machine> machine_;
   std::unique_ptr<Team> team_;
 };
+
+/// An amount of memory, rounded down to that many significant bits.
+Index leading_bits(Index bytes, int bits);
 
 }  // namespace gridgemm::detail

@@ -71,7 +71,7 @@ struct Routes {
 BatchRoute route_in(const FileInputs& inputs, const Batch& batch, int workers, const Choices& choices) {
   const BatchRoute route = route_of(batch, workers, choices);
   const bool small = double(batch.pages()) * flops(batch.shape(), batch.type()) < 0x1p30;
-  return inputs.grouped() && small && !needs_grid(choices) ? BatchRoute::workers : route;
+  return inputs.grouped() && small && !needs_grid(batch, choices) ? BatchRoute::workers : route;
 }
 
 /// Reading, multiplying, checking and writing overlap there, and all count as `phase`.
@@ -121,6 +121,9 @@ Outcome publish(const Context& context, const FileProduct& job, const FileInputs
                                        {"verified", outcome.verdict ? "true" : "false"}});
   if (job.reduce != Reduction::none) attributes.emplace_back("reduce", name(job.reduce));
   if (outcome.moduli > 0) attributes.emplace_back("moduli", std::to_string(outcome.moduli));
+  if (job.choices.tolerance) attributes.emplace_back("tolerance", fmt::format("{}", *job.choices.tolerance));
+  if (outcome.fallback_fraction > 0)
+    attributes.emplace_back("fallback_fraction", fmt::format("{}", outcome.fallback_fraction));
   if (outcome.verdict) attributes.emplace_back("residual", fmt::format("{}", outcome.verdict->residual));
   if (observer.progress) observer.progress(Phase::write, 1);
   outcome.seconds.write +=
@@ -132,8 +135,9 @@ Outcome publish(const Context& context, const FileProduct& job, const FileInputs
 Outcome published_outcome(const Communicator& comm, const FileProduct& job, Outcome outcome) {
   outcome.resumed_fraction = 1;
   if (const std::string residual = output_attribute(comm, job.result, "residual"); !residual.empty()) {
+    const Slack slack = slack_of(job.choices, outcome.type, outcome.shape.k);
     outcome.verdict = {.residual = std::strtod(residual.c_str(), nullptr),
-                       .tolerance = Tolerance(outcome.type, outcome.shape.k).classical()};
+                       .tolerance = Tolerance(outcome.type, outcome.shape.k, slack).bound()};
   }
   return outcome;
 }
@@ -151,6 +155,7 @@ Outcome multiply_resumably(Context& context, const FileProduct& job, FileInputs&
   Tally tally(inputs, observer);
   FileMultiplier multiplier(context, job, work.product(0), inputs.host_bytes());
   Checkpoint checkpoint(context, job, multiplier.plan(), only->extents, observer);
+  if (checkpoint.stays_native()) multiplier.keep_native("the checkpoint was begun with native math");
   if (checkpoint.published()) {
     multiplier.identify(work.product(0), checkpoint);
     checkpoint.discard();

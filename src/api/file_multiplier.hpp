@@ -23,6 +23,8 @@ class FileMultiplier {
   [[nodiscard]] const Plan& plan() const { return multiplier_.plan(); }
   [[nodiscard]] const Outcome& planned() const { return multiplier_.outcome(); }
 
+  void keep_native(const std::string& reason) { multiplier_.keep_native(reason); }
+
   /// Reads, multiplies and checks, and writes unless the check fails. A checkpoint has been given the output.
   Outcome run(const Product& product, const Observer& observer, Repeated repeated,
               Checkpoint* checkpoint = nullptr);

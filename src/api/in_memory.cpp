@@ -1,6 +1,6 @@
 #include "api/in_memory.hpp"
 
-#include <bit>
+#include <tuple>
 
 #include "api/compressed.hpp"
 #include "api/gram.hpp"
@@ -30,9 +30,9 @@ Operand as_given(const Matrix& matrix) {
 
 }  // namespace
 
-Matrix allocate_like(Team& team, const Matrix& matrix) {
+Matrix allocate_like(Team& team, const Matrix& matrix, Residence preferred) {
   try {
-    return Matrix::allocate(team, {matrix.layout(), Residence::device, matrix.order()}, matrix.type());
+    return Matrix::allocate(team, {matrix.layout(), preferred, matrix.order()}, matrix.type());
   } catch (const Error& error) {
     if (!error.on_all_ranks() || error.status() != Status::bad_input) throw;
     return Matrix::allocate(team, {matrix.layout(), Residence::host, matrix.order()}, matrix.type());
@@ -42,8 +42,18 @@ Matrix allocate_like(Team& team, const Matrix& matrix) {
 Index spare_memory(Context& context) {
   const Index held = context.team().held_bytes();
   const Index spare = std::max<Index>(context.machine().memory - held, 0);
-  const Index grain = held == 0 ? 1 : std::max<Index>(Index(std::bit_floor(std::uint64_t(spare))) / 8, 1);
-  return spare / grain * grain;
+  return held == 0 ? spare : leading_bits(spare, 4);
+}
+
+void with_room(Context& context, const std::function<void()>& release, const std::function<void()>& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (!error.on_all_ranks() || error.status() != Status::bad_input) throw;
+  }
+  release();
+  context.update_caps();
+  work();
 }
 
 void require_ok(const Verdict& verdict, std::string_view consequence) {
@@ -52,28 +62,41 @@ void require_ok(const Verdict& verdict, std::string_view consequence) {
                 true);
 }
 
-Completion MemoryProducts::start(const Product& given, Math math, bool check, bool gram) {
+Completion MemoryProducts::start(const Product& given, const Choices& choices, bool check, bool gram) {
   Team& team = context_.team();
   const Matrix& c = given.c;
   Problem problem{
       {c.rows(), c.cols(), given.a.cols()}, c.type(), as_given(given.a), as_given(given.b), as_given(c)};
   problem.gram = gram;
-  const Index memory = spare_memory(context_);
-  Multiplier& multiplier = multiplier_for({problem, math, check, memory});
+  const bool keeps_c = check && given.beta != 0.0;
+  Entry* entry = &entry_within_free_memory(problem, choices, check, keeps_c);
+  // Residues take their scratch after the old C has been copied. So their plan must leave room for that copy,
+  // or else the copy goes to the host.
+  Residence for_old_c = Residence::device;
+  if (const Operand& planned = entry->multiplier.plan().c; entry->residues && keeps_c && planned.borrowed) {
+    Key smaller = entry->key;
+    smaller.memory -= planned.layout.largest_share() * size_of(c.type());
+    if (smaller.memory >= entry->key.memory / 2) {
+      entry = &entry_for(smaller);
+    } else {
+      for_old_c = Residence::host;
+    }
+  }
+  Multiplier& multiplier = entry->multiplier;
   const Plan plan = multiplier.plan();
   const Index excess = std::max<Index>(team.scratch_bytes() - Geometry(plan).scratch_bytes(), 0) +
                        std::max<Index>(team.chunk() - plan.chunk, 0) * device_chunks;
-  if (footprint(plan).device + excess > memory) team.release();
+  if (footprint(plan).device + excess > entry->key.memory) team.release();
   multiplier.prepare();
 
   Product product{.alpha = given.alpha, .beta = given.beta};
-  product.a = gram ? place_gram_operand(given.a, plan) : place(given.a, plan.a, given.alpha != 0.0);
+  product.a = gram ? place_gram_operand(given.a, *entry) : place(given.a, plan.a, given.alpha != 0.0);
   const bool b_from_a = gram && !plan.a.borrowed && (b_is_a_view(plan.grid) || !plan.b.borrowed);
   product.b = b_from_a ? second_operand(team, product.a, plan.b) : place(given.b, plan.b, given.alpha != 0.0);
   product.c = product.old_c = place(c, plan.c, given.beta != 0.0);
   Matrix before = c;
-  if (check && given.beta != 0.0 && plan.c.borrowed) {
-    before = allocate_like(team, product.c);
+  if (keeps_c && plan.c.borrowed) {
+    before = allocate_like(team, product.c, for_old_c);
     copy(product.c, before);
   }
 
@@ -98,9 +121,10 @@ Matrix MemoryProducts::place(const Matrix& source, const Operand& operand, bool 
 
 /// A copy that only changes the order lies after the plan's scratch, so that the next product finds it
 /// allocated. Residues would move that scratch.
-Matrix MemoryProducts::place_gram_operand(const Matrix& source, const Plan& plan) {
-  if (plan.a.order == source.order() || source.residence() != Residence::device ||
-      plan.arithmetic.method == Method::residues || !same_placement(source.layout(), plan.a.layout)) {
+Matrix MemoryProducts::place_gram_operand(const Matrix& source, const Entry& entry) {
+  const Plan& plan = entry.multiplier.plan();
+  if (plan.a.order == source.order() || source.residence() != Residence::device || entry.residues ||
+      !same_placement(source.layout(), plan.a.layout)) {
     return place(source, plan.a, true);
   }
   Team& team = context_.team();
@@ -114,6 +138,7 @@ Matrix MemoryProducts::place_gram_operand(const Matrix& source, const Plan& plan
 
 void MemoryProducts::reserve_staging() {
   if (context_.team().chunk() > 0) return;
+  context_.update_caps();
   context_.team().reserve(general_chunk({spare_memory(context_), context_.machine().host_memory}));
 }
 
@@ -136,24 +161,61 @@ Matrix MemoryProducts::reachable(const Matrix& matrix, bool with_values) {
   return copy;
 }
 
-Multiplier& MemoryProducts::multiplier_for(const Key& key) {
+bool MemoryProducts::Key::operator==(const Key& other) const {
+  const auto fields = [](const Key& key) {
+    const auto& [grid, tile, lookahead, algorithm, math, moduli, tolerance] = key.choices;
+    return std::tie(key.problem, key.check, key.memory, key.host_memory, grid, tile, lookahead, algorithm,
+                    math, moduli, tolerance);
+  };
+  return fields(*this) == fields(other);
+}
+
+MemoryProducts::Key MemoryProducts::key_for(const Problem& problem, const Choices& choices, bool check) {
+  return {problem, choices, check, spare_memory(context_), context_.machine().host_memory};
+}
+
+MemoryProducts::Entry* MemoryProducts::find(const Key& key) {
+  const auto known = std::ranges::find(recent_, key, &Entry::key);
+  if (known == recent_.end()) return nullptr;
+  recent_.splice(recent_.begin(), recent_, known);
+  return &recent_.front();
+}
+
+MemoryProducts::Entry& MemoryProducts::entry_for(const Key& key) {
   constexpr std::size_t kept = 32;
-  const auto known = std::ranges::find_if(recent_, [&](const auto& entry) { return entry.first == key; });
-  if (known != recent_.end()) {
-    recent_.splice(recent_.begin(), recent_, known);
-    return recent_.front().second;
-  }
+  if (Entry* known = find(key)) return *known;
   Team& team = context_.team();
   Machine machine = context_.machine();
   machine.memory = key.memory;
   // The only stores here are arrays in host memory.
   machine.file = {std::min(3e9 * copy_threads(context_, 0), 25e9) * machine.workers_per_node, 100e-6};
-  const Choices choices{.math = key.math};
   Plan plan;
-  team.comm().agree([&] { plan = plan_around(key.problem, key.check, team.size(), choices, machine); });
-  recent_.emplace_front(key, Multiplier(team, machine, plan, choices, key.problem.gram));
+  team.comm().agree([&] { plan = plan_around(key.problem, key.check, team.size(), key.choices, machine); });
+  recent_.push_front({key, Multiplier(team, machine, plan, key.choices, key.problem.gram),
+                      plan.arithmetic.method == Method::residues});
   if (recent_.size() > kept) recent_.pop_back();
-  return recent_.front().second;
+  return recent_.front();
+}
+
+/// Reads free memory again, unless the product has its buffers in place and makes only small copies.
+MemoryProducts::Entry& MemoryProducts::entry_within_free_memory(const Problem& problem,
+                                                                const Choices& choices, bool check,
+                                                                bool keeps_c) {
+  const Team& team = context_.team();
+  const auto in_place = [&](const Entry& entry) {
+    const Plan& plan = entry.multiplier.plan();
+    Index copies = 0;
+    for (const Operand* operand : {&plan.a, &plan.b, &plan.c}) {
+      if (!operand->borrowed || (keeps_c && operand == &plan.c))
+        copies += operand->layout.largest_share() * size_of(plan.type);
+    }
+    return !entry.residues && copies < small_allocation && plan.chunk <= team.chunk() &&
+           Geometry(plan).scratch_bytes() <= team.scratch_bytes();
+  };
+  Entry* const known = find(key_for(problem, choices, check));
+  if (known != nullptr && in_place(*known)) return *known;
+  context_.update_caps();
+  return entry_for(key_for(problem, choices, check));
 }
 
 }  // namespace gridgemm::detail

@@ -21,7 +21,7 @@ class MemoryProducts {
   /// Issues as much of the product as it can without waiting; `old_c` is ignored. The team is busy until the
   /// result has been called. Collective. Bad input that is thrown on all ranks, such as too little memory,
   /// leaves c as it was. `gram` says that as_gram gave the product.
-  Completion start(const Product& given, Math math, bool check, bool gram = false);
+  Completion start(const Product& given, const Choices& choices, bool check, bool gram = false);
 
   /// to = from. Collective.
   void copy(const Matrix& from, const Matrix& to);
@@ -32,27 +32,42 @@ class MemoryProducts {
  private:
   struct Key {
     Problem problem;
-    Math math;
+    Choices choices;
     bool check;
     Index memory;
-    bool operator==(const Key&) const = default;
+    Index host_memory;
+    bool operator==(const Key& other) const;
   };
 
-  Multiplier& multiplier_for(const Key& key);
+  struct Entry {
+    Key key;
+    Multiplier multiplier;
+    bool residues;  ///< a run may multiply residues, whatever the last one did, and takes its scratch only
+                    ///< then
+  };
+
+  Key key_for(const Problem& problem, const Choices& choices, bool check);
+  Entry* find(const Key& key);
+  Entry& entry_for(const Key& key);
+  Entry& entry_within_free_memory(const Problem& problem, const Choices& choices, bool check, bool keeps_c);
   Matrix place(const Matrix& source, const Operand& operand, bool with_values);
-  Matrix place_gram_operand(const Matrix& source, const Plan& plan);
+  Matrix place_gram_operand(const Matrix& source, const Entry& entry);
   Matrix reachable(const Matrix& matrix, bool with_values);
 
   Context& context_;
-  std::list<std::pair<Key, Multiplier>> recent_;
+  std::list<Entry> recent_;
 };
 
 /// A temporary in the layout of `matrix`. No plan counts it, so it goes wherever there is room. Collective.
-Matrix allocate_like(Team& team, const Matrix& matrix);
+Matrix allocate_like(Team& team, const Matrix& matrix, Residence preferred = Residence::device);
 
 /// What the caller's matrices leave of a worker's cap. It is rounded down to four bits, so that a plan is
 /// still found again after small ones have come and gone. Collective.
 Index spare_memory(Context& context);
+
+/// Runs collective work that changes nothing if it runs out of memory; and then once more, after `release`
+/// and under caps that have been derived again.
+void with_room(Context& context, const std::function<void()>& release, const std::function<void()>& work);
 
 /// Throws Status::check_failed, on all ranks, unless the verdict is good.
 void require_ok(const Verdict& verdict, std::string_view consequence = "");

@@ -3,12 +3,13 @@
 #include "api/gram.hpp"
 #include "core/error.hpp"
 #include "engine/mirror.hpp"
+#include "plan/limits.hpp"
 #include "verify/check.hpp"
 #include "verify/screen.hpp"
 
 namespace gridgemm::detail {
 
-bool Lanes::suit(const Product& product, Math math, bool gram) const {
+bool Lanes::suit(const Product& product, const Choices& choices, bool gram) const {
   // About a millisecond on a GPU. A larger product gains from packed panels, residues or more workers.
   // A lane computes all of a Gram matrix, which only pays for about that long on a CPU too.
   const double most_flops = gram && context_.team().workers().front().device().is_host() ? 0x1p24 : 0x1p36;
@@ -18,7 +19,8 @@ bool Lanes::suit(const Product& product, Math math, bool gram) const {
            matrix->first_share().cols.count == matrix->cols() &&
            (!matrix->operand().conjugate || matrix->order() != c.order());
   };
-  return context_.comm().size() == 1 && (math == Math::native || math == Math::fast) &&
+  return context_.comm().size() == 1 && (choices.math == Math::native || choices.math == Math::fast) &&
+         !needs_residues(choices, c.type(), product.a.cols()) &&
          flops({c.rows(), c.cols(), product.a.cols() + 8}, c.type()) < most_flops &&
          std::ranges::all_of(std::array{&product.a, &product.b, &c}, ready);
 }
@@ -87,6 +89,7 @@ bool Lanes::make_room(Lane& lane, Index bytes) {
     if (lane.residual.bytes() == 0) lane.residual = worker.allocate(Residence::host, sizeof(double));
     if (lane.scratch.bytes() >= bytes) return true;
     lane.scratch = {};
+    context_.update_caps_for(bytes);
     lane.scratch = worker.allocate(Residence::device, bytes);
     return true;
   } catch (const Error& error) {

@@ -15,7 +15,7 @@ class Lanes {
   Lanes(Context& context, MemoryProducts& products) : context_(context), products_(products) {}
 
   /// `gram` says that as_gram gave the product.
-  [[nodiscard]] bool suit(const Product& product, Math math, bool gram) const;
+  [[nodiscard]] bool suit(const Product& product, const Choices& choices, bool gram) const;
 
   /// Starts a product that suits, after the caller's stream if there is one. Fewer than `count` are under
   /// way. The result is empty if the check has no room.

@@ -4,6 +4,10 @@
 
 namespace gridgemm::detail {
 
+/// Adds a part to the outcome of the parts before it. `weight` is its share of all their entries of C, its
+/// own included.
+void merge_outcomes(Outcome& total, const Outcome& part, double weight);
+
 /// The outcome of a job on files, from those of its parts. The plan that it shows is the first part's.
 class Tally {
  public:
@@ -29,6 +33,8 @@ class Tally {
   Shape largest_;
   Index pages_ = 0;
   double operations_ = 0;  ///< without B, one multiplication for each entry
+  double entries_ = 0;     ///< of all the products
+  double entries_done_ = 0;
   double reading_ = 0;
   bool told_ = false;
   std::optional<Outcome> total_;

@@ -92,11 +92,15 @@ class Output {
 
 void multiply(const gridgemm::Context& context, const Settings& settings, Output& output) {
   Observer observer = output.observer();
+  // A native product needs no excuse, unless the user or the plan expected something else.
+  bool with_math = settings.given.contains("math") || settings.given.contains("tolerance");
   observer.planned = [&](const Outcome& plan) {
+    with_math = with_math || plan.moduli > 0;
     output.say(summarize_product(settings.product, plan) + summarize_plan(plan));
   };
   observer.finished = [&](const Outcome& outcome) {
-    output.say(summarize_run(outcome, output.seconds()) + summarize_check(outcome.verdict));
+    with_math = with_math || outcome.moduli > 0 || outcome.resumed_fraction > 0;
+    output.say(summarize_run(outcome, output.seconds(), with_math) + summarize_check(outcome.verdict));
     if (!outcome.verdict || outcome.verdict->ok) output.say(summary_line("wrote", settings.product.result));
     output.report({.outcome = outcome});
     output.write_trace();

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "api/values.hpp"
+#include "plan/arithmetic.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -173,12 +174,16 @@ std::vector<OptionSpec> declare_options() {
        [](Settings& s, Text text) { s.options.host_memory = parse_bytes(text); }},
       {"machine", "FILE.toml", Form::path, planned, "Plan and predict by this machine file (default: typical rates)",
        [](Settings& s, Text text) { s.machine = text; }},
-      {"math", "NAME", Form::value, with_math, "native (default), fast, reproducible; for f32 also tf32 and bf16",
+      {"math", "NAME", Form::value, with_math, "fast (default), native, reproducible; for f32 also tf32 and bf16",
        [](Settings& s, Text text) {
          s.product.choices.math = Math(parse_word(text, {"native", "fast", "reproducible", "tf32", "bf16"}));
        }},
       {"moduli", "N", Form::value, with_math, "Residues to use, whatever the error (default: from the data)",
-       [](Settings& s, Text text) { s.product.choices.moduli = int(parse_integer(text, 2, 21)); }},
+       [](Settings& s, Text text) { s.product.choices.moduli = int(parse_integer(text, 2, 21)); },
+       Need::optional, "", "tolerance"},
+      {"tolerance", "X", Form::value, with_math, "An entry may err by X times the norms of its row and its column",
+       [](Settings& s, Text text) { s.product.choices.tolerance = parse_real(text, least_tolerance, 1); },
+       Need::optional, "", "moduli"},
       {"algorithm", "NAME", Form::value, planned, "stationary-c, stationary-a, stationary-b or split-k (default: planned)",
        [](Settings& s, Text text) { s.product.choices.algorithm = parse_algorithm(text); }},
       {"grid", "PxQ[xL]", Form::value, jobs, "Workers along m, n and k (default: planned)",

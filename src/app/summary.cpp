@@ -119,9 +119,12 @@ std::string summarize_plan(const Outcome& outcome) {
 
 static std::string summarize_math(const Outcome& outcome) {
   if (outcome.math == "native" && outcome.math_reason.empty()) return "";
+  const bool partly = outcome.moduli > 0 && outcome.fallback_fraction > 0;
+  const std::string share =
+      partly ? fmt::format(" for {:.3g}% of C", 100 * (1 - outcome.fallback_fraction)) : "";
   return summary_line("math", outcome.math +
                                   (outcome.moduli > 0 ? fmt::format(" with {} moduli", outcome.moduli) : "") +
-                                  (outcome.math_reason.empty() ? "" : ": " + outcome.math_reason));
+                                  share + (outcome.math_reason.empty() ? "" : ": " + outcome.math_reason));
 }
 
 std::string summarize_overlap(const Outcome::Split& split) {
@@ -138,10 +141,11 @@ static std::string summarize_speed(const Outcome& outcome) {
                                            outcome.predicted_seconds > 0 ? predicted : ""));
 }
 
-std::string summarize_run(const Outcome& outcome, double total_seconds) {
+std::string summarize_run(const Outcome& outcome, double total_seconds, bool with_math) {
   const Outcome::Seconds& seconds = outcome.seconds;
   const std::string resumed = fmt::format("{:.0f}% came from a checkpoint", 100 * outcome.resumed_fraction);
-  return (outcome.resumed_fraction > 0 ? summary_line("resumed", resumed) : "") + summarize_math(outcome) +
+  return (outcome.resumed_fraction > 0 ? summary_line("resumed", resumed) : "") +
+         (with_math ? summarize_math(outcome) : "") +
          (outcome.gram ? summary_line("gram", "one triangle mirrors the other") : "") +
          summary_line(
              "seconds",

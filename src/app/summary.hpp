@@ -32,8 +32,8 @@ std::string summarize_plan(const Outcome& outcome);
 /// Nothing for a product without communication.
 std::string summarize_overlap(const Outcome::Split& split);
 
-/// Times, speed and peak memory.
-std::string summarize_run(const Outcome& outcome, double total_seconds);
+/// Times, speed and peak memory; and which math ran, and why, if that is wanted.
+std::string summarize_run(const Outcome& outcome, double total_seconds, bool with_math);
 std::string summarize_check(const std::optional<Verdict>& verdict);
 
 std::string summarize_forecast(const FileProduct& product, const Forecast& forecast);

@@ -48,10 +48,11 @@ void Inspector::screen(const Step& step, std::byte* workspace) {
   step_ = step;
   std::fill_n(residuals(), step.c.count, HUGE_VAL);
   const Index bytes = size_of(step.c.type);
-  worker_.device().pages().screen({make_screen(step.alpha, step.a.view(), step.b.view(), step.beta,
-                                               step.old_c.view(), step.c.view(), workspace, residuals()),
-                                   step.c.count, step.a.page_step * bytes, step.b.page_step * bytes,
-                                   step.old_c.page_step * bytes, step.c.page_step * bytes});
+  worker_.device().pages().screen(
+      {make_screen(step.alpha, step.a.view(), step.b.view(), step.beta, step.old_c.view(), step.c.view(),
+                   workspace, residuals(), tolerance_.slack()),
+       step.c.count, step.a.page_step * bytes, step.b.page_step * bytes, step.old_c.page_step * bytes,
+       step.c.page_step * bytes});
 }
 
 void Inspector::settle() {
@@ -94,8 +95,9 @@ void Inspector::judge(const Step& step, Index page) {
   const auto matrix = [&](const kernels::Pages& pages) { return whole(pages.page(page).view()); };
   const Verdict found = check_product(
       *alone_, {step.alpha, matrix(step.a), matrix(step.b), step.beta, matrix(step.old_c), matrix(step.c)},
-      slack_);
-  verdict_.residual = std::max(verdict_.residual, found.residual);
+      tolerance_.slack());
+  const double scale = found.ok ? 1 : tolerance_.bound() / found.tolerance;
+  verdict_.residual = std::max(verdict_.residual, scale * found.residual);
   verdict_.unchecked_rows += found.unchecked_rows;
   if (!found.ok) fail(step.first_page + page, found.fault);
 }

@@ -31,7 +31,8 @@ class Inspector {
     bool judged = true;    ///< otherwise, what the screen cannot clear only sets doubts()
   };
 
-  Inspector(Team& team, Worker& worker, const Slack& slack) : team_(team), worker_(worker), slack_(slack) {}
+  Inspector(Team& team, Worker& worker, const Tolerance& tolerance)
+      : team_(team), worker_(worker), tolerance_(tolerance) {}
 
   /// The most pages in a step, and the memory that it may take besides the step's workspace.
   static Index most_pages(Index chunk);
@@ -71,7 +72,7 @@ class Inspector {
 
   Team& team_;
   Worker& worker_;
-  Slack slack_;
+  Tolerance tolerance_;  ///< of the whole verdict; a step with a shorter k has a smaller one
   Place place_;
   std::vector<Audit> audits_;
   std::optional<Step> step_;

@@ -76,10 +76,10 @@ bool can_fuse(Team& team, const Batch& batch) {
   return team.comm().min(longest) == batch.a.cols;
 }
 
-BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Slack& slack,
+BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Tolerance& tolerance,
                          const Progress& progress) {
   std::deque<Inspector> inspectors;
-  for (Worker& worker : team.workers()) inspectors.emplace_back(team, worker, slack);
+  for (Worker& worker : team.workers()) inspectors.emplace_back(team, worker, tolerance);
 
   // A batch that is shared out has a round to itself, and those of single workers fill the rounds after that.
   std::vector<Round> rounds;

@@ -21,7 +21,7 @@ struct BatchFindings {
 bool can_fuse(Team& team, const Batch& batch);
 
 /// The team has the scratch that the tilings need. Collective.
-BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Slack& slack,
+BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Tolerance& tolerance,
                          const Progress& progress);
 
 }  // namespace gridgemm::detail

@@ -1,6 +1,7 @@
 #include "engine/batch.hpp"
 
 #include "core/error.hpp"
+#include "plan/limits.hpp"
 
 namespace gridgemm::detail {
 
@@ -47,29 +48,32 @@ Distribution undivided(Index rows, Index cols, int worker) {
   return layout;
 }
 
-static bool is_exact(const Choices& choices) { return choices.math == Math::reproducible || choices.moduli; }
-
-bool needs_grid(const Choices& choices) {
-  return is_exact(choices) || choices.grid || choices.tile || choices.algorithm || choices.lookahead;
+bool needs_grid(const Batch& batch, const Choices& choices) {
+  return needs_residues(choices, batch.type(), batch.a.cols) || choices.grid || choices.tile ||
+         choices.algorithm || choices.lookahead;
 }
 
 BatchRoute route_of(const Batch& batch, int workers, const Choices& choices) {
   if (batch.folded()) return BatchRoute::folded;
   if (!batch.plain()) {
-    if (!needs_grid(choices)) return BatchRoute::workers;
-    throw Error(Status::bad_input,
-                fmt::format("{} cannot go with weights, a row mask, a reduction or a C that is one column",
-                            is_exact(choices) ? "--math reproducible and --moduli"
-                                              : "--grid, --tile, --algorithm and --lookahead"),
-                true);
+    if (!needs_grid(batch, choices)) return BatchRoute::workers;
+    const char* options = !needs_residues(choices, batch.type(), batch.a.cols)
+                              ? "--grid, --tile, --algorithm and --lookahead"
+                          : choices.math == Math::reproducible || choices.moduli
+                              ? "--math reproducible and --moduli"
+                              : "a --tolerance below the error bound of the native product";
+    throw Error(
+        Status::bad_input,
+        fmt::format("{} cannot go with weights, a row mask, a reduction or a C that is one column", options),
+        true);
   }
   if (batch.pages() == 0) return BatchRoute::workers;
   // A page needs the grid if it would keep a GPU busy for milliseconds, or if workers would otherwise idle.
   const double work = flops(batch.shape(), batch.type());
   const bool large = work >= 0x1p38 || (batch.pages() < workers && work >= 0x1p30);
   const bool narrower = choices.math == Math::tf32 || choices.math == Math::bf16;
-  return large || needs_grid(choices) || (narrower && work >= 0x1p33) ? BatchRoute::grid
-                                                                      : BatchRoute::workers;
+  return large || needs_grid(batch, choices) || (narrower && work >= 0x1p33) ? BatchRoute::grid
+                                                                             : BatchRoute::workers;
 }
 
 }  // namespace gridgemm::detail

@@ -69,7 +69,7 @@ constexpr Type result_type(Type type, Reduction reduce) {
 Distribution undivided(Index rows, Index cols, int worker = 0);
 
 /// Whether the choices can be kept only by an ordinary product.
-bool needs_grid(const Choices& choices);
+bool needs_grid(const Batch& batch, const Choices& choices);
 
 enum class BatchRoute {
   folded,   ///< as one ordinary product

@@ -18,6 +18,9 @@ class Ledger : public std::enable_shared_from_this<Ledger> {
   /// The bytes count for as long as the result lives. Throws if they would pass the cap.
   Handle<Index> charge(Index bytes);
 
+  /// What is held stays, even beyond the new cap.
+  void set_cap(Index cap) { cap_ = cap; }
+
   [[nodiscard]] Index cap() const { return cap_; }
   [[nodiscard]] Index used() const { return used_; }
   [[nodiscard]] Index peak() const { return peak_; }

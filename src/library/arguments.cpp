@@ -45,18 +45,24 @@ std::string describe(const gridgemm::Matrix& matrix) {
                      operand.conjugate ? "; conjugated" : "");
 }
 
+std::string describe(const Choices& choices) {
+  std::string text = fmt::format("math {}", name(choices.math));
+  if (choices.moduli) text += fmt::format("; moduli {}", *choices.moduli);
+  if (choices.tolerance) text += fmt::format("; tolerance {}", *choices.tolerance);
+  if (choices.algorithm) text += fmt::format("; algorithm {}", name(*choices.algorithm));
+  if (choices.grid) text += fmt::format("; grid {}", to_string(*choices.grid));
+  if (choices.tile) text += fmt::format("; tile {}", *choices.tile);
+  if (choices.lookahead) text += fmt::format("; lookahead {}", *choices.lookahead);
+  return text;
+}
+
 std::string describe(const FileProduct& p) {
-  const Choices& choices = p.choices;
   return fmt::format(
-      "{} = {} * {}({}) * {}({}) + {} * {} [type {}; math {}; moduli {}; algorithm {}; grid {}; tile {}; "
-      "lookahead {}; "
+      "{} = {} * {}({}) * {}({}) + {} * {} [type {}; {}; "
       "overwrite {}; check {}; checkpoint {}; inner {}; rows {}; reduce {}; column-major {}; compress {}]",
       p.result, to_string(p.alpha), name(p.op_a), p.a, name(p.op_b), p.b, to_string(p.beta),
-      p.c.empty() ? "nothing" : p.c, p.type ? name(*p.type) : "-", name(choices.math),
-      choices.moduli.value_or(0), choices.algorithm ? name(*choices.algorithm) : "-",
-      choices.grid ? to_string(*choices.grid) : "-", choices.tile.value_or(0), choices.lookahead.value_or(-1),
-      p.overwrite, p.check, p.checkpoint.value_or(-1), p.inner, p.rows, name(p.reduce), p.column_major,
-      p.compress);
+      p.c.empty() ? "nothing" : p.c, p.type ? name(*p.type) : "-", describe(p.choices), p.overwrite, p.check,
+      p.checkpoint.value_or(-1), p.inner, p.rows, name(p.reduce), p.column_major, p.compress);
 }
 
 Distribution distribution_of(const Layout& layout, Index rows, Index cols, Type type, int workers) {
@@ -101,11 +107,11 @@ void require_writable(const char* name, const gridgemm::Matrix& target, const gr
 }
 
 Product agreed_product(Scalar alpha, const gridgemm::Matrix& a, const gridgemm::Matrix& b, Scalar beta,
-                       const gridgemm::Matrix& c, Math math, const char* call,
+                       const gridgemm::Matrix& c, const Choices& choices, const char* call,
                        const std::function<void()>& validate_more) {
   const auto arguments = [&] {
     return fmt::format("{}({}, {}, {}, {}, {}, {})", call, to_string(alpha), describe(a), describe(b),
-                       to_string(beta), describe(c), name(math));
+                       to_string(beta), describe(c), describe(choices));
   };
   Inside::session_of(c).agree(arguments, [&] {
     require_alike("a", a, c);
@@ -117,7 +123,7 @@ Product agreed_product(Scalar alpha, const gridgemm::Matrix& a, const gridgemm::
     }
     require_shape("c", c, a.rows(), b.cols());
     validate_scalars(alpha, beta, c.type());
-    validate_math({.math = math}, {c.rows(), c.cols(), a.cols()}, c.type());
+    validate_math(choices, {c.rows(), c.cols(), a.cols()}, c.type());
     validate_more();
   });
   return {alpha, Inside::of(a), Inside::of(b), beta, {}, Inside::of(c)};

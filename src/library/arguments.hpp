@@ -9,7 +9,12 @@ namespace gridgemm::detail {
 /// These tell ranks that were given different arguments apart.
 std::string describe(const Layout& layout);
 std::string describe(const gridgemm::Matrix& matrix);
+std::string describe(const Choices& choices);
 std::string describe(const FileProduct& product);
+
+inline Choices choices_of(const GemmOptions& options) {
+  return {.math = options.math, .tolerance = options.tolerance};
+}
 
 Distribution distribution_of(const Layout& layout, Index rows, Index cols, Type type, int workers);
 
@@ -22,7 +27,7 @@ void require_writable(const char* name, const gridgemm::Matrix& target, const gr
 
 /// The checked operands of a product, which the ranks agree on. `call` has its other arguments. Collective.
 Product agreed_product(Scalar alpha, const gridgemm::Matrix& a, const gridgemm::Matrix& b, Scalar beta,
-                       const gridgemm::Matrix& c, Math math, const char* call,
+                       const gridgemm::Matrix& c, const Choices& choices, const char* call,
                        const std::function<void()>& validate_more);
 
 }  // namespace gridgemm::detail

@@ -17,7 +17,8 @@ std::string describe(const gridgemm::Batch& batch, const GemmOptions& options) {
   return fmt::format("gemm({} = {}({} * {} * diag({}) * {} + {} * {}), rows {}, {}, check {})",
                      describe(batch.result), name(batch.reduce), to_string(batch.alpha), describe(batch.a),
                      describe(batch.inner), describe(batch.b), to_string(batch.beta), describe(batch.c),
-                     batch.rows ? fmt::format("{:x}", hash) : "all", name(options.math), options.check);
+                     batch.rows ? fmt::format("{:x}", hash) : "all", detail::describe(choices_of(options)),
+                     options.check);
 }
 
 std::string shape_of(const Stack& stack) {
@@ -62,7 +63,7 @@ void validate_shapes(const Batch& batch) {
   exactly("the result", batch.result, batch.reduce == Reduction::none ? kept : 1, n);
 }
 
-Batch checked(const gridgemm::Batch& given, Math math) {
+Batch checked(const gridgemm::Batch& given, const Choices& choices) {
   if (!given.b && !given.inner) throw bad_input("a batch needs b or inner");
   const gridgemm::Matrix& a = given.a.matrix;
   const gridgemm::Matrix& result = given.result.matrix;
@@ -93,7 +94,7 @@ Batch checked(const gridgemm::Batch& given, Math math) {
   }
   validate_shapes(batch);
   validate_scalars(batch.alpha, batch.beta, batch.type());
-  validate_math({.math = math}, batch.shape(), batch.type());
+  validate_math(choices, batch.shape(), batch.type());
 
   require_writable("a", result, a);
   if (given.b) require_writable("b", result, given.b->matrix);
@@ -106,8 +107,9 @@ Batch checked(const gridgemm::Batch& given, Math math) {
 
 Batch agreed(Session& session, const gridgemm::Batch& given, const GemmOptions& options) {
   std::optional<Batch> batch;
-  session.agree([&] { return describe(given, options); }, [&] { batch = checked(given, options.math); });
-  route_of(*batch, session.context().team().size(), {.math = options.math});
+  session.agree([&] { return describe(given, options); },
+                [&] { batch = checked(given, choices_of(options)); });
+  route_of(*batch, session.context().team().size(), choices_of(options));
   return *std::move(batch);
 }
 
@@ -115,7 +117,8 @@ Outcome run(Session& session, const Batch& batch, const GemmOptions& options) {
   session.settle();
   Outcome outcome;
   session.with_room([&] {
-    outcome = multiply_batch(session.context(), session.products(), batch, options.math, options.check);
+    outcome =
+        multiply_batch(session.context(), session.products(), batch, choices_of(options), options.check);
   });
   return outcome;
 }

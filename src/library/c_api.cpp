@@ -185,12 +185,20 @@ int gridgemm_wait(gridgemm_request* request, gridgemm_outcome* outcome) {
 int gridgemm_verify(gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,
                     gridgemm_scalar beta, const gridgemm_matrix* old_c, const gridgemm_matrix* c, int math,
                     gridgemm_outcome* outcome) {
+  const gridgemm_gemm_options options{.size = sizeof options, .math = math};
+  return gridgemm_verify_with_options(alpha, a, b, beta, old_c, c, &options, outcome);
+}
+
+int gridgemm_verify_with_options(gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,
+                                 gridgemm_scalar beta, const gridgemm_matrix* old_c, const gridgemm_matrix* c,
+                                 const gridgemm_gemm_options* options, gridgemm_outcome* outcome) {
   return status_of([&] {
     const Result result(outcome, "outcome");
     const Matrix& product = unwrap(c, "c");
     const Matrix& old = from(beta) == 0.0 ? product : unwrap(old_c, "old_c");
-    const Verdict verdict =
-        verify(from(alpha), unwrap(a, "a"), unwrap(b, "b"), from(beta), old, product, math_from(math));
+    const GemmOptions given = from(options);
+    const Verdict verdict = verify(from(alpha), unwrap(a, "a"), unwrap(b, "b"), from(beta), old, product,
+                                   given.math, given.tolerance);
     result.set(to_c(verdict));
     if (!verdict.ok) throw Error(Status::check_failed, verdict.fault, true);
   });

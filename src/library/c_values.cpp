@@ -15,7 +15,7 @@ GRIDGEMM_ENDS_WITH(gridgemm_context_info, devices);
 GRIDGEMM_ENDS_WITH(gridgemm_layout, order);
 GRIDGEMM_ENDS_WITH(gridgemm_matrix_info, cols);
 GRIDGEMM_ENDS_WITH(gridgemm_part, cols);
-GRIDGEMM_ENDS_WITH(gridgemm_gemm_options, streams);
+GRIDGEMM_ENDS_WITH(gridgemm_gemm_options, tolerance);
 GRIDGEMM_ENDS_WITH(gridgemm_outcome, unchecked_rows);
 GRIDGEMM_ENDS_WITH(gridgemm_read_options, column_major);
 GRIDGEMM_ENDS_WITH(gridgemm_write_options, compress);
@@ -85,7 +85,6 @@ void check_size(size_t size, const char* name) {
 
 Type type_from(int value) { return types.from(value, "type"); }
 Op op_from(int value) { return ops.from(value, "op"); }
-Math math_from(int value) { return maths.from(value, "math"); }
 
 std::vector<Array> from(int count, const gridgemm_array* arrays) {
   std::vector<Array> result;
@@ -119,9 +118,10 @@ Layout from(const gridgemm_layout* layout) {
 
 GemmOptions from(const gridgemm_gemm_options* options) {
   const auto given = known_fields(options, "options");
-  return {.math = math_from(given.math),
+  return {.math = maths.from(given.math, "math"),
           .check = given.no_check == 0,
-          .streams = list(given.stream_count, given.streams, "streams")};
+          .streams = list(given.stream_count, given.streams, "streams"),
+          .tolerance = given.tolerance != 0 ? std::optional(given.tolerance) : std::nullopt};
 }
 
 ReadOptions from(const gridgemm_read_options* options) {

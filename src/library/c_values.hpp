@@ -46,7 +46,6 @@ class Result {
 
 Type type_from(int value);
 Op op_from(int value);
-Math math_from(int value);
 inline Scalar from(gridgemm_scalar value) { return {value.re, value.im}; }
 std::vector<Array> from(int count, const gridgemm_array* arrays);
 Options from(const gridgemm_options* options);

@@ -14,6 +14,7 @@ Outcome run_job(const Context& context, const FileProduct& product, const Observ
   Outcome outcome = session.call([&] {
     session.agree([&] { return detail::describe(product); }, [] {});
     session.release();
+    session.context().update_caps();
     return job(session.context(), product, observer);
   });
   if (observer.finished) observer.finished(outcome);

@@ -12,8 +12,9 @@ Request start(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const
   detail::Session& session = Inside::session_of(c);
   return session.call([&] {
     const std::size_t workers = session.context().team().workers().size();
+    const Choices choices = detail::choices_of(options);
     const char* call = options.check ? "gemm" : "unchecked gemm";
-    const detail::Product product = detail::agreed_product(alpha, a, b, beta, c, options.math, call, [&] {
+    const detail::Product product = detail::agreed_product(alpha, a, b, beta, c, choices, call, [&] {
       detail::require_writable("a", c, a);
       detail::require_writable("b", c, b);
       if (!options.streams.empty() && options.streams.size() != workers)
@@ -28,7 +29,7 @@ Request start(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const
     }
     const bool defaults = after_default_streams && options.streams.empty();
     return Inside::request(c.context(),
-                           session.start(product, options.math, options.check,
+                           session.start(product, choices, options.check,
                                          defaults ? std::vector<void*>(workers) : options.streams));
   });
 }
@@ -56,10 +57,11 @@ Outcome gemm(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const 
 }
 
 Verdict verify(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
-               const Matrix& c, Math math) {
+               const Matrix& c, Math math, std::optional<double> tolerance) {
+  const Choices choices{.math = math, .tolerance = tolerance};
   detail::Session& session = Inside::session_of(c);
   return session.call([&] {
-    detail::Product product = detail::agreed_product(alpha, a, b, beta, c, math, "verify", [&] {
+    detail::Product product = detail::agreed_product(alpha, a, b, beta, c, choices, "verify", [&] {
       if (beta == 0.0) return;
       detail::require_alike("old_c", old_c, c);
       detail::require_shape("old_c", old_c, c.rows(), c.cols());
@@ -70,8 +72,7 @@ Verdict verify(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, cons
     }
     session.settle();
     session.with_room([&] { session.products().reserve_staging(); });
-    return check_product(session.context().team(), product,
-                         detail::slack_of({.math = math}, c.type(), a.cols()));
+    return check_product(session.context().team(), product, detail::slack_of(choices, c.type(), a.cols()));
   });
 }
 

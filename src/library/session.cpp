@@ -54,13 +54,13 @@ void Session::agree(const std::function<std::string()>& describe,
   comm.size() == 1 ? validate() : comm.agree(validate);
 }
 
-std::shared_ptr<Pending> Session::start(const Product& given, Math math, bool check,
+std::shared_ptr<Pending> Session::start(const Product& given, const Choices& choices, bool check,
                                         const std::vector<void*>& streams) {
   const std::optional<Product> recognised = as_gram(context_.comm(), given);
   const bool gram = recognised.has_value();
   const Product& product = gram ? *recognised : given;
   auto pending = std::make_shared<Pending>(Pending{product});
-  if (lanes_.suit(product, math, gram)) pending->completion = start_on_lane(product, gram, check, streams);
+  if (lanes_.suit(product, choices, gram)) pending->completion = start_on_lane(product, gram, check, streams);
   pending->on_lane = bool(pending->completion);
   if (!pending->on_lane) {
     complete_where([](const Pending& /*any*/) { return true; });
@@ -69,7 +69,7 @@ std::shared_ptr<Pending> Session::start(const Product& given, Math math, bool ch
     }
     // The host reads and writes arrays in ordinary memory, so it must follow the streams too.
     if (product.a.store() || product.b.store() || product.c.store()) context_.team().run([] {});
-    with_room([&] { pending->completion = products_.start(product, math, check, gram); });
+    with_room([&] { pending->completion = products_.start(product, choices, check, gram); });
   }
   return pending_.emplace_back(pending);
 }
@@ -120,19 +120,15 @@ void Session::release() {
 
 Matrix Session::allocate(const Operand& operand, Type type) {
   complete_where([](const Pending& other) { return !other.on_lane; });
+  context_.update_caps_for(operand.layout.largest_share() * size_of(type));
   Matrix matrix;
   with_room([&] { matrix = Matrix::allocate(context_.team(), operand, type); });
   return matrix;
 }
 
 void Session::with_room(const std::function<void()>& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    if (!error.on_all_ranks() || error.status() != Status::bad_input) throw;
-  }
-  release();
-  work();
+  detail::with_room(
+      context_, [this] { release(); }, work);
 }
 
 }  // namespace gridgemm::detail

@@ -49,7 +49,7 @@ class Session {
   void agree(const std::function<std::string()>& describe, const std::function<void()>& validate) const;
 
   /// The product has valid operands, and a C that is not empty. No streams means all earlier work.
-  std::shared_ptr<Pending> start(const Product& given, Math math, bool check,
+  std::shared_ptr<Pending> start(const Product& given, const Choices& choices, bool check,
                                  const std::vector<void*>& streams);
 
   /// Of a product that is under way. It keeps the error that it throws.
@@ -64,7 +64,7 @@ class Session {
   /// With undefined values. It completes a product that has the team. Collective.
   Matrix allocate(const Operand& operand, Type type);
 
-  /// Runs collective work that changes nothing if it runs out of memory; and then once more, after release().
+  /// detail::with_room, which makes room by release().
   void with_room(const std::function<void()>& work);
 
  private:

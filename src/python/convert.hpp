@@ -71,7 +71,8 @@ inline nb::object to_python(const Outcome& outcome) {
       .attr("Outcome")(outcome.math.c_str(), outcome.math_reason.c_str(), outcome.algorithm.c_str(),
                        nb::make_tuple(rows, cols, layers),
                        outcome.verdict ? to_python(*outcome.verdict) : nb::none(), outcome.pages,
-                       outcome.gram, outcome.operations, nb::tuple(inputs));
+                       outcome.gram, outcome.operations, nb::tuple(inputs), outcome.moduli, outcome.passes,
+                       outcome.fallback_fraction);
 }
 
 /// The part's elements, as an object that speaks DLPack and keeps `owner` alive.

@@ -142,8 +142,9 @@ void bind_batch(nb::module_& module) {
 
 void bind_products(nb::module_& module) {
   nb::class_<GemmOptions>(module, "GemmOptions")
-      .def("__init__", [](GemmOptions* self, Word math, bool check, const std::vector<Address>& streams) {
-        GemmOptions options{maths.parse(math), check};
+      .def("__init__", [](GemmOptions* self, Word math, std::optional<double> tolerance, bool check,
+                          const std::vector<Address>& streams) {
+        GemmOptions options{.math = maths.parse(math), .check = check, .tolerance = tolerance};
         for (const Address stream : streams) options.streams.push_back(pointer(stream));
         new (self) GemmOptions(std::move(options));
       });
@@ -161,8 +162,9 @@ void bind_products(nb::module_& module) {
   });
   module.def("gemm_async", &gemm_async, ReleaseGil());
   module.def("verify", [](Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
-                          const Matrix& c, Word math) {
-    return to_python(without_gil([&] { return verify(alpha, a, b, beta, old_c, c, maths.parse(math)); }));
+                          const Matrix& c, Word math, std::optional<double> tolerance) {
+    return to_python(
+        without_gil([&] { return verify(alpha, a, b, beta, old_c, c, maths.parse(math), tolerance); }));
   });
 }
 
@@ -177,30 +179,31 @@ void bind_files(nb::module_& module) {
                          bool compress) {
     without_gil([&, path = file_name(name)] { write(matrix, path, {overwrite, column_major, compress}); });
   });
-  module.def("gemm_files",
-             [](const Context& context, const nb::bytes& a, const nb::bytes& b, const nb::bytes& c,
-                const nb::bytes& result, const nb::bytes& inner, const nb::bytes& rows, Scalar alpha,
-                Scalar beta, Word op_a, Word op_b, Word reduce, std::optional<Word> dtype, Word math,
-                bool overwrite, bool check, bool column_major, bool compress) {
-               const FileProduct product{.a = file_name(a),
-                                         .b = file_name(b),
-                                         .c = file_name(c),
-                                         .result = file_name(result),
-                                         .alpha = alpha,
-                                         .beta = beta,
-                                         .op_a = ops.parse(op_a),
-                                         .op_b = ops.parse(op_b),
-                                         .type = optional_type(dtype),
-                                         .choices = {.math = maths.parse(math)},
-                                         .overwrite = overwrite,
-                                         .check = check,
-                                         .inner = file_name(inner),
-                                         .rows = file_name(rows),
-                                         .reduce = reductions.parse(reduce),
-                                         .column_major = column_major,
-                                         .compress = compress};
-               return to_python(without_gil([&] { return gemm(context, product); }));
-             });
+  module.def(
+      "gemm_files",
+      [](const Context& context, const nb::bytes& a, const nb::bytes& b, const nb::bytes& c,
+         const nb::bytes& result, const nb::bytes& inner, const nb::bytes& rows, Scalar alpha, Scalar beta,
+         Word op_a, Word op_b, Word reduce, std::optional<Word> dtype, Word math,
+         std::optional<double> tolerance, bool overwrite, bool check, bool column_major, bool compress) {
+        const FileProduct product{.a = file_name(a),
+                                  .b = file_name(b),
+                                  .c = file_name(c),
+                                  .result = file_name(result),
+                                  .alpha = alpha,
+                                  .beta = beta,
+                                  .op_a = ops.parse(op_a),
+                                  .op_b = ops.parse(op_b),
+                                  .type = optional_type(dtype),
+                                  .choices = {.math = maths.parse(math), .tolerance = tolerance},
+                                  .overwrite = overwrite,
+                                  .check = check,
+                                  .inner = file_name(inner),
+                                  .rows = file_name(rows),
+                                  .reduce = reductions.parse(reduce),
+                                  .column_major = column_major,
+                                  .compress = compress};
+        return to_python(without_gil([&] { return gemm(context, product); }));
+      });
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {

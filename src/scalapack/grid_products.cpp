@@ -45,7 +45,13 @@ void GridProducts::multiply(const Call& call, const ProcessGrid& grid) {
   const Matrix b = matrix(call.b, op_of(call.op_b), depth, n);
   const Matrix c = matrix(call.c, Op::n, m, n);
   if (!a.store() || !b.store() || !c.store()) context_.team().workers().front().device().wait_until_idle();
-  products_.start({call.alpha, a, b, call.beta, {}, c}, math_, check_)();
+  Completion completion;
+  const auto start = [&] {
+    completion = products_.start({call.alpha, a, b, call.beta, {}, c}, choices_, check_);
+  };
+  with_room(
+      context_, [this] { release(); }, start);
+  completion();
 
   const Descriptor& result = call.c.descriptor;
   for (int row = 0; row < (result.source_row == Descriptor::replicated ? grid.rows : 1); ++row) {

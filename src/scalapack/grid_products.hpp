@@ -22,11 +22,11 @@ class GridProducts {
 
  private:
   GridProducts(MPI_Comm comm, const Settings& settings)
-      : context_(comm, settings.options), math_(settings.choices.math), check_(settings.check) {}
+      : context_(comm, settings.options), choices_(settings.choices), check_(settings.check) {}
 
   Context context_;
   MemoryProducts products_{context_};
-  Math math_;
+  Choices choices_;
   bool check_;
 };
 

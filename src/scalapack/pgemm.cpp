@@ -55,7 +55,7 @@ bool take(const Call& call, const char* routine, bool can_decline) {
   const int context = call.a.descriptor.context;
   ProcessGrid grid;
   Cblacs_gridinfo(context, &grid.rows, &grid.cols, &grid.row, &grid.col);
-  if (can_decline && !process.settings.worth_taking(call.shape, grid.rows * grid.cols)) {
+  if (can_decline && !process.settings.worth_taking(call.shape, call.type, grid.rows * grid.cols)) {
     ++process.passed_on;
     return false;
   }
@@ -73,8 +73,7 @@ bool take(const Call& call, const char* routine, bool can_decline) {
     } catch (const Error& error) {
       // Such as too little memory. C is as it was, so the next p?gemm can take over, unless the user insists
       // on us.
-      const bool declines = can_decline && process.settings.threshold > 0 &&
-                            process.settings.choices.math != Math::reproducible;
+      const bool declines = can_decline && !process.settings.insists(call.shape, call.type);
       if (!declines || !error.on_all_ranks() || error.status() != Status::bad_input) throw;
       products.release();
       ++process.passed_on;

@@ -4,6 +4,8 @@
 
 #include "api/values.hpp"
 #include "core/error.hpp"
+#include "plan/arithmetic.hpp"
+#include "plan/limits.hpp"
 
 namespace gridgemm::detail::scalapack {
 namespace {
@@ -13,7 +15,7 @@ void set_item(Settings& s, const std::string& item) {
   if (equals == std::string::npos) throw bad_input("expected KEY=VALUE");
   const std::string value = item.substr(equals + 1);
   switch (parse_word(item.substr(0, equals), {"threshold", "check", "summary", "math", "backend", "transport",
-                                              "memory", "host-memory"})) {
+                                              "memory", "host-memory", "tolerance"})) {
     case 0:
       s.threshold = parse_integer(value, 0, 1'000'000'000);
       break;
@@ -35,15 +37,22 @@ void set_item(Settings& s, const std::string& item) {
     case 6:
       s.options.memory = parse_bytes(value);
       break;
-    default:
+    case 7:
       s.options.host_memory = parse_bytes(value);
+      break;
+    default:
+      s.choices.tolerance = parse_real(value, least_tolerance, 1);
   }
 }
 
 }  // namespace
 
-bool Settings::worth_taking(const Shape& shape, int ranks) const {
-  if (threshold == 0 || choices.math == Math::reproducible) return true;
+bool Settings::insists(const Shape& shape, Type type) const {
+  return threshold == 0 || needs_residues(choices, type, shape.k);
+}
+
+bool Settings::worth_taking(const Shape& shape, Type type, int ranks) const {
+  if (insists(shape, type)) return true;
   const auto m = double(shape.m);
   const auto n = double(shape.n);
   const auto k = double(shape.k);
@@ -61,6 +70,11 @@ Settings parse_settings(std::string_view text) {
     } catch (const Error& error) {
       throw bad_input("GRIDGEMM_OPTIONS: {}: {}", item, error.what());
     }
+  }
+  try {
+    validate_math(settings.choices, {}, Type::f64);
+  } catch (const Error& error) {
+    throw bad_input("GRIDGEMM_OPTIONS: {}", error.what());
   }
   return settings;
 }

@@ -16,9 +16,12 @@ struct Settings {
   bool check = true;
   bool summary = false;
 
+  /// Whether the next p?gemm may not take this product.
+  [[nodiscard]] bool insists(const Shape& shape, Type type) const;
+
   /// Whether we would be quicker than the next p?gemm. A thin product does too little with each element to
   /// pay for moving it, and a small one spread over many ranks is all latency.
-  [[nodiscard]] bool worth_taking(const Shape& shape, int ranks) const;
+  [[nodiscard]] bool worth_taking(const Shape& shape, Type type, int ranks) const;
 };
 
 /// From KEY=VALUE items, separated by commas. Throws bad input.

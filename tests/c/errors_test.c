@@ -60,6 +60,11 @@ static void structs_of_other_versions_work(void) {
   EXPECT(info.size == offsetof(gridgemm_matrix_info, cols) && info.rows == 2 && info.cols == -7);
   gridgemm_matrix_free(matrix);
 
+  gridgemm_gemm_options options = {.size = offsetof(gridgemm_gemm_options, tolerance), .tolerance = 1e-3};
+  OK(gridgemm_gemm(one, a, a, zero, c, &options, NULL));
+  options.size = sizeof options;  // and a math of 0 is native
+  REFUSED(gridgemm_gemm(one, a, a, zero, c, &options, NULL), "tolerance needs");
+
   struct {
     gridgemm_gemm_options known;
     int64_t added;

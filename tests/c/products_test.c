@@ -171,6 +171,12 @@ static void the_check_tells_right_from_wrong(const gridgemm_matrix* a, const gri
   OK(gridgemm_verify(alpha, a, b, beta, old, update, GRIDGEMM_MATH_NATIVE, NULL));
   OK(gridgemm_verify(one, a, b, zero, NULL, product, GRIDGEMM_MATH_NATIVE, NULL));
   gridgemm_outcome outcome = GRIDGEMM_INIT(gridgemm_outcome);
+  const gridgemm_gemm_options loose = {.size = sizeof loose, .math = GRIDGEMM_MATH_FAST, .tolerance = 1e-3};
+  const gridgemm_scalar nearly_one = {1 + 1e-4, 0};
+  OK(gridgemm_verify_with_options(nearly_one, a, b, zero, NULL, product, &loose, &outcome));
+  EXPECT(outcome.tolerance >= 1e-3 && outcome.residual <= outcome.tolerance);
+  EXPECT(gridgemm_verify_with_options(nearly_one, a, b, zero, NULL, product, NULL, NULL) ==
+         GRIDGEMM_CHECK_FAILED);
   EXPECT(gridgemm_verify(one, a, b, zero, NULL, update, GRIDGEMM_MATH_NATIVE, &outcome) ==
          GRIDGEMM_CHECK_FAILED);
   EXPECT(outcome.residual > outcome.tolerance && gridgemm_last_error_on_all_ranks() &&

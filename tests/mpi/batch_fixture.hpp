@@ -138,8 +138,13 @@ class EngineBatch : public testing::Test {
   Outcome run(const Batch& batch, const BatchOptions& options = {}, Index memory = GiB) {
     team.release();
     std::vector<Handle<Index>> taken;
-    const Index rest = std::max<Index>(test_context().machine().memory - team.held_bytes() - memory, 0);
-    for (Worker& worker : team.workers()) taken.push_back(worker.ledger().charge(rest));
+    const Index cap = test_context().options().memory.value();
+    const Index rest = cap - team.held_bytes() - memory;
+    for (Worker& worker : team.workers()) {
+      worker.ledger().set_cap(cap);
+      taken.push_back(worker.ledger().charge(rest));
+    }
+    test_context().update_caps();
     team.reserve(smallest_chunk);
     const Index held = team.held_bytes();
     for (Worker& worker : team.workers()) worker.ledger().reset_peak();

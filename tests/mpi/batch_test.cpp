@@ -217,7 +217,7 @@ TEST_F(EngineBatch, MirrorsGramPages) {
     batch.a = batch.b->with(op);
     batch.gram = op;
     ASSERT_TRUE((trial % 3 == 0 ? run(batch, {}, 16 * KiB)
-                                : multiply_batch(test_context(), products, batch, Math::native, true))
+                                : multiply_batch(test_context(), products, batch, {}, true))
                     .gram);
     const Values result = values_of(batch.result);
     for (const Dense& page : result) ASSERT_EQ(page, turn(page));
@@ -242,7 +242,7 @@ TEST_F(EngineBatch, TakesEachRoute) {
     const Batch batch = batch_of(sums);
     const Math math = trial % 3 == 0 ? Math::reproducible : Math::native;
     routes.insert(route_of(batch, team.size(), {.math = math}));
-    EXPECT_EQ(multiply_batch(test_context(), products, batch, math, true).pages, 3);
+    EXPECT_EQ(multiply_batch(test_context(), products, batch, {.math = math}, true).pages, 3);
     ASSERT_EQ(values_of(batch.result), sums.expected());
   }
   EXPECT_EQ(routes.size(), 3U);

@@ -125,7 +125,7 @@ TEST_F(EngineGram, MultipliesInAnyLayoutsAndPlaces) {
     const auto product = as_gram(team.comm(), {alpha, left, left.with(op), 0, {}, perhaps_as_store(c)});
     ASSERT_TRUE(product);
     const Outcome outcome =
-        products.start(*product, trial % 6 == 0 ? Math::reproducible : Math::native, true, true)();
+        products.start(*product, {.math = trial % 6 == 0 ? Math::reproducible : Math::native}, true, true)();
     EXPECT_TRUE(outcome.gram);
     const Dense result = gather(c);
     ASSERT_EQ(result, whole ? reference(alpha, x, applied(op, x), 0, x) : applied(op, result));
@@ -194,7 +194,7 @@ TEST(GramPlan, ALargeProductOnAGpuIsAFewLargeGemmsOnLittleMoreThanHalfOfC) {
                         .b = whole(9000, n, Order::column_major),
                         .c = whole(n, n, Order::column_major),
                         .gram = true};
-  const Plan plan = plan_around(problem, true, 1, {}, machine);
+  const Plan plan = plan_around(problem, true, 1, {.math = Math::native}, machine);
   EXPECT_EQ(Geometry(plan).scratch_bytes(), 0);
   EXPECT_EQ(Geometry(plan).steps * Geometry(plan).blocks(), 1);
   Index area = 0;

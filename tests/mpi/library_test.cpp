@@ -124,6 +124,8 @@ TEST_P(EngineLibrary, RefusesBadArgumentsAndGoesOn) {
        },
        "complex alpha"},
       {[&] { gemm(1, a, b, 0, c, {.math = Math::tf32}); }, "for f32"},
+      {[&] { gemm(1, a, b, 0, c, {.math = Math::native, .tolerance = 1e-9}); }, "tolerance needs"},
+      {[&] { (void)verify(1, a, b, 0, c, c, Math::fast, -1); }, "tolerance must be"},
       {[&] { gemm(1, a, b, 0, c, {.streams = std::vector<void*>(9)}); }, "9 streams"},
       {[&] { gemm(1, Matrix(Context(comm, detail::test_options()), 4, 5, type), b, 0, c); },
        "another context"},
@@ -144,6 +146,8 @@ TEST_P(EngineLibrary, RefusesBadArgumentsAndGoesOn) {
   if (const int rank = detail::test_context().comm().rank();
       !GetParam() && detail::test_context().comm().size() > 1) {
     EXPECT_THAT(refusal([&] { gemm(rank, a, b, 0, c); }), HasSubstr("on rank 0"));
+    EXPECT_THAT(refusal([&] { gemm(1, a, b, 0, c, {.tolerance = 1e-9 * (1 + rank)}); }),
+                HasSubstr("on rank 0"));
     const std::string mine = "/no/such/" + std::to_string(rank);
     EXPECT_THAT(refusal([&] { (void)read(context, mine); }), HasSubstr("on rank 0"));
     EXPECT_THAT(refusal([&] { write(a, mine); }), HasSubstr("on rank 0"));
@@ -153,6 +157,34 @@ TEST_P(EngineLibrary, RefusesBadArgumentsAndGoesOn) {
     EXPECT_THAT(refusal([&] { Context(comm, {.memory = rank}); }), HasSubstr("must be positive"));
   }
   EXPECT_TRUE(gemm(1, a, b, 0, c).verdict->ok);
+}
+
+TEST_P(EngineLibrary, FollowsATolerance) {
+  const Dense a = integers(20, 300);
+  const Dense b = integers(300, 10);
+  const Matrix left = owned(a);
+  const Matrix right = owned(b);
+  const Matrix c(context, 20, 10, type);
+  // The native product keeps the first, and only residues keep the second.
+  EXPECT_EQ(gemm(1, left, right, 0, c, {.tolerance = 1e-9}).math, "native");
+  EXPECT_EQ(gemm(1, left, right, 0, c, {.tolerance = 1e-15}).math, "fast");
+  EXPECT_EQ(gemm(1, left, right, 0, c).math, "native");
+  Dense result = times(a, b);
+  result(3, 4) += 1e-7;
+  EXPECT_TRUE(verify(1, left, right, 0, c, owned(result), Math::fast, 1e-9).ok);
+  EXPECT_FALSE(verify(1, left, right, 0, c, owned(result), Math::fast, 1e-14).ok);
+}
+
+TEST_P(EngineLibrary, ResiduesLeaveRoomForTheChecksCopyOfC) {
+  const Layout first{.grid_rows = 1, .grid_cols = 1};
+  const Dense a = integers(256, 256);
+  for (const Index spare : {900 * detail::KiB, 2 * detail::MiB}) {
+    Options options = detail::test_options();
+    options.memory = 3 * 512 * detail::KiB + spare;
+    context = Context(comm, options);
+    const Matrix c = owned(a, first);
+    EXPECT_TRUE(gemm(1, owned(a, first), owned(a, first), 1, c, {.math = Math::reproducible}).verdict->ok);
+  }
 }
 
 TEST_P(EngineLibrary, PlansWithinWhatItsMatricesLeaveOfTheCap) {

@@ -31,8 +31,12 @@ class AbortOnFailure : public testing::EmptyTestEventListener {
 int run_tests() {
   constexpr int skipped = 77;
   std::optional<Context> context;
+  // Tests make memory short by charging the ledgers. That takes nothing from what is free, so it needs caps.
+  Options options = test_options();
+  options.memory = 4 * GiB;
+  options.host_memory = GiB;
   try {
-    shared_context = &context.emplace(MPI_COMM_WORLD, test_options());
+    shared_context = &context.emplace(MPI_COMM_WORLD, options);
   } catch (const Error& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return error.status() == Status::bad_input && setting("GRIDGEMM_REQUIRE_GPU").empty() ? skipped : 1;

@@ -15,15 +15,33 @@ FOLDER = Path("out.h5.C.checkpoint")
 JOURNAL = FOLDER / "journal.jsonl"
 OFTEN = ("--checkpoint", "0", "--report", "report.json")
 IN_PLACE = ("--c", "out.h5:/C", "--beta", "2", "--overwrite")
+SLOW_GEMM = 'format = 1\nbackend = "cpu"\n[assumed]\nf64 = "0.1 GFLOP/s"\n'
+# What version 0.1 writes for an update in place with default options, to its journal and to the output.
+NATIVE_OPTIONS = {
+    "--alpha": "1",
+    "--beta": "2",
+    "--math": "native",
+    "--moduli": "unset",
+    "--op-a": "n",
+    "--op-b": "n",
+    "--type": "f64",
+    "shape": "600x200x300",
+    "shapes of datasets": "600x300 and 300x200 and 600x200",
+}
+NATIVE_MARK = "ca674aaf5df014ef"
+
+
+def options():
+    return json.loads(JOURNAL.read_text().splitlines()[0])["options"]
 
 
 def saves():
     return [json.loads(line)["done"] for line in JOURNAL.read_text().splitlines()[1:]]
 
 
-def stop_part_way(gridgemm, *arguments, ranks=1, how=signal.SIGUSR1):
-    """The signal comes at the third save, as the journal is renamed into place once before any."""
-    run = gridgemm(*arguments, ranks=ranks, wrapper=injecting(f"0 rename 4 signal {how:d}"), status=75)
+def stop_part_way(gridgemm, *arguments, ranks=1, how=signal.SIGUSR1, rename=4):
+    """By default the signal comes at the third save, as the journal is renamed into place once before any."""
+    run = gridgemm(*arguments, ranks=ranks, wrapper=injecting(f"0 rename {rename} signal {how:d}"), status=75)
     assert "the same command resumes" in run.stderr
 
 
@@ -77,6 +95,46 @@ def test_other_options_inputs_and_formats_are_refused_by_name(gridgemm, stopped)
     gridgemm(*command)
     assert load_report()["resumed_fraction"] > 0
     assert_same(load(), expected)
+
+
+def test_a_native_checkpoint_resumes_under_the_default_and_stays_native(gridgemm):
+    a, b, c = integers(600, 300), integers(300, 200), integers(600, 200)
+    save(A=a, B=b)
+    save("out.h5", C=c)
+    # By these rates the default would multiply residues.
+    Path("slow.toml").write_text(SLOW_GEMM)
+    command = (*PRODUCT, *OFTEN, *IN_PLACE, "--machine", "slow.toml")
+    stop_part_way(gridgemm, *command, "--math", "native")
+    assert options() == NATIVE_OPTIONS
+    assert "with --math native, not fast" in gridgemm.refuses(*command, "--tolerance", 1e-9)
+    stop_part_way(gridgemm, *command, rename=1)
+    assert options() == NATIVE_OPTIONS
+    gridgemm(*command)
+    assert load_report()["resumed_fraction"] > 0
+    assert load_report()["math"] == "native"
+    assert_same(load(), a @ b + 2 * c)
+    with h5py.File("out.h5") as file:
+        assert file["C"].attrs["checkpoint_update"] == NATIVE_MARK
+    assert "already holds this very update" in gridgemm.refuses(*command)
+    gridgemm(*command, "--alpha", 2)
+    assert load_report()["math"] == "fast"
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "cause"),
+    [
+        ((), ("--tolerance", 1e-9), "with --tolerance unset, not 1e-09"),
+        ((), ("--math", "native"), "with --math fast, not native"),
+        (("--tolerance", 1e-9), (), "with --tolerance 1e-09, not unset"),
+        (("--tolerance", 1e-9), ("--tolerance", 1e-8), "with --tolerance 1e-09, not 1e-08"),
+    ],
+)
+def test_another_accuracy_is_refused(gridgemm, first, then, cause):
+    save(A=integers(600, 300), B=integers(300, 200))
+    stop_part_way(gridgemm, *PRODUCT, *OFTEN, *first)
+    assert cause in gridgemm.refuses(*PRODUCT, *OFTEN, *then)
+    gridgemm(*PRODUCT, *OFTEN, *first)
+    assert load_report()["resumed_fraction"] > 0
 
 
 def test_a_torn_checkpoint_falls_back_to_the_last_whole_state(gridgemm, stopped, tmp_path_factory):

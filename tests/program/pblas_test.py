@@ -50,5 +50,13 @@ def test_a_call_that_does_not_fit_is_passed_on(gridgemm):
     assert int(re.search(r"took (\d+)", output)[1]) < 16  # of the tester's 16 products, and one error exit
 
 
+@pytest.mark.parametrize(("tolerance", "takes"), [(1e-16, True), (1e-8, False)])
+def test_small_calls_are_passed_on_only_if_that_keeps_the_tolerance(gridgemm, tolerance, takes):
+    output = run_tester(gridgemm, "d", f"tolerance={tolerance}, summary=true")
+    assert "ERROR" not in output
+    assert (int(re.search(r"took (\d+)", output)[1]) >= 16) == takes
+
+
 def test_a_bad_option_is_named(gridgemm):
+    assert "GRIDGEMM_OPTIONS: --tolerance needs" in run_tester(gridgemm, "d", "math=native,tolerance=1e-9")
     assert "GRIDGEMM_OPTIONS: treshold=0" in run_tester(gridgemm, "d", "treshold=0")

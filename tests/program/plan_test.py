@@ -13,7 +13,7 @@ def test_plan_needs_no_mpi(gridgemm, machine, nodes):
     gridgemm.environment["OMPI_MCA_pml"] = "absent"
     gridgemm.backend = None
     job = ["--shape", "1e5x1e5x1e5", "--workers", 64, "--machine", MACHINES / f"{machine}.toml"]
-    stdout = gridgemm("plan", *job, *REPORT).stdout
+    stdout = gridgemm("plan", *job, "--math", "native", *REPORT).stdout
     report = load_report()
     assert "prediction" in stdout
     assert (report["prediction"], report["verified"], report["hardware"]["nodes"]) == (True, False, nodes)
@@ -30,6 +30,7 @@ def test_plan_says_what_multiply_does(gridgemm, memory):
     Path("m.toml").write_text('format = 1\nbackend = "cpu"\n[assumed]\nf64 = "3 GFLOP/s"\n')
     save(A=integers(700, 500), B=integers(700, 600))
     flags = ["--op-a", "t", "--machine", "m.toml", "--memory", memory, "--host-memory", "2MiB", *REPORT]
+    flags += ["--math", "native"]  # the number of moduli would depend on the data
     gridgemm("plan", "--shape", "500x600x700", "--workers", 4, *flags)
     planned = load_report()
     gridgemm(*PRODUCT, *flags, ranks=4)

@@ -84,6 +84,23 @@ def test_passes_on_the_options(context):
     x, z = Matrix.scatter(context, integers(9, 9)), Matrix.zeros(context, (9, 9))
     outcome = gridgemm.gemm(x, x, z, math="reproducible", check=False)
     assert (outcome.math, outcome.verdict) == ("reproducible", None)
+    assert outcome.moduli > 0
+    assert (outcome.passes, outcome.fallback_fraction) == (1, 0)
+    assert gridgemm.gemm(x, x, z, math="native").moduli == 0
+
+
+def test_every_call_takes_a_tolerance(context, folder):
+    a = integers(40, 40)
+    x, z = Matrix.scatter(context, a), Matrix.zeros(context, a.shape)
+    gridgemm.write(x, f"{folder}/in.h5:A")
+    names = f"{folder}/in.h5:A", f"{folder}/in.h5:A", folder / "out.h5"
+    # This is below the native product's bound, and needs the default to be fast.
+    assert gridgemm.gemm(x, x, z, tolerance=1e-15).math == "fast"
+    assert gridgemm.gemm_async(x, x, z, tolerance=1e-15).wait().math == "fast"
+    assert gridgemm.gemm_files(context, *names, tolerance=1e-15).math == "fast"
+    rough = Matrix.scatter(context, a @ a + 1e-8)
+    assert gridgemm.verify(x, x, rough, tolerance=1e-9)
+    assert not gridgemm.verify(x, x, rough, tolerance=1e-14)
 
 
 @pytest.mark.parametrize("layout", [SMALL_TILES, BY_ROWS])

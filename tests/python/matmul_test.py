@@ -118,6 +118,14 @@ def test_out_is_not_read_when_beta_is_0(xp):
     xp.expect(gridgemm.matmul(xp(a), xp(a), out=xp(np.full((8, 8), np.nan)), check=False), a @ a)
 
 
+def test_a_tolerance_below_the_native_bound_is_kept(xp):
+    # Summed in any order of fewer than 512 parts, some of the small terms are lost beside the large one.
+    a = np.full((3, 4096), 2.0**-27)
+    a[:, 0] = 1
+    error = xp.host(gridgemm.matmul(xp(a), xp(a.T), tolerance=1e-16)) - 1 - 4095 * 2.0**-54
+    assert np.abs(error).max() <= 1e-16 + 2.0**-53
+
+
 def test_reproducible_math_does_not_depend_on_the_order_of_k(xp):
     a, b = np.random.default_rng(0).normal(size=(2, 64, 64))
     shuffle = np.random.default_rng(1).permutation(64)
@@ -193,6 +201,8 @@ SQUARE = np.ones((3, 3))
         (SQUARE, {"alpha": np.nan}, "alpha"),
         (SQUARE, {"math": "quick"}, "one of: native fast"),
         (SQUARE, {"math": "tf32"}, "f32"),
+        (SQUARE, {"math": "native", "tolerance": 1e-9}, "tolerance needs"),
+        (SQUARE, {"tolerance": 0}, "tolerance must be"),
         (SQUARE, {"out": np.ones((3, 4))}, "out has shape"),
         (SQUARE, {"out": np.ones((3, 3), int)}, "cannot hold"),
         (SQUARE, {"out": np.ones((3, 3)), "alpha": 1j}, "cannot hold"),
@@ -271,6 +281,24 @@ def test_a_large_product_runs_on_the_gpu(library, math):
     c = xp.host(gridgemm.matmul(xp(a), xp(b).T, math=math))
     np.testing.assert_array_equal(c @ probe, a @ (b.T @ probe))
     assert {context.backend for context in gridgemm._matmul._contexts.values()} == {"cuda"}
+
+
+@pytest.mark.gpu
+def test_a_context_that_is_in_use_makes_do_with_what_cupy_leaves():
+    cupy = pytest.importorskip("cupy")
+    a, b = (cupy.random.default_rng(seed).standard_normal((12288, 12288)) for seed in (0, 1))
+    c, probe = cupy.empty_like(a), cupy.ones(12288)
+    expected = (a @ (b @ probe)).get()
+    gridgemm.release()
+    gridgemm.matmul(a[:4096, :4096], b[:4096, :4096])
+    # Given the room, the product's scratch would be larger than what is left.
+    ballast = cupy.cuda.Memory(cupy.cuda.Device().mem_info[0] - (1 << 30))
+    try:
+        gridgemm.matmul(a, b, out=c)
+    finally:
+        del ballast
+        gridgemm.release()
+    np.testing.assert_allclose((c @ probe).get(), expected, rtol=0, atol=1e-7)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "int32"])

@@ -17,10 +17,11 @@ Cut cut(const Shape& shape, int workers, double interval) {
   Machine machine = typical_gpu();
   machine.memory = machine.host_memory = 128 * GiB;
   machine.workers_per_node = 8;
+  const Choices native{.math = Math::native};
   Problem problem{.shape = shape, .from_files = true};
-  const double whole = predict(choose_plan(problem, workers, {}, machine), machine).total;
+  const double whole = predict(choose_plan(problem, workers, native, machine), machine).total;
   problem.in_slabs = true;
-  Plan plan = choose_plan(problem, workers, {}, machine);
+  Plan plan = choose_plan(problem, workers, native, machine);
   SlabSizer sizer(plan, machine, interval);
   Cut result;
   for (Index done = 0, lines = 0; done < slab_lines(shape); done += lines) {

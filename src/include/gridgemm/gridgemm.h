@@ -54,7 +54,7 @@ void gridgemm_matrix_free(gridgemm_matrix* matrix);
 /// This does not stop the product. Its wrapped arrays stay in use until the context is released or gone.
 void gridgemm_request_free(gridgemm_request* request);
 
-/// Such as "0.1.0".
+/// Such as "0.2.0".
 const char* gridgemm_version(void);
 
 /// Why this thread's last failed call failed, or "". The text stays until its next failure.
@@ -165,7 +165,7 @@ typedef struct gridgemm_scalar {
 
 typedef struct gridgemm_gemm_options {
   size_t size;
-  int math;
+  int math;      ///< 0 is GRIDGEMM_MATH_NATIVE, so in C that is the default, and not GRIDGEMM_MATH_FAST
   int no_check;  ///< skips the residual check
 
   /// A cudaStream_t for each of this rank's workers. The product starts after what they hold now. With none,
@@ -173,13 +173,17 @@ typedef struct gridgemm_gemm_options {
   /// streams.
   int stream_count;
   void* const* streams;
+
+  /// An entry may err by this times the 2-norms of its row of `a` and its column of `b`, besides its own
+  /// rounding. It needs GRIDGEMM_MATH_FAST or GRIDGEMM_MATH_REPRODUCIBLE. 0 for none.
+  double tolerance;
 } gridgemm_gemm_options;
 
 /// What came of a product. The same on all ranks, and 0 if the check was skipped.
 typedef struct gridgemm_outcome {
   size_t size;
   double residual;         ///< the largest error that the check saw, relative to |alpha||A||B| + |beta||C|
-  double tolerance;        ///< the classical bound on that ratio
+  double tolerance;        ///< its bound; see docs/check.md for both under a math that gives up accuracy
   int64_t unchecked_rows;  ///< in which overflow, or NaN in the old C, kept some entries from the check
 } gridgemm_outcome;
 
@@ -205,6 +209,11 @@ int gridgemm_wait(gridgemm_request* request, gridgemm_outcome* outcome);
 int gridgemm_verify(gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,
                     gridgemm_scalar beta, const gridgemm_matrix* old_c, const gridgemm_matrix* c, int math,
                     gridgemm_outcome* outcome);
+
+/// The same, within the error that the `math` and the `tolerance` of a product's options allow. Collective.
+int gridgemm_verify_with_options(gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,
+                                 gridgemm_scalar beta, const gridgemm_matrix* old_c, const gridgemm_matrix* c,
+                                 const gridgemm_gemm_options* options, gridgemm_outcome* outcome);
 
 /// to = from, for matrices of one shape and type in any two layouts and memories. Collective.
 int gridgemm_redistribute(const gridgemm_matrix* from, gridgemm_matrix* to);

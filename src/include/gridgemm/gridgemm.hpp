@@ -23,7 +23,7 @@ struct Pending;
 struct Inside;
 }  // namespace detail
 
-/// Such as "0.1.0".
+/// Such as "0.2.0".
 const char* version();
 
 enum class BackendKind { automatic, cuda, cpu };
@@ -119,12 +119,16 @@ class Matrix {
 };
 
 struct GemmOptions {
-  Math math = Math::native;
+  Math math = Math::fast;
   bool check = true;  ///< a result that fails the residual check throws Status::check_failed
 
   /// A cudaStream_t for each of this rank's workers. The product starts after what they hold now. With none,
   /// gemm() starts after all earlier work on the GPUs, and gemm_async() after their default streams.
   std::vector<void*> streams;
+
+  /// An entry may err by this times the 2-norms of its row of `a` and its column of `b`, besides its own
+  /// rounding. It needs fast or reproducible math.
+  std::optional<double> tolerance;
 };
 
 /// c = alpha * a * b + beta * c, for matrices of one type and context in any layouts. `c` must not overlap
@@ -148,7 +152,8 @@ class Request {
 };
 
 /// Starts gemm(). Until the request is complete, the caller must not touch `c` or change `a` and `b`. Other
-/// calls of this library may: they first complete what is in their way, and throw if that fails. Collective.
+/// calls of this library may: they first complete what is in their way, and throw if that fails. A product
+/// that is planned with residues scans `a` and `b`, and may be finished, before this returns. Collective.
 [[nodiscard]] Request gemm_async(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
                                  const GemmOptions& options = {});
 
@@ -180,10 +185,10 @@ Outcome gemm(const Batch& batch, const GemmOptions& options = {});
 /// Independent products of different sizes, of which the small ones run side by side. Collective.
 std::vector<Outcome> gemm(const std::vector<Batch>& group, const GemmOptions& options = {});
 
-/// Checks in O(n^2) that `c` is alpha * a * b + beta * old_c, within the error that `math` allows. `old_c` is
-/// not read when beta is 0. Collective.
+/// Checks in O(n^2) that `c` is alpha * a * b + beta * old_c, within the error that `math` and `tolerance`
+/// allow. `old_c` is not read when beta is 0. Collective.
 [[nodiscard]] Verdict verify(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
-                             const Matrix& c, Math math = Math::native);
+                             const Matrix& c, Math math = Math::fast, std::optional<double> tolerance = {});
 
 /// to = from, for matrices of one shape and type in any two layouts and memories. Collective.
 void redistribute(const Matrix& from, const Matrix& to);

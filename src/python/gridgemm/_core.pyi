@@ -71,7 +71,9 @@ class Batch:
     ) -> None: ...
 
 class GemmOptions:
-    def __init__(self, math: str, check: bool, streams: Sequence[int], /) -> None: ...
+    def __init__(
+        self, math: str, tolerance: float | None, check: bool, streams: Sequence[int], /
+    ) -> None: ...
 
 class Request:
     def wait(self) -> Outcome: ...
@@ -86,7 +88,15 @@ def gemm_async(
     alpha: complex, a: Matrix, b: Matrix, beta: complex, c: Matrix, options: GemmOptions, /
 ) -> Request: ...
 def verify(
-    alpha: complex, a: Matrix, b: Matrix, beta: complex, old_c: Matrix, c: Matrix, math: str, /
+    alpha: complex,
+    a: Matrix,
+    b: Matrix,
+    beta: complex,
+    old_c: Matrix,
+    c: Matrix,
+    math: str,
+    tolerance: float | None,
+    /,
 ) -> Verdict: ...
 def read(
     context: Context, name: bytes, dtype: str | None, layout: Layout, column_major: bool, /
@@ -107,6 +117,7 @@ def gemm_files(
     reduce: str,
     dtype: str | None,
     math: str,
+    tolerance: float | None,
     overwrite: bool,
     check: bool,
     column_major: bool,

@@ -67,7 +67,8 @@ def matmul(
     inner: Any = None,
     rows: Any = None,
     reduce: Reduce | None = None,
-    math: Math = "native",
+    math: Math = "fast",
+    tolerance: float | None = None,
     check: bool = True,
 ) -> Any:
     """reduce(alpha * op_a(a)[rows] @ diag(inner) @ op_b(b) + beta * c[rows]), for NumPy, CuPy or PyTorch.
@@ -75,6 +76,9 @@ def matmul(
     Vectors, matrices and stacks of them broadcast as in numpy.matmul. `c` is by default `out`, and a vector
     of length m serves all columns. A zero in `inner` drops its column of a and its row of b, even with NaN.
     `rows` is a mask. Lists or dicts of arrays are a group of independent products, and give a list or dict.
+
+    With a `tolerance`, an entry may err by that times the 2-norms of its row and its column, besides its own
+    rounding.
 
     The result is `out`, or a new array of the operands' library on their device. On a GPU the product follows
     what is on the current stream. It is complete on return, and one that fails the check raises CheckError.
@@ -86,7 +90,7 @@ def matmul(
     members = group.each(call.prepare)
     if library := call.library:
         with library.on_device():
-            options = _core.GemmOptions(math, bool(check), library.streams())
+            options = _core.GemmOptions(math, tolerance, bool(check), library.streams())
             products = [product for product, _, _ in members]
             for product, _, given in members:
                 if given is not None:

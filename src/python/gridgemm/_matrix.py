@@ -144,7 +144,7 @@ class Matrix(HandleOwner):
             product = Matrix.zeros(self._context, (self.shape[0], other.shape[1]), dtype=self.dtype)
             a, b, result = (_core.Stack(x._handle, 1) for x in (self, other, product))
             batch = _core.Batch(a, b, result, 1, 0, None, None, None, "none")
-            _core.gemm([batch], _core.GemmOptions("native", True, []))
+            _core.gemm([batch], _core.GemmOptions("fast", None, True, []))
         return product
 
     def gather(self) -> NDArray[Any] | None:

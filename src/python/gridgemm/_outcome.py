@@ -12,7 +12,7 @@ class Verdict:
     residual: float
     """The largest error seen, relative to |alpha||A||B| + |beta||C|."""
     tolerance: float
-    """The classical bound on that ratio."""
+    """Its bound. A math that gives up accuracy raises it, and the residual is on the same scale."""
     fault: str
     """When not ok: the entry at fault, its value, and what it should be."""
     unchecked_rows: int
@@ -60,3 +60,9 @@ class Outcome:
     """Of `gemm_files`, by the usual count; 0 from other calls."""
     inputs: tuple[Input, ...]
     """Of `gemm_files`; empty from other calls."""
+    moduli: int = 0
+    """Of a product of residues; 0 if none ran."""
+    passes: int = 1
+    """Over the operands. Only "reproducible" takes more than one."""
+    fallback_fraction: float = 0.0
+    """The share of the result that `moduli` did not serve: it ran native, or in further passes."""

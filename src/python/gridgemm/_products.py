@@ -55,14 +55,16 @@ def gemm(
     inner: Operands | None = None,
     rows: Any = None,
     reduce: Reduce | None = None,
-    math: Math = "native",
+    math: Math = "fast",
+    tolerance: float | None = None,
     check: bool = True,
 ) -> Any:
     """c = reduce(alpha * a[rows] @ diag(inner) @ b + beta * old_c[rows]), in any layouts. Collective.
 
     The operands are matrices or stacks of one dtype and context. `old_c` is by default `c`, which must
     overlap no other. `rows` is an array of bools, the same on all ranks. Lists or dicts are a group of
-    independent products, and give a list or dict in place of the one Outcome.
+    independent products, and give a list or dict in place of the one Outcome. With a `tolerance`, an entry
+    may err by that times the 2-norms of its row and its column, besides its own rounding.
 
     It starts after all earlier work on the GPUs, and returns when the result is there. A result that fails
     the check raises CheckError.
@@ -92,7 +94,7 @@ def gemm(
     if not batches:
         return group.answer([])
     with require_one_context(*matrices)._use():
-        return group.answer(_core.gemm(batches, _core.GemmOptions(math, bool(check), [])))
+        return group.answer(_core.gemm(batches, _core.GemmOptions(math, tolerance, bool(check), [])))
 
 
 def gemm_async(
@@ -102,7 +104,8 @@ def gemm_async(
     *,
     alpha: complex = 1,
     beta: complex = 0,
-    math: Math = "native",
+    math: Math = "fast",
+    tolerance: float | None = None,
     check: bool = True,
     streams: Sequence[int] | None = None,
 ) -> Request:
@@ -113,7 +116,7 @@ def gemm_async(
     they hold now, or else after the GPUs' default streams.
     """
     context = require_one_context(a, b, c)
-    options = _core.GemmOptions(math, bool(check), [] if streams is None else list(streams))
+    options = _core.GemmOptions(math, tolerance, bool(check), [] if streams is None else list(streams))
     key = object()
     with context._use():
         handle = _core.gemm_async(alpha, a._handle, b._handle, beta, c._target(), options)
@@ -130,12 +133,16 @@ def verify(
     alpha: complex = 1,
     beta: complex = 0,
     old_c: Matrix | None = None,
-    math: Math = "native",
+    math: Math = "fast",
+    tolerance: float | None = None,
 ) -> Verdict:
-    """Checks in O(n^2) that c is alpha * a @ b + beta * old_c, within the error of `math`. Collective."""
+    """Checks in O(n^2) that c is alpha * a @ b + beta * old_c, within the error that is allowed. Collective.
+
+    `math` and `tolerance` are those of the product.
+    """
     if old_c is None:
         if beta != 0:
             raise BadInputError("beta is not 0, so old_c must be given")
         old_c = c
     with require_one_context(a, b, c, old_c)._use():
-        return _core.verify(alpha, a._handle, b._handle, beta, old_c._handle, c._handle, math)
+        return _core.verify(alpha, a._handle, b._handle, beta, old_c._handle, c._handle, math, tolerance)
