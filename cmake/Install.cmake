@@ -28,7 +28,7 @@ foreach(launcher gridgemm-slurm gridgemm-local)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/jobs/${launcher} ${PROJECT_BINARY_DIR}/${launcher} SYMBOLIC)
 endforeach()
 install(DIRECTORY src/include/gridgemm TYPE INCLUDE COMPONENT development)
-install(FILES README.md TYPE DOC COMPONENT documentation)
+install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT documentation)
 install(DIRECTORY docs examples TYPE DOC COMPONENT documentation PATTERN __pycache__ EXCLUDE)
 
 set(generated ${PROJECT_BINARY_DIR}/package)
