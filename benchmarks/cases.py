@@ -12,6 +12,7 @@ from benchmarks.comparisons import (
     FileToFile,
     Peer,
     Prediction,
+    RealData,
     Resident,
     Scalapack,
     VendorGemm,
@@ -50,11 +51,8 @@ FOUR_HOSTS = Launch(
     ["mpirun", "-np", "4", "sh", "-c", 'NCCL_HOSTID=rank-$OMPI_COMM_WORLD_RANK exec "$@"', "own-host"]
 )
 
-FAST = f"{ONE_GPU} --math fast"
+NATIVE = f"{ONE_GPU} --math native"
 PORTABLE = Launch(environment={"GRIDGEMM_PORTABLE_KERNELS": "1"})
-EMULATION = Launch(  # makes the baseline cuBLAS's own emulation of FP64
-    environment={"CUBLAS_EMULATE_DOUBLE_PRECISION": "1", "CUBLAS_EMULATION_STRATEGY": "eager"}
-)
 TEN_SHAPES = [
     cube(8192),
     cube(12288),
@@ -81,13 +79,20 @@ DECODINGS = {
 }
 
 CASES = [
-    Case("one-worker", "gpu", VendorGemm(cube(16384), ONE_GPU), 1.03),
-    Case("tile-64", "gpu", VendorGemm(cube(16384), f"{ONE_GPU} --tile 64"), 1.03),
-    Case("tile-1000", "gpu", VendorGemm(cube(16384), f"{ONE_GPU} --tile 1000"), 1.03),
-    Case("check-share", "gpu", CheckShare(cube(16384), ONE_GPU), 0.03, upper_bound=True),
-    Case("four-workers", "gpu", VendorGemm(cube(32768), FOUR_WORKERS, SHARED_GPU), 0.92),
+    Case("kinds", "default", RealData(12288), 1.35),
+    Case("normal", "default", RealData(16384, "normal --seconds 2"), 1.7),
+    Case("uniform", "default", RealData(32768, "uniform --seconds 2"), 2.0),
+    Case("c128", "default", RealData(16384, "normal --type c128 --seconds 2"), 3.0),
+    Case("f32", "default", RealData(16384, "normal --type f32 --seconds 2"), 3.6),
+    Case("tolerance-1e-14", "default", RealData(16384, "both-decaying --tolerance 1e-14 --seconds 2"), 1.6),
+    Case("tolerance-1e-10", "default", RealData(16384, "both-decaying --tolerance 1e-10 --seconds 2"), 2.0),
+    Case("one-worker", "gpu", VendorGemm(cube(16384), NATIVE), 1.03),
+    Case("tile-64", "gpu", VendorGemm(cube(16384), f"{NATIVE} --tile 64"), 1.03),
+    Case("tile-1000", "gpu", VendorGemm(cube(16384), f"{NATIVE} --tile 1000"), 1.03),
+    Case("check-share", "gpu", CheckShare(cube(16384), NATIVE), 0.03, upper_bound=True),
+    Case("four-workers", "gpu", VendorGemm(cube(32768), f"{FOUR_WORKERS} --math native", SHARED_GPU), 0.92),
     Case("file-to-file", "gpu", FileToFile(cube(16384), ONE_GPU), 1.3),
-    Case("streamed", "gpu", VendorGemm(cube(32768), f"{ONE_GPU} --memory 4GiB --repeats 3"), 0.90),
+    Case("streamed", "gpu", VendorGemm(cube(32768), f"{NATIVE} --memory 4GiB --repeats 3"), 0.90),
     Case("cublasxt", "gpu", Peer("bench_cublasxt", cube(16384)), 1.2),
     Case("pageable", "gpu", Peer("bench_cublasxt", cube(16384), "--pageable"), 1.5),
     Case("call", "gpu", Peer("bench_library", cube(2048)), 0.95),
@@ -109,20 +114,9 @@ CASES = [
         0.03,
         upper_bound=True,
     ),
-    Case("fast", "gpu", VendorGemm(cube(16384), FAST), 1.6),
-    Case("fast-32768", "gpu", VendorGemm(cube(32768), f"{FAST} --repeats 3"), 1.8),
-    Case("fast-c128", "gpu", VendorGemm(cube(16384), f"{FAST} --type c128 --repeats 3 --seconds 1"), 2.1),
-    Case("fast-f32", "gpu", VendorGemm(cube(16384), f"{FAST} --type f32 --seconds 1"), 2.5),
-    Case(
-        "fast-four",
-        "gpu",
-        VendorGemm(cube(32768), f"{FOUR_WORKERS} --math fast --repeats 3", SHARED_GPU),
-        1.45,
-    ),
+    Case("fast-four", "gpu", VendorGemm(cube(32768), f"{FOUR_WORKERS} --repeats 3", SHARED_GPU), 1.45),
     Case("fast-small", "gpu", FastOverNative([512, 1024, 2048, 3072, 4096, 6144, 8192], ONE_GPU), 0.95),
-    Case("fast-normal", "gpu", VendorGemm(cube(16384), f"{FAST} --data normal"), None),
-    Case("fast-portable", "gpu", VendorGemm(cube(16384), FAST, PORTABLE), None),
-    Case("emulation", "gpu", VendorGemm(cube(16384), f"{FAST} --seconds 1", EMULATION), None),
+    Case("fast-portable", "gpu", VendorGemm(cube(16384), ONE_GPU, PORTABLE), None),
     Case("tf32", "gpu", VendorGemm(cube(16384), f"{ONE_GPU} --type f32 --math tf32 --seconds 0.2"), None),
     Case("bf16", "gpu", VendorGemm(cube(16384), f"{ONE_GPU} --type f32 --math bf16 --seconds 0.2"), None),
     Case("gemv-bandwidth", "batches", Bandwidth(), 0.8),

@@ -1,5 +1,6 @@
 """The ways of setting gridgemm against a baseline. Rates drift, so both sides always run in turns."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -84,6 +85,30 @@ class VendorGemm:
 
 
 @dataclass(frozen=True)
+class RealData:
+    """Our rate with default settings and the check, over cuBLAS's; of several kinds of data, the median."""
+
+    size: int
+    options: str = ""
+
+    def measure(self, runner: Runner) -> Figures:
+        script = Path(__file__).with_name("on_real_data.py")
+        command = [sys.executable, str(script), "--size", runner.shape((self.size,)), *self.options.split()]
+        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(runner.programs / "python")]))
+        output = runner.run(command, Launch(environment={"PYTHONPATH": path}))[1]
+        report = runner.history[-1]["report"] = checked(output, script.name)
+        results = report["results"]
+        ratios = [each["tflops"] / each["baseline_tflops"] for each in results]
+        note = "\n".join(
+            f"{each['kind']}: {ratio:.2f} with {each['moduli']} moduli, {each['fallback_fraction']:.1%} left to "
+            f"native; RMS error {each['error']:.1e}, and native's {each['native_error']:.1e}"
+            for each, ratio in zip(results, ratios, strict=True)
+        )
+        ours, theirs = (median(each[key] for each in results) for key in ("tflops", "baseline_tflops"))
+        return Figures(ours, theirs, "TFLOP/s", median(ratios), report["gpu"], note)
+
+
+@dataclass(frozen=True)
 class Peer:
     """Our rate over another library's, from one of this folder's programs, which times both."""
 
@@ -144,7 +169,7 @@ class Prediction:
         machine = runner.scratch / "machine.toml"
         program, options = runner.programs / "gridgemm", self.options.split()
         runner.run([program, "calibrate", "-o", machine, *options])
-        reports = sweep(runner, self.shapes, ["--seconds", "0.7", "--machine", str(machine), *options])
+        reports = sweep(runner, self.shapes, ["--seconds", "0.7", "--math", "native", "--machine", str(machine), *options])
         runner.history[-1]["machine"] = machine.read_text()
 
         times = [(report["predicted_seconds"], report["seconds"]["multiply"]) for report in reports]

@@ -73,7 +73,7 @@ Completion MemoryProducts::start(const Product& given, const Choices& choices, b
   // Residues take their scratch after the old C has been copied. So their plan must leave room for that copy,
   // or else the copy goes to the host.
   Residence for_old_c = Residence::device;
-  if (const Operand& planned = entry->multiplier.plan().c; entry->residues && keeps_c && planned.borrowed) {
+  if (const Operand& planned = entry->multiplier.plan().c; entry->multiplier.guarded() && keeps_c && planned.borrowed) {
     Key smaller = entry->key;
     smaller.memory -= planned.layout.largest_share() * size_of(c.type());
     if (smaller.memory >= entry->key.memory / 2) {
@@ -123,7 +123,7 @@ Matrix MemoryProducts::place(const Matrix& source, const Operand& operand, bool 
 /// allocated. Residues would move that scratch.
 Matrix MemoryProducts::place_gram_operand(const Matrix& source, const Entry& entry) {
   const Plan& plan = entry.multiplier.plan();
-  if (plan.a.order == source.order() || source.residence() != Residence::device || entry.residues ||
+  if (plan.a.order == source.order() || source.residence() != Residence::device || entry.multiplier.guarded() ||
       !same_placement(source.layout(), plan.a.layout)) {
     return place(source, plan.a, true);
   }
@@ -191,8 +191,7 @@ MemoryProducts::Entry& MemoryProducts::entry_for(const Key& key) {
   machine.file = {std::min(3e9 * copy_threads(context_, 0), 25e9) * machine.workers_per_node, 100e-6};
   Plan plan;
   team.comm().agree([&] { plan = plan_around(key.problem, key.check, team.size(), key.choices, machine); });
-  recent_.push_front({key, Multiplier(team, machine, plan, key.choices, key.problem.gram),
-                      plan.arithmetic.method == Method::residues});
+  recent_.push_front({key, Multiplier(team, machine, plan, key.choices, key.problem.gram)});
   if (recent_.size() > kept) recent_.pop_back();
   return recent_.front();
 }
@@ -209,7 +208,7 @@ MemoryProducts::Entry& MemoryProducts::entry_within_free_memory(const Problem& p
       if (!operand->borrowed || (keeps_c && operand == &plan.c))
         copies += operand->layout.largest_share() * size_of(plan.type);
     }
-    return !entry.residues && copies < small_allocation && plan.chunk <= team.chunk() &&
+    return !entry.multiplier.guarded() && copies < small_allocation && plan.chunk <= team.chunk() &&
            Geometry(plan).scratch_bytes() <= team.scratch_bytes();
   };
   Entry* const known = find(key_for(problem, choices, check));

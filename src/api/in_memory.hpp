@@ -42,8 +42,6 @@ class MemoryProducts {
   struct Entry {
     Key key;
     Multiplier multiplier;
-    bool residues;  ///< a run may multiply residues, whatever the last one did, and takes its scratch only
-                    ///< then
   };
 
   Key key_for(const Problem& problem, const Choices& choices, bool check);

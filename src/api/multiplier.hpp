@@ -25,6 +25,9 @@ class Multiplier {
   /// The operands must lie as this says. If it multiplies residues, each run may use others.
   [[nodiscard]] const Plan& plan() const { return plans_.first(); }
 
+  /// Whether a run starts with the guard, and so takes its scratch only then.
+  [[nodiscard]] bool guarded() const { return plan().arithmetic.method == Method::residues; }
+
   /// Under fast math: runs the vendor's GEMM from now on, and reports that reason. Collective.
   void keep_native(const std::string& reason);
 
@@ -48,7 +51,6 @@ class Multiplier {
   [[nodiscard]] Slack slack() const;
 
  private:
-  [[nodiscard]] bool guarded() const { return plan().arithmetic.method == Method::residues; }
   Passes passes_for(const Product& product);
   void start_window(const Share& window, Product product, const Passes& passes, const Progress& progress);
   void run_window(const Share& window, const Product& product, const Passes& passes,

@@ -63,12 +63,14 @@ class Chooser {
     if (exact) consider(*exact, {all_of(shape_)}, best);
     if (!exact || *exact > usual_moduli(type_)) {
       Guard guard(*result_.scales, sample_, options);
-      const bool measured = measure(guard, best.cost - residue_seconds(usual_moduli(type_)));
-      for (int moduli = usual_moduli(type_); measured && moduli <= most_moduli(type_); ++moduli) {
-        Division division = divide(result_.scales->blocks(), guard.unserved(moduli));
-        const bool whole = division.fallback.empty();
-        consider(moduli, std::move(division), best);
-        if (whole || residue_seconds(moduli + 1) > 2 * best.cost) break;
+      if (measure(guard, best.cost - residue_seconds(usual_moduli(type_)))) {
+        best = {.cost = native_seconds};
+        for (int moduli = usual_moduli(type_); moduli <= most_moduli(type_); ++moduli) {
+          Division division = moduli == exact ? Division{all_of(shape_)} : divide(result_.scales->blocks(), guard.unserved(moduli));
+          const bool whole = division.fallback.empty();
+          consider(moduli, std::move(division), best);
+          if (whole || residue_seconds(moduli) > best.cost) break;
+        }
       }
     }
     if (best.moduli == 0) {

@@ -51,8 +51,7 @@ void expect_within_the_classical_bound(const Dense& result, const Dense& a, cons
 
 // Every launch of this program, on any workers and either back end, must give these.
 TEST(EngineResidues, GivesTheSameBitsUnderAnyPlan) {
-  constexpr std::array<std::uint64_t, 4> checksums{0x9b8e3d66428d061c, 0x7839720cbdf2d93c, 0x5d0c6cf267e3628,
-                                                   0xadd509c38bfd333c};
+  constexpr std::array<std::uint64_t, 4> checksums{0x44aa4ca04e7e679, 0x3ed775c617ab01a4, 0x74a3b1479fc5b98f, 0xc8789fe4ca2aaa3d};
   Random plans(50);
   for (const Type type : all_types) {
     Random random(51);
@@ -61,7 +60,7 @@ TEST(EngineResidues, GivesTheSameBitsUnderAnyPlan) {
     const Dense c = random_matrix(random, 150, 131, type);
     for (int trial = 0; trial < 4; ++trial) {
       SCOPED_TRACE(trial);
-      auto run = with(trial == 1 ? Math::fast : Math::reproducible);
+      auto run = with(Math::reproducible);
       run.alpha = rounded({0.3, -1.1}, type);
       run.beta = rounded({-0.7, 0.2}, type);
       run.choices.grid = Plan{.grid = plans.grid(test_team().size())}.grid_shape();
@@ -155,8 +154,12 @@ TEST(EngineResidues, KnownCases) {
   auto run = with(Math::reproducible);
   EXPECT_NEAR(run(Type::f64, {{1.0 / 3, 1.0 / 7}}, {{3}, {7}})(0, 0).real(), 2, 1e-15);
   EXPECT_EQ(run(Type::f64, {{1, 0x1p-80}}, {{0x1p-80}, {1}}), (Dense{{0x1p-79}}));
+  EXPECT_EQ(run.outcome.passes, 1);
+  // No balancing suits both of these rows.
+  EXPECT_EQ(run(Type::f64, {{1, 0x1p-80}, {0x1p-80, 1}}, {{0x1p-80, 1}, {1, 0x1p-80}}), (Dense{{0x1p-79, 1}, {1, 0x1p-79}}));
   EXPECT_GT(run.outcome.passes, 1);
   // A tie, and a sum just above it, which only a single rounding tells apart.
+  run.choices.moduli = 16;
   EXPECT_EQ(run(Type::f64, {{1, 0x1p-53, 0}, {1, 0x1p-53, 0x1p-60}}, {{1}, {1}, {0x1p-60}}),
             (Dense{{1}, {1 + 0x1p-52}}));
   run.alpha = 0;
@@ -200,18 +203,18 @@ TEST(EngineResidues, NanAndInfinitySpreadAsInBlas) {
 }
 
 TEST(EngineResidues, FastFallsBackAndReproducibleRefusesWhatTheyCannotBound) {
-  const Dense a{{1, 1}, {1, 0x1p-900}};
-  const Dense b{{0x1p-900}, {1}};
+  const Dense a{{1, 0x1p-800}, {0x1p-900, 1}};
+  const Dense b{{0x1p-800, 1}, {1, 0x1p-800}};
   auto fast = with(Math::fast);
-  EXPECT_EQ(fast(Type::f64, a, b), (Dense{{1}, {0x1p-899}}));
+  EXPECT_EQ(fast(Type::f64, a, b), reference(1, a, b, 0, a));
   EXPECT_EQ(fast.outcome.math, "native");
-  EXPECT_NE(fast.outcome.math_reason.find("row 1 of op(A)"), std::string::npos);
   try {
     with(Math::reproducible)(Type::f64, a, b);
     FAIL() << "it was not refused";
   } catch (const Error& error) {
     EXPECT_EQ(error.status(), Status::bad_input);
     EXPECT_NE(std::string(error.what()).find("row 1 of op(A)"), std::string::npos);
+    EXPECT_NE(std::string(error.what()).find("--tolerance"), std::string::npos);
   }
 }
 

@@ -135,7 +135,7 @@ TEST(Planner, LargeProductsStayNearTheLowerBound) {
     for (const int workers :
          {2, 4, 6, 8, 12, 13, 16, 32, 64, 127, 128, 256, 512, 1000, 1024, 2048, 4093, 4096}) {
       SCOPED_TRACE(to_string(shape) + " on " + std::to_string(workers));
-      const Plan plan = choose_plan({shape}, workers, {}, nodes_of(4));
+      const Plan plan = choose_plan({shape}, workers, {.math = Math::native}, nodes_of(4));
       EXPECT_GE(plan.grid.size(), 0.9 * workers);
       EXPECT_LE(words_received(plan), 1.5 * least_words(shape, workers));
     }
@@ -164,9 +164,25 @@ TEST(Planner, TheHeavierTrafficStaysInsideANode) {
 
 TEST(Planner, ScratchStaysModestWhenMemoryIsPlentiful) {
   for (const int workers : {1, 2, 4, 8}) {
-    const Plan plan = choose_plan({{65536, 65536, 65536}}, workers, {}, nodes_of(workers));
+    const Plan plan = choose_plan({{65536, 65536, 65536}}, workers, {.math = Math::native}, nodes_of(workers));
     EXPECT_LE(Geometry(plan).scratch_bytes(), 96 * GiB / workers / 2) << workers;
   }
+}
+
+TEST(Planner, ResiduesAreTheDefaultAndTakeAtMostAsMuchAgainAsTheOperands) {
+  for (const Type type : {Type::f32, Type::f64, Type::c128}) {
+    for (const auto& [n, workers] : {std::pair<Index, int>{8192, 1}, {32768, 1}, {32768, 4}, {65536, 8}}) {
+      const Plan plan = choose_plan({{n, n, n}, type}, workers, {}, nodes_of(workers));
+      EXPECT_EQ(plan.arithmetic.method, Method::residues);
+      EXPECT_LE(Geometry(plan).scratch_bytes(), 3 * n * n * size_of(type) / plan.grid.size() + 4 * MiB);
+    }
+  }
+}
+
+TEST(Planner, NothingIsScannedWhereResiduesCannotWin) {
+  for (const Shape& shape : {Shape{2048, 2048, 2048}, {24576, 24576, 512}, {128, 128, 4'000'000}})
+    EXPECT_EQ(choose_plan({shape}, 1, {}, nodes_of(1)).arithmetic.method, Method::native) << to_string(shape);
+  EXPECT_EQ(choose_plan({{16384, 16384, 16384}}, 1, {}, nodes_of(1, typical_cpu(8))).arithmetic.method, Method::native);
 }
 
 TEST(Planner, EachAlgorithmGetsAGridOfItsFamily) {

@@ -111,7 +111,7 @@ const cublasLtMatmulAlgo_t& CudaResidues::fastest_kernel(const Matmul& matmul, c
   const std::array key{m, n, k, block.lda, workspace_bytes};
   if (const auto known = fastest_.find(key); known != fastest_.end()) return known->second;
 
-  const auto candidates = matmul.kernels(lt_, m * n * k >= Index{1} << 34 ? 8 : 1);
+  const auto candidates = matmul.kernels(lt_, 8);
   if (candidates.empty()) throw failure("cuBLASLt has no 8-bit GEMM for GPU {}", gpu_);
   const auto seconds = [&](const cublasLtMatmulAlgo_t& kernel, int runs) {
     const Stopwatch watch;
@@ -120,7 +120,7 @@ const cublasLtMatmulAlgo_t& CudaResidues::fastest_kernel(const Matmul& matmul, c
     return watch.seconds();
   };
   std::pair<double, std::size_t> best{HUGE_VAL, 0};
-  for (std::size_t i = 0; candidates.size() > 1 && i < candidates.size(); ++i) {
+  for (std::size_t i = 0; m * n * k >= Index{1} << 34 && i < candidates.size(); ++i) {
     seconds(candidates[i], 1);
     best = std::min(best, {seconds(candidates[i], 4), i});
   }

@@ -44,12 +44,8 @@ bool CudaGemm::call_with_large_tiles(const BlasCall& call) {
                          .ldb = large,
                          .ldc = large};
     for (const cublasLtMatmulAlgo_t& kernel : Matmul(model, types).kernels(lt(), 4)) {
-      std::uint32_t shape = 0;
-      std::size_t written = 0;
-      check_cublas(cublasLtMatmulAlgoConfigGetAttribute(&kernel, CUBLASLT_ALGO_CONFIG_TILE_ID, &shape,
-                                                        sizeof shape, &written),
-                   "cublasLtMatmulAlgoConfigGetAttribute");
-      if (shape == CUBLASLT_MATMUL_TILE_128x128 && !known->second) known->second = kernel;
+      if (setting(kernel, CUBLASLT_ALGO_CONFIG_TILE_ID) == CUBLASLT_MATMUL_TILE_128x128 && !known->second)
+        known->second = kernel;
     }
   }
   const auto& kernel = known->second;

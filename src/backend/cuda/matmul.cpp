@@ -14,6 +14,14 @@ Handle<cublasLtMatrixLayout_t> layout(cudaDataType_t type, Op op, Index rows, In
 
 }  // namespace
 
+int setting(const cublasLtMatmulAlgo_t& kernel, cublasLtMatmulAlgoConfigAttributes_t attribute) {
+  std::int32_t value = 0;
+  std::size_t written = 0;
+  check_cublas(cublasLtMatmulAlgoConfigGetAttribute(&kernel, attribute, &value, sizeof value, &written),
+               "cublasLtMatmulAlgoConfigGetAttribute");
+  return value;
+}
+
 cublasOperation_t cublas_op(Op op) {
   return std::array{CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C}.at(std::size_t(op));
 }
@@ -46,8 +54,13 @@ std::vector<cublasLtMatmulAlgo_t> Matmul::kernels(cublasLtHandle_t lt, int count
       lt, operation_.get(), a_.get(), b_.get(), c_.get(), c_.get(), raw, count, results.data(), &count);
   if (status == CUBLAS_STATUS_NOT_SUPPORTED) return {};
   check_cublas(status, "cublasLtMatmulAlgoGetHeuristic");
-  std::vector<cublasLtMatmulAlgo_t> found(count);
-  for (int i = 0; i < count; ++i) found[i] = results[i].algo;
+  std::vector<cublasLtMatmulAlgo_t> found;
+  for (int i = 0; i < count; ++i) {
+    // In cuBLAS 13.1, algorithm 66 gives wrong results for some ways of splitting k.
+    const cublasLtMatmulAlgo_t& kernel = results[i].algo;
+    if (setting(kernel, CUBLASLT_ALGO_CONFIG_ID) != 66 || setting(kernel, CUBLASLT_ALGO_CONFIG_SPLITK_NUM) == 1)
+      found.push_back(kernel);
+  }
   return found;
 }
 

@@ -11,6 +11,9 @@ namespace gridgemm::detail {
 
 cublasOperation_t cublas_op(Op op);
 
+/// One of a kernel's attributes that have 32 bits.
+int setting(const cublasLtMatmulAlgo_t& kernel, cublasLtMatmulAlgoConfigAttributes_t attribute);
+
 /// cuBLASLt's description of a column-major GEMM.
 class Matmul {
  public:
