@@ -9,6 +9,14 @@ namespace gridgemm::detail::kernels {
 
 inline constexpr int largest_magnitude = 127;
 
+/// For a line that is below 2^top, and whose parts but the largest add up to `rest`. Magnitudes saturate at about
+/// 64 times the mean of its nonzero elements. The largest is left out of that mean, since a dominant diagonal
+/// would decide it alone.
+inline int magnitude_scale(int top, float rest, float nonzeros) {
+  if (nonzeros < 2 || rest <= 0) return 7 - top;
+  return 7 - std::min(top, ((rough_log_below(rest) - rough_log_below(nonzeros - 1) + log_steps / 2) >> log_shift) + 6);
+}
+
 /// An element's magnitude times 2^scale, rounded down. It saturates, so that a line's few huge elements need
 /// not make all the others zero.
 template <class E>
@@ -26,8 +34,8 @@ GRIDGEMM_SHARED u32 magnitude_byte(const E& element, int scale, int plane) {
 }
 
 /// A count of nonzero terms that the product of two lines has at least.
-GRIDGEMM_SHARED Index fewest_terms(const Line& a, const Line& b, Index k) {
-  return std::max<Index>(Index{a.nonzeros} + b.nonzeros - k, 0);
+GRIDGEMM_SHARED u32 fewest_terms(const Line& a, const Line& b, u32 k) {
+  return a.nonzeros - std::min(a.nonzeros, k - b.nonzeros);
 }
 
 /// The least Lines::limit at which the entry of these lines is exact or keeps the classical bound. `terms` is
@@ -36,12 +44,12 @@ GRIDGEMM_SHARED Index fewest_terms(const Line& a, const Line& b, Index k) {
 /// At a limit R, a line's step is at most 2 / R of its norm. So rounding a costs the entry at most 1 / R of
 /// a's norm times the sum of those elements of b that a meets. Each line may take half of the bound, less the
 /// one rounding of the result.
-GRIDGEMM_SHARED int limit_needed(const Line& a, const Line& b, const EntryRules& rules, Index terms,
+GRIDGEMM_SHARED int limit_needed(const Line& a, const Line& b, const EntryRules& rules, u32 terms,
                                  int size) {
   const int exact = std::max(a.exact, b.exact);
   if (terms < 2) return exact;
-  const int roundings = log_below(double(terms - 1));
-  const int most_terms = log_above(double(std::min(a.nonzeros, b.nonzeros)));
+  const int roundings = rough_log_below(float(terms - 1));
+  const int most_terms = rough_log_above(float(std::min(a.nonzeros, b.nonzeros)));
   // Sums of integers, or of other multiples of one unit, that stay this small are exact in floating point.
   if (size <= rules.precision + a.last_bit + b.last_bit + most_terms / 2) return exact;
 
@@ -76,8 +84,7 @@ struct BlockNeeds {
 
   /// `magnitudes` is the entry of the magnitudes' product. `terms` is the exact count of its nonzero terms,
   /// or negative if they were not counted.
-  GRIDGEMM_SHARED void add(const Line& a, const Line& b, const EntryRules& rules, u32 magnitudes,
-                           Index terms) {
+  GRIDGEMM_SHARED void add(const Line& a, const Line& b, const EntryRules& rules, u32 magnitudes, int terms) {
     const bool finite = (a.irregular | b.irregular) == 0;
     if (rules.ceiling != unbounded && (!finite || a.size + b.size > rules.ceiling)) limit = unbounded;
     if (!finite || terms == 0 || a.nonzeros == 0 || b.nonzeros == 0) return;
@@ -90,7 +97,7 @@ struct BlockNeeds {
     const int exact = std::max(a.exact, b.exact);
     const int needed = spread >= largest_spread
                            ? exact
-                           : limit_needed(a, b, rules, std::max(terms, fewest_terms(a, b, rules.k)), size);
+                           : limit_needed(a, b, rules, terms > 0 ? u32(terms) : fewest_terms(a, b, rules.k), size);
     limit = std::max(limit, needed);
     if (needed == exact) return;
     const bool large = spread >= large_from * log_steps;
@@ -117,10 +124,10 @@ struct AssessCall {
   EntryRules rules;
   BlockMap<BlockNeeds> blocks;
 
-  GRIDGEMM_SHARED void add(BlockNeeds& needs, Index i, Index j, const Line& row, const Line& col) const {
-    const std::byte* entry = from.entry(i, j);
-    needs.add(row, col, rules, load_word(entry, from.word),
-              planes == 2 ? Index{load_word(entry + from.plane, from.word)} : -1);
+  /// What BlockNeeds::add takes, of the entry at that address.
+  [[nodiscard]] GRIDGEMM_SHARED u32 magnitudes(const std::byte* entry) const { return load_word(entry, from.word); }
+  [[nodiscard]] GRIDGEMM_SHARED int terms(const std::byte* entry) const {
+    return planes == 2 ? int(load_word(entry + from.plane, from.word)) : -1;
   }
 };
 

@@ -57,7 +57,7 @@ struct BlockMap {
 
 /// What the guard holds an entry of C to.
 struct EntryRules {
-  Index k = 0;
+  u32 k = 0;
   int precision = 0;  ///< the logarithm of 1 / u
   bool complex = false;
   /// Unless this is unbounded, no moduli serve lines that are not finite, or whose sizes add up to more.

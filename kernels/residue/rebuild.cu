@@ -71,26 +71,44 @@ __global__ void accumulate_entries(const int4* products, Index ld, Target target
   });
 }
 
-/// A thread takes a row. Where a warp's rows are in one block of C, as they mostly are, one lane updates it
-/// for all.
+constexpr int assessed_columns = 64;
+
+/// A thread takes a row. Where a warp's rows are in one block of C, as they mostly are, one lane updates it for
+/// all.
 __global__ void assess_entries(const __grid_constant__ AssessCall call, Tiling tiling) {
-  tiling.for_each([&](Index i, Index j) {
-    i += threadIdx.x;
-    const Index rows = call.from.at.rows.count;
-    const Index end = min(j + tiling.width, call.from.at.cols.count);
-    const Line row = call.rows[min(i, rows - 1)];
+  constexpr int batch = 8;  // loads in flight
+  __shared__ Line cols[assessed_columns];
+  tiling.for_each([&](Index i, Index first) {
+    i = min(i + threadIdx.x, call.from.at.rows.count);
+    const bool inside = i < call.from.at.rows.count;
+    const auto count = int(min(tiling.width, call.from.at.cols.count - first));
+    __syncthreads();
+    if (threadIdx.x < count) cols[threadIdx.x] = call.cols[first + threadIdx.x];
+    __syncthreads();
+    const Line row = call.rows[inside ? i : i - 1];
     const bool together = __all_sync(~0U, row.block == __shfl_sync(~0U, row.block, 0));
-    while (j < end) {
-      const int across = call.cols[j].block;
+    const std::byte* entries = call.from.entry(inside ? i : i - 1, first);
+    const Index stride = call.from.at.ld * call.from.step;
+
+    for (int j = 0, end = 0; j < count; j = end) {
+      while (end < count && cols[end].block == cols[j].block) ++end;
       BlockNeeds needs;
-      for (; j < end; ++j) {
-        const Line col = call.cols[j];
-        if (col.block != across) break;
-        if (i < rows) call.add(needs, i, j, row, col);
+      for (int at = j; inside && at < end; at += batch) {
+        u32 magnitudes[batch];
+        int terms[batch];
+#pragma unroll
+        for (int b = 0; b < batch; ++b) {
+          magnitudes[b] = call.magnitudes(entries + min(at + b, end - 1) * stride);
+          terms[b] = call.terms(entries + min(at + b, end - 1) * stride);
+        }
+#pragma unroll
+        for (int b = 0; b < batch; ++b) {
+          if (at + b < end) needs.add(row, cols[at + b], call.rules, magnitudes[b], terms[b]);
+        }
       }
       if (together) merge_over_warp(needs);
       if (together && threadIdx.x % 32 != 0) continue;
-      BlockNeeds& total = call.blocks(row.block, across);
+      BlockNeeds& total = call.blocks(row.block, cols[j].block);
       atomic_add(total.small_spreads, needs.small_spreads);
       atomic_add(total.large_spreads, needs.large_spreads);
       atomicMax(&total.limit, needs.limit);
@@ -126,7 +144,7 @@ void accumulate(cudaStream_t stream, const std::int32_t* products, Index ld, con
 }
 
 void assess(cudaStream_t stream, const AssessCall& call) {
-  const Tiling tiling(call.from.at.rows.count, call.from.at.cols.count, threads, 64);
+  const Tiling tiling(call.from.at.rows.count, call.from.at.cols.count, threads, assessed_columns);
   assess_entries<<<tiling.blocks(), threads, 0, stream>>>(call, tiling);
 }
 

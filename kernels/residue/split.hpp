@@ -9,31 +9,27 @@
 
 namespace gridgemm::detail::kernels {
 
-/// An element, scaled and rounded to integers of that many words; or a sum of such.
+/// A sum of elements, each scaled and rounded to integers of that many words.
 template <class E, int Words>
 struct Integers {
   using Unsigned = std::conditional_t<Words == 3, __uint128_t, std::conditional_t<Words == 2, u64, u32>>;
   static constexpr int count = E::is_complex ? 2 : 1;
   std::array<Unsigned, count> parts{};  ///< in two's complement
 
-  Integers() = default;
-
-  GRIDGEMM_SHARED Integers(const E& element, int scale, const Lines& lines) {
+  /// Adds the element times sign * 2^scale, rounded to even.
+  GRIDGEMM_SHARED void add(const E& element, int sign, int scale, const Lines& lines) {
     for (int part = 0; part < count; ++part) {
-      double x = times_power_of_two(element.parts[part], scale);
+      double x = times_power_of_two(element.parts[part], scale, sign);
       x = fabs(x) >= power_of_two(lines.lowest) && fabs(x) < power_of_two(lines.highest) ? x : 0;
       if constexpr (Words == 3) {
         const double high = rint(x * 0x1p-32);
-        parts[part] = (Unsigned(llrint(high)) << 32) + Unsigned(llrint(x - high * 0x1p32));
+        parts[part] += (Unsigned(llrint(high)) << 32) + Unsigned(llrint(x - high * 0x1p32));
+      } else if constexpr (Words == 2) {
+        parts[part] += Unsigned(llrint(x));
       } else {
-        parts[part] = Unsigned(llrint(x));
+        parts[part] += Unsigned(same_bits<u64>(x + 0x1.8p52));  // whose low bits are the integer's
       }
     }
-  }
-
-  GRIDGEMM_SHARED void add(int sign, const Integers& other) {
-    for (int part = 0; part < count; ++part)
-      parts[part] += sign > 0 ? other.parts[part] : 0 - other.parts[part];
   }
 
   /// Its low byte is the residue, as a signed byte.

@@ -1,6 +1,7 @@
 #include "api/passes.hpp"
 
 #include <cmath>
+#include <future>
 
 #include "core/error.hpp"
 #include "engine/executor.hpp"
@@ -56,13 +57,14 @@ class Chooser {
   Passes fast() {
     const double native_seconds = seconds(native_plan());
     if (ruled_out(native_seconds)) return native("a sample shows that residues would be slower on this data");
-    survey(suggested_shifts(), !gram_);
-    const Guard::Options options{native_sweep(), product_.alpha};
-    const std::optional<int> exact = Guard::exact_moduli(*result_.scales, options);
+    std::vector<std::int16_t> shifts = suggested_shifts();
+    std::future<NativeError> native_errs = start_native_error(shifts, native_sweep());
+    survey(std::move(shifts), !gram_);
+    const std::optional<int> exact = Guard::exact_moduli(*result_.scales, product_.alpha);
     Option best{.cost = native_seconds};
     if (exact) consider(*exact, {all_of(shape_)}, best);
     if (!exact || *exact > usual_moduli(type_)) {
-      Guard guard(*result_.scales, sample_, options);
+      Guard guard(*result_.scales, native_errs.get(), product_.alpha);
       if (measure(guard, best.cost - residue_seconds(usual_moduli(type_)))) {
         best = {.cost = native_seconds};
         for (int moduli = usual_moduli(type_); moduli <= most_moduli(type_); ++moduli) {
@@ -145,10 +147,15 @@ class Chooser {
     return shifts;
   }
 
+  /// On a thread of its own, so that the scans hide it.
+  [[nodiscard]] std::future<NativeError> start_native_error(Shifts shifts, Index sweep) const {
+    return std::async(std::launch::async, native_error, std::cref(sample_), sample_.by_word(shifts), sweep);
+  }
+
   void survey(std::vector<std::int16_t> shifts, bool lopsided = false) {
     result_.scales.reset();
     result_.scales = traced([&] {
-      return std::make_unique<Scales>(team_, a_, b_, sample_, outlook_, std::move(shifts), lopsided);
+      return std::make_unique<Scales>(team_, a_, b_, outlook_, std::move(shifts), lopsided);
     });
   }
 
@@ -217,15 +224,15 @@ class Chooser {
 
   /// Its cost is in products of all of C with one modulus.
   Option reproducible_option(std::vector<std::int16_t> shifts) {
+    std::future<NativeError> native_errs = start_native_error(shifts, best_sweep());
     survey(std::move(shifts));
     const Scales& scales = *result_.scales;
     const int most = most_moduli(type_);
-    const Guard::Options options{best_sweep()};
-    const std::optional<int> exact = Guard::exact_moduli(scales, options);
+    const std::optional<int> exact = Guard::exact_moduli(scales, std::nullopt);
     const auto one_pass = [&](int moduli) { return Option{moduli, {all_of(shape_)}, double(moduli)}; };
     if (exact && *exact <= usual_moduli(type_)) return one_pass(*exact);
 
-    Guard guard(scales, sample_, options);
+    Guard guard(scales, native_errs.get(), std::nullopt);
     if (!measure(guard)) throw short_of_memory();
     // Splitting a window's lines costs about as much as this many more rows and columns of it.
     const auto work = [](const Share& window) {

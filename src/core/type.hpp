@@ -18,6 +18,9 @@ constexpr Type common_type(Type a, Type b) {
   return make_type(is_complex(a) || is_complex(b), is_double(a) || is_double(b));
 }
 
+/// The significant bits of a real number, or of either part of a complex one.
+constexpr int precision(Type type) { return is_double(type) ? 53 : 24; }
+
 /// The largest relative error of one rounding.
 constexpr double unit_roundoff(Type type) { return is_double(type) ? 0x1p-53 : 0x1p-24; }
 

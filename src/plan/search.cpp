@@ -83,7 +83,8 @@ class Search {
         plan.ramp = ramp;
         for (const bool strassen : {false, true}) {
           plan.strassen = strassen ? (getenv("LEVELS") ? atoi(getenv("LEVELS")) : 1) : 0;
-          if (!strassen || plan.arithmetic.method == Method::residues) best = std::min(best, consider(plan));
+          if (!strassen && getenv("LEVELS") && plan.arithmetic.method == Method::residues) continue;
+ if (!strassen || plan.arithmetic.method == Method::residues) best = std::min(best, consider(plan));
         }
         if (best == unfit) return best;
       }

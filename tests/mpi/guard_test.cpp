@@ -177,7 +177,7 @@ TEST(EngineGuard, StructuralZerosNeedNoFallback) {
   Random random(62);
   const Dense blocks = in_type(192, 192, Type::f64, [&](Index i, Index j) { return i / 64 == j / 64 ? noise(random) : 0; });
   const Dense other = transposed(in_type(192, 192, Type::f64, [&](Index i, Index j) { return blocks(i, j) * 0.7; }));
-  Trial run = on_any_plan(random, Math::fast);
+  Trial run = on_any_plan(random, Math::reproducible);
   const Dense result = run(Type::f64, blocks, other);
   EXPECT_LE(Errors(result, blocks, other, Type::f64).over_bound, 1);
   EXPECT_EQ(result(0, 64), 0.0);

@@ -142,7 +142,7 @@ Dense multiply(const Plan& plan, Scalar alpha, const Dense& a, const Dense& b, S
   Scaling scaling;
   if (plan.arithmetic.method == Method::residues) {
     const Sample sample(test_team(), product.a, product.b);
-    scales.emplace(test_team(), product.a, product.b, sample, Outlook(sample), std::vector<std::int16_t>());
+    scales.emplace(test_team(), product.a, product.b, Outlook(sample), std::vector<std::int16_t>());
     scaling = scales->scaling(plan.arithmetic.moduli);
   }
   product.scaling = &scaling;

@@ -16,6 +16,10 @@ TEST(Guard, LogarithmsAreBounds) {
     ASSERT_LE(kernels::log_below(x), steps) << x;
     ASSERT_GE(kernels::log_above(x), steps) << x;
   }
+  for (std::uint32_t count = 1; count < 4'000'000'000; count += 1 + count / 5000) {
+    ASSERT_LE(kernels::rough_log_below(float(count)), std::log2(count) * kernels::log_steps) << count;
+    ASSERT_GE(kernels::rough_log_above(float(count)), std::log2(count) * kernels::log_steps) << count;
+  }
   for (int steps = -600; steps < 600; ++steps)
     ASSERT_NEAR(kernels::power_of(steps) / std::exp2(double(steps) / kernels::log_steps), 1, 1e-3);
 }

@@ -39,7 +39,7 @@ void split_stretch(const SplitCall& call, const SplitTable& table, Index line, I
     const int scale = call.lines.scale(call.lines[i]);
     const Index first = k + col * call.to.length;
     for (Index l = first; l < std::min(first + stretch, call.from.cols.count); ++l)
-      integers[l - first].add(sign, {element_at<E>(call.from, i, l), scale + call.shift(l), call.lines});
+      integers[l - first].add(element_at<E>(call.from, i, l), sign, scale + call.shift(l), call.lines);
   }
   for (int p = 0; p < table.planes; ++p) {
     const SplitTable::Plane plane = table.of[p];
@@ -139,8 +139,12 @@ void CpuResidues::rebuild(const RebuildCall& call, const Moduli& moduli) {
 
 void CpuResidues::assess(const AssessCall& call) {
   for (Index j = 0; j < call.from.at.cols.count; ++j) {
-    for (Index i = 0; i < call.from.at.rows.count; ++i)
-      call.add(call.blocks(call.rows[i].block, call.cols[j].block), i, j, call.rows[i], call.cols[j]);
+    const Line col = call.cols[j];
+    for (Index i = 0; i < call.from.at.rows.count; ++i) {
+      const Line& row = call.rows[i];
+      const std::byte* entry = call.from.entry(i, j);
+      call.blocks(row.block, col.block).add(row, col, call.rules, call.magnitudes(entry), call.terms(entry));
+    }
   }
 }
 

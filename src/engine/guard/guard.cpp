@@ -14,11 +14,10 @@ using kernels::log_steps;
 
 static_assert(block_record_bytes == sizeof(BlockNeeds) && GuardBlocks::most <= 256);
 
-kernels::EntryRules rules_for(const Scales& scales, const Guard::Options& options) {
-  const bool wide = is_double(scales.type());
-  kernels::EntryRules rules{scales.blocks().shape.k, (wide ? 53 : 24) * log_steps, is_complex(scales.type())};
-  if (const auto alpha = options.fallback_alpha) {
-    rules.ceiling = (wide ? 1022 : 126) * log_steps - kernels::log_above(std::max(std::abs(*alpha), 1.0));
+kernels::EntryRules rules_for(const Scales& scales, Guard::Fallback fallback) {
+  kernels::EntryRules rules{std::uint32_t(scales.blocks().shape.k), precision(scales.type()) * log_steps, is_complex(scales.type())};
+  if (fallback) {
+    rules.ceiling = (is_double(scales.type()) ? 1022 : 126) * log_steps - kernels::log_above(std::max(std::abs(*fallback), 1.0));
   }
   return rules;
 }
@@ -29,24 +28,21 @@ bool some_need_native(const Scales& scales, const kernels::EntryRules& rules) {
          (!scales.finite() || scales.a().worst.size + scales.b().worst.size > rules.ceiling);
 }
 
-bool sparse_together(const Line& a, const Line& b, Index k) {
-  return 2 * kernels::fewest_terms(a, b, k) < std::min(a.nonzeros, b.nonzeros);
+bool sparse_together(const Line& a, const Line& b, std::uint32_t k) {
+  return 2 * Index{kernels::fewest_terms(a, b, k)} < std::min(a.nonzeros, b.nonzeros);
 }
 
 }  // namespace
 
-Guard::Guard(const Scales& scales, const Sample& sample, const Options& options)
-    : scales_(scales), rules_(rules_for(scales, options)) {
+Guard::Guard(const Scales& scales, const NativeError& native, Fallback fallback)
+    : scales_(scales), rules_(rules_for(scales, fallback)), native_(native) {
   // Only the whole of k can show that an entry has no terms.
-  const bool may_cut =
-      options.fallback_alpha && !sparse_together(scales.a().worst, scales.b().worst, rules_.k);
-  native_ =
-      native_error(sample, scales.shifts(), scales.a().sampled, scales.b().sampled, options.sweep, may_cut);
+  if (!fallback || sparse_together(scales.a().worst, scales.b().worst, rules_.k)) native_.looseness_of_quarter.reset();
   if (const auto needs = needs_by_norms()) needs_.assign(scales.blocks().count(), *needs);
 }
 
-std::optional<int> Guard::exact_moduli(const Scales& scales, const Options& options) {
-  if (some_need_native(scales, rules_for(scales, options))) return std::nullopt;
+std::optional<int> Guard::exact_moduli(const Scales& scales, Fallback fallback) {
+  if (some_need_native(scales, rules_for(scales, fallback))) return std::nullopt;
   for (int moduli = 1; moduli <= most_moduli(scales.type()); ++moduli) {
     if (scales.limit(moduli) >= std::max(scales.a().worst.exact, scales.b().worst.exact)) return moduli;
   }
@@ -58,20 +54,18 @@ std::optional<int> Guard::exact_moduli(const Scales& scales, const Options& opti
 std::optional<Guard::Needs> Guard::needs_by_norms() const {
   if (some_need_native(scales_, rules_) || native_.spread == 0) return std::nullopt;
   const auto cosine = [&](const Survey& survey) {
-    return std::min(
-        0.998 * kernels::power_of(survey.least_sum) / std::sqrt(double(rules_.k) * (rules_.complex ? 2 : 1)),
-        1.0);
+    return std::sqrt(std::min(survey.least_sum_squared / (double(rules_.k) * (rules_.complex ? 2 : 1)), 1.0));
   };
   const double x = cosine(scales_.a());
   const double y = cosine(scales_.b());
-  const double size = x * y - std::sqrt((1 - x * x) * (1 - y * y));
+  const double size = 0.999 * x * y - std::sqrt((1 - x * x) * (1 - y * y));
   // The sample can stand for all entries only if none is far smaller than the others.
   if (size < 0.125) return std::nullopt;
 
   Line a = scales_.a().worst;
   Line b = scales_.b().worst;
-  const Index terms = kernels::fewest_terms(a, b, rules_.k);
-  a.nonzeros = b.nonzeros = std::uint32_t(rules_.k);
+  const std::uint32_t terms = kernels::fewest_terms(a, b, rules_.k);
+  a.nonzeros = b.nonzeros = rules_.k;
   const int limit = kernels::limit_needed(a, b, rules_, terms, kernels::log_below(size));
   // The worst of all lines may be far worse than any pair of them.
   if (limit > scales_.limit(usual_moduli(scales_.type()) + 1)) return std::nullopt;
@@ -81,7 +75,7 @@ std::optional<Guard::Needs> Guard::needs_by_norms() const {
 std::optional<Guard::Magnitudes> Guard::wanted() const {
   if (std::ssize(needs_) == scales_.blocks().count()) return std::nullopt;
   const bool count = sparse_together(scales_.a().worst, scales_.b().worst, rules_.k);
-  return Magnitudes{{.method = Method::magnitudes, .counts_terms = count}, native_.enough_k};
+  return Magnitudes{{.method = Method::magnitudes, .counts_terms = count}, native_.looseness_of_quarter ? rules_.k / 4 : rules_.k};
 }
 
 Index Guard::measure(Team& team, const Plan& plan, Product product) {
@@ -101,9 +95,10 @@ Index Guard::measure(Team& team, const Plan& plan, Product product) {
     for (Index block = 0; block < count; ++block) all[block].merge(own[block]);
   }
   team.comm().merge(std::span(all));
+  const double looseness = native_.looseness_of_quarter.value_or(native_.looseness);
   needs_.resize(count);
   for (Index block = 0; block < count; ++block)
-    needs_[block] = {all[block].limit, all[block].spreads() / (entries_in(block) * native_.looseness)};
+    needs_[block] = {all[block].limit, all[block].spreads() / (entries_in(block) * looseness)};
   return received;
 }
 

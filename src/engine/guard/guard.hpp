@@ -16,18 +16,15 @@ namespace gridgemm::detail {
 /// give one. Otherwise an 8-bit GEMM of the operands' magnitudes does.
 class Guard {
  public:
-  struct Options {
-    Index sweep = 1;  ///< how many terms the native product adds up before it adds them to C
-    /// If there is a native product to fall back on: alpha. No moduli then serve an entry that is not finite,
-    /// or that could overflow; and the magnitudes of a part of k may do, though the decision is then coarser.
-    std::optional<Scalar> fallback_alpha;
-  };
+  /// If there is a native product to fall back on: its alpha. No moduli then serve an entry that is not finite,
+  /// or that could overflow; and the magnitudes of a part of k may do, though the decision is then coarser.
+  using Fallback = std::optional<Scalar>;
 
   /// `scales` must outlive this.
-  Guard(const Scales& scales, const Sample& sample, const Options& options);
+  Guard(const Scales& scales, const NativeError& native, Fallback fallback);
 
   /// The fewest moduli that round nothing and serve all of C, if any do.
-  [[nodiscard]] static std::optional<int> exact_moduli(const Scales& scales, const Options& options);
+  [[nodiscard]] static std::optional<int> exact_moduli(const Scales& scales, Fallback fallback);
 
   /// The product of magnitudes that must be measured before unserved() is asked, if the norms are not enough.
   struct Magnitudes {

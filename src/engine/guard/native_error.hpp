@@ -1,7 +1,8 @@
 #pragma once
 
+#include <optional>
+
 #include "engine/guard/sample.hpp"
-#include "kernels/residue/operands.hpp"
 
 namespace gridgemm::detail {
 
@@ -11,14 +12,16 @@ struct NativeError {
   /// The mean square of an entry's error over its size that residues may add, and still err at most twice as
   /// much as the native product does.
   double allowed = 0;
-  double spread = 0;     ///< the mean; 0 if no sampled entry has a term
-  Index enough_k = 0;    ///< the first this many terms have a fair part of every entry's size
-  double looseness = 1;  ///< how many times the product of magnitudes over those overstates a spread
+  double spread = 0;  ///< the mean; 0 if no sampled entry has a term
+
+  /// How many times the product of magnitudes overstates a typical spread. The second is for the product over
+  /// the first quarter of k, if that has a fair part of every entry's size.
+  double looseness = 1;
+  std::optional<double> looseness_of_quarter;
 };
 
-/// Follows the partial sums of a native product that takes k in sweeps of `sweep`, and adds those up. The
-/// lines are the sample's. `enough_k` is all of k unless `may_cut`. All processors give the same result.
-NativeError native_error(const Sample& sample, Shifts shifts, const Sample::PerLine<kernels::Line>& rows,
-                         const Sample::PerLine<kernels::Line>& cols, Index sweep, bool may_cut);
+/// Follows the partial sums of a native product that takes k in sweeps of `sweep`, and adds those up. `shifts`
+/// are from Sample::by_word. All processors give the same result.
+NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& shifts, Index sweep);
 
 }  // namespace gridgemm::detail

@@ -25,26 +25,23 @@ class Outlook {
   [[nodiscard]] std::array<int, 2> tops(Shifts shifts) const;
 
  private:
-  using Exponents = Sample::PerLine<std::int16_t>;
-  using Tops = std::array<Exponents, 2>;  ///< of A's lines, and of B's
+  using Exponents = std::vector<std::int16_t>;  ///< of a line's words, with the bias of a double
+  using Tops = std::array<Sample::PerLine<int>, 2>;  ///< the largest exponent of each line of A, and of B
 
-  struct Side {
-    explicit Side(const Sample::Side& values, int parts_per_element);
-
-    std::vector<Exponents> exponents;  ///< for each sampled k, with the bias of a double
-    Sample::PerLine<int> width{};      ///< bits from a line's largest element to its last bit, at most
-    Sample::PerLine<bool> finite{};
+  struct Line {
+    Exponents exponents;
+    int width = 0;  ///< bits from its largest element to its last bit, at most
+    bool finite = true;
   };
 
-  [[nodiscard]] Tops tops_with(Shifts by_position) const;
-  [[nodiscard]] Tops balanced_tops(Shifts shifts) const;
+  [[nodiscard]] Tops tops_with(const Exponents& shifts) const;
   [[nodiscard]] double mean_gap(const Tops& tops) const;
 
   const Sample& sample_;
-  Side a_;
-  Side b_;
-  Sample::PerEntry<std::int16_t> largest_term_{};
-  Sample::PerEntry<std::int16_t> terms_{};
+  Sample::PerLine<Line> a_;
+  Sample::PerLine<Line> b_;
+  Sample::PerEntry<int> largest_term_{};
+  Sample::PerEntry<int> terms_{};
   Tops plain_{};
   Tops evened_{};  ///< under shifts that suit the sample alone
 };

@@ -1,5 +1,7 @@
 #include "engine/guard/sample.hpp"
 
+#include <bit>
+
 #include "engine/staging.hpp"
 
 namespace gridgemm::detail {
@@ -14,25 +16,24 @@ std::vector<Runs> sampled_stretches(Index k) {
   return stretches;
 }
 
-/// Each value is on one rank, and zero on the others.
+/// Each word is on one rank, and zero on the others.
 struct Bits {
-  std::uint64_t bits;
+  Sample::Word bits;
   void merge(const Bits& other) { bits |= other.bits; }
 };
 
 /// Brings pieces of one worker's rows to the host, as many in one transfer as a chunk holds.
 class Download {
  public:
-  Download(Team& team, Worker& worker, const Matrix& rows, Sample::Side& side)
-      : team_(team), worker_(worker), rows_(rows), side_(side) {}
+  Download(Team& team, Worker& worker, const Matrix& rows) : team_(team), worker_(worker), rows_(rows) {}
 
-  /// Column c of the row goes to sampled position c + offset.
-  void add(int line, const Runs& cols, Index offset) {
+  /// Column c of the row becomes element c + offset of `line`.
+  void add(Index row, const Runs& cols, Sample::Word* line, Index offset) {
     const Index element = size_of(rows_.type());
     for (Index done = 0; done < cols.count;) {
       if (bytes_ + element > team_.chunk()) flush();
       const Runs some = cols.slice(done, (team_.chunk() - bytes_) / element);
-      load(team_, worker_, Queue::load, rows_, {Runs::range(side_.numbers.at(line), 1), some},
+      load(team_, worker_, Queue::load, rows_, {Runs::range(row, 1), some},
            View::dense(worker_.stage(Queue::store) + bytes_, rows_.type(), 1, some.count, rows_.order()));
       pieces_.push_back({line, some.shifted(offset)});
       bytes_ += some.count * element;
@@ -43,28 +44,31 @@ class Download {
   void flush() {
     if (pieces_.empty()) return;
     Worker::Slot& slot = team_.take_slot(worker_);
-    worker_.device().copy_bytes(Queue::load, worker_.stage(Queue::store), slot.data,
-                                std::exchange(bytes_, 0));
+    worker_.device().copy_bytes(Queue::load, worker_.stage(Queue::store), slot.data, std::exchange(bytes_, 0));
     slot.used->record(Queue::load);
-    slot.afterwards = [pieces = std::exchange(pieces_, {}), &side = side_, type = rows_.type(),
-                       data = slot.data] {
-      kernels::with_element(type,
-                            [&]<class E>(E) { unpack(pieces, reinterpret_cast<const E*>(data), side); });
+    slot.afterwards = [pieces = std::exchange(pieces_, {}), type = rows_.type(), data = slot.data] {
+      kernels::with_element(type, [&]<class E>(E) {
+        unpack(pieces, reinterpret_cast<const typename E::Real*>(data), E::is_complex ? 2 : 1);
+      });
     };
   }
 
  private:
   struct Piece {
-    int line;
-    Runs positions;
+    Sample::Word* line;
+    Runs elements;
   };
 
-  template <class E>
-  static void unpack(const std::vector<Piece>& pieces, const E* next, Sample::Side& side) {
-    for (const auto& [line, positions] : pieces) {
-      for (Index i = 0; i < positions.count; ++i, ++next) {
-        auto* target = &side.parts[positions[i] * (E::is_complex ? 2 : 1)];
-        for (const auto part : next->parts) (*target++)[line] = part;
+  template <class Real>
+  static void unpack(const std::vector<Piece>& pieces, const Real* next, Index parts) {
+    for (const auto& [line, elements] : pieces) {
+      for (Index at = 0; at < elements.count; at += elements.run_from(at)) {
+        const Index count = elements.run_from(at) * parts;
+        std::transform(next, next + count, line + elements[at] * parts, [](double part) {
+          const auto bits = std::bit_cast<std::uint64_t>(part);
+          return Sample::Word(bits >> 32) | (Sample::Word(bits) != 0 ? 1 : 0);
+        });
+        next += count;
       }
     }
   }
@@ -72,7 +76,6 @@ class Download {
   Team& team_;
   Worker& worker_;
   const Matrix& rows_;
-  Sample::Side& side_;
   std::vector<Piece> pieces_;
   Index bytes_ = 0;
 };
@@ -83,35 +86,47 @@ Sample::Sample(Team& team, const Matrix& a, const Matrix& b)
     : type_(a.type()),
       k_(a.cols()),
       stretches_(sampled_stretches(k_)),
-      a_(gather(team, a, 1)),
-      b_(gather(team, b.transposed(), 1 + lines)) {}
-
-Sample::Side Sample::gather(Team& team, const Matrix& rows, std::uint64_t seed) const {
-  Side side;
-  // One from each eighth, at an offset that follows no pattern of the data's.
-  for (int line = 0; line < lines && rows.rows() > 0; ++line)
-    side.numbers.at(line) =
-        (line * rows.rows() + Index(kernels::scrambled(seed + line) % rows.rows())) / lines;
-  const Index length = stretches_.front().count;
-  side.parts.resize(stretches_.size() * length * (is_complex(type_) ? 2 : 1));
-
+      words_(stretches_.size() * stretches_.front().count * parts() * 2 * lines) {
   team.run([&] {
-    for (Worker& worker : team.workers()) {
-      const Share share = rows.layout().share(worker.number());
-      Download download(team, worker, rows, side);
-      for (int line = 0; line < lines; ++line) {
-        if (share.rows.within(side.numbers.at(line), side.numbers.at(line) + 1).count == 0) continue;
-        for (Index position = 0; const Runs& stretch : stretches_) {
-          download.add(line, share.cols.within(stretch.start, stretch.start + length),
-                       position - stretch.start);
-          position += length;
-        }
-      }
-      download.flush();
-    }
+    download(team, a, 0);
+    download(team, b.transposed(), 1);
   });
-  team.comm().merge(std::span(reinterpret_cast<Bits*>(side.parts.data()), side.parts.size() * lines));
-  return side;
+  team.comm().merge(std::span(reinterpret_cast<Bits*>(words_.data()), words_.size()));
+}
+
+void Sample::download(Team& team, const Matrix& rows, int side) {
+  for (Worker& worker : team.workers()) {
+    const Share share = rows.layout().share(worker.number());
+    Download pieces(team, worker, rows);
+    for (int line = 0; line < lines && share.elements() > 0; ++line) {
+      // One from each eighth, at an offset that follows no pattern of the data's.
+      const int number = side * lines + line;
+      const Index row = (line * rows.rows() + Index(kernels::scrambled(number + 1) % rows.rows())) / lines;
+      if (share.rows.within(row, row + 1).count == 0) continue;
+      for (Index position = 0; const Runs& stretch : stretches_) {
+        pieces.add(row, share.cols.within(stretch.start, stretch.start + stretch.count),
+                   words_.data() + number * length(), position - stretch.start);
+        position += stretch.count;
+      }
+    }
+    pieces.flush();
+  }
+}
+
+Sample::Side Sample::side(int number) const {
+  Side result;
+  for (int line = 0; line < lines; ++line)
+    result.at(line) = std::span(words_).subspan((number * lines + line) * length(), length());
+  return result;
+}
+
+std::vector<std::int16_t> Sample::by_word(Shifts shifts) const {
+  std::vector<std::int16_t> result(length());
+  for (auto next = result.begin(); const Runs& stretch : stretches_) {
+    for (Index l = 0; l < stretch.count && !shifts.empty(); ++l)
+      next = std::fill_n(next, parts(), shifts[stretch.start + l]);
+  }
+  return result;
 }
 
 }  // namespace gridgemm::detail

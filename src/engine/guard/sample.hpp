@@ -22,28 +22,36 @@ class Sample {
   template <class T>
   using PerEntry = PerLine<PerLine<T>>;
 
-  struct Side {
-    PerLine<Index> numbers{};
-    std::vector<PerLine<double>> parts;  ///< for each sampled k; or two, the real and the imaginary ones
-  };
+  /// The upper half of a double. Its last bit is set if the lower half is not zero.
+  using Word = std::uint32_t;
+
+  /// For each line, a word for each sampled k; or two, for the real and the imaginary part.
+  using Side = PerLine<std::span<const Word>>;
 
   /// Collective; needs staging.
   Sample(Team& team, const Matrix& a, const Matrix& b);
 
   [[nodiscard]] Type type() const { return type_; }
   [[nodiscard]] Index k() const { return k_; }
-  [[nodiscard]] const std::vector<Runs>& stretches() const { return stretches_; }  ///< of k
-  [[nodiscard]] const Side& a() const { return a_; }
-  [[nodiscard]] const Side& b() const { return b_; }
+  [[nodiscard]] Side a() const { return side(0); }
+  [[nodiscard]] Side b() const { return side(1); }
+  [[nodiscard]] Index length() const { return std::ssize(words_) / 2 / lines; }  ///< of a line, in words
+
+  /// How many of a line's words are from the first quarter of k.
+  [[nodiscard]] Index first_quarter() const { return length() / parts() / 4 * parts(); }
+  [[nodiscard]] Index parts() const { return is_complex(type_) ? 2 : 1; }
+
+  /// A shift for each word of a line; zeros if there are none.
+  [[nodiscard]] std::vector<std::int16_t> by_word(Shifts shifts) const;
 
  private:
-  [[nodiscard]] Side gather(Team& team, const Matrix& rows, std::uint64_t seed) const;
+  [[nodiscard]] Side side(int number) const;
+  void download(Team& team, const Matrix& rows, int side);
 
   Type type_;
   Index k_;
-  std::vector<Runs> stretches_;
-  Side a_;
-  Side b_;
+  std::vector<Runs> stretches_;  ///< of k
+  std::vector<Word> words_;
 };
 
 }  // namespace gridgemm::detail

@@ -39,15 +39,15 @@ std::pair<int, int> shortfalls(const Survey& survey, int limit) {
 
 }  // namespace
 
-Scales::Scales(Team& team, const Matrix& a, const Matrix& b, const Sample& sample, const Outlook& outlook,
+Scales::Scales(Team& team, const Matrix& a, const Matrix& b, const Outlook& outlook,
                std::vector<std::int16_t> shifts, bool lopsided)
     : type_(a.type()),
       blocks_({a.rows(), b.cols(), a.cols()}),
       shifts_(std::move(shifts)),
       lopsided_(lopsided) {
   const auto [top_a, top_b] = outlook.tops(shifts_);
-  a_ = survey_rows(team, a, {shifts_, 1, blocks_.height, sample.a().numbers, top_a});
-  b_ = survey_rows(team, b.transposed(), {shifts_, -1, blocks_.width, sample.b().numbers, top_b});
+  a_ = survey_rows(team, a, {shifts_, 1, blocks_.height, top_a});
+  b_ = survey_rows(team, b.transposed(), {shifts_, -1, blocks_.width, top_b});
 }
 
 int Scales::limit(int moduli) const {
@@ -94,7 +94,7 @@ int Scales::moduli_for(double tolerance) const {
 std::vector<Scaling> Scales::exponent_bands() const {
   const int whole = limit(most_moduli(type_));
   const int highest = (whole - kernels::log_above(std::sqrt(2 * double(blocks_.shape.k)))) / log_steps;
-  const int width = highest - (is_double(type_) ? 53 : 24) + 1;
+  const int width = highest - precision(type_) + 1;
   const auto sides = [&](const Survey& survey) {
     if (survey.worst.exact <= whole) return std::vector<Scaling::Side>{{&survey, {.limit = whole}}};
     std::vector<Scaling::Side> result;

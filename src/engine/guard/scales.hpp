@@ -28,7 +28,7 @@ class Scales {
  public:
   /// Scans the operands, as those shifts balance them. If `lopsided`, A takes up the room that B's powers of
   /// two leave; a Gram product computed in full is then not exactly symmetric. Collective; needs staging.
-  Scales(Team& team, const Matrix& a, const Matrix& b, const Sample& sample, const Outlook& outlook,
+  Scales(Team& team, const Matrix& a, const Matrix& b, const Outlook& outlook,
          std::vector<std::int16_t> shifts, bool lopsided = false);
 
   [[nodiscard]] Type type() const { return type_; }

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "engine/row_scan.hpp"
+#include "kernels/residue/magnitudes.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -59,48 +60,52 @@ std::span<const RowStatistics> scan_with_references(Team& team, const Matrix& li
 
 std::int16_t clamped(int logarithm) { return std::int16_t(std::clamp(logarithm, -32000, 32000)); }
 
-/// Magnitudes saturate at about 64 times the mean of a line's nonzero elements. The largest is left out of
-/// that mean, since a dominant diagonal would decide it alone.
-int magnitude_scale(const RowStatistics& row, int unit) {
-  int top = row.top();
-  if (row.nonzeros > 1 && row.sum > row.largest) {
-    const int mean = log_below(double(row.sum - row.largest) / (row.nonzeros - 1)) + unit;
-    top = std::min(top, ((mean + log_steps / 2) >> log_shift) + 6);
+/// Makes the lines' records, and counts them in the survey. The first is line number `first`.
+void summarize(std::span<const RowStatistics> rows, std::span<const int> references, Type type, Index first,
+               Index band, std::span<Line> records, Survey& survey) {
+  const int band_shift = std::countr_zero(u64(band));
+  const int parts_per_element = is_complex(type) ? 2 : 1;
+  Line worst = survey.worst;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const RowStatistics& row = rows[i];
+    const auto reference = std::bit_cast<Reference>(references[i]);
+    const Index number = first + Index(i);
+    Line& line = records[i];
+    line = {.nonzeros = row.nonzeros, .block = std::uint8_t(number >> band_shift), .irregular = std::uint8_t(row.irregular)};
+    survey.irregular |= row.irregular;
+    if (row.biased_top == 0) continue;
+    const auto squares = double(std::int64_t(row.squares >> 1)) * 2 + 2;  // a signed word converts faster
+    const int unit = reference.top - RowStatistics::bits;
+    const int size = line.size = (log_above(squares) + 1) / 2 + log_steps * (reference.drop + unit);
+    if (row.irregular != 0) continue;
+
+    const int relative = log_steps * unit - size;
+    const auto sum = double(std::int64_t(row.sum));
+    const double parts = double(row.nonzeros) * parts_per_element;
+    line.sum = clamped(rough_log_above(float(sum + parts)) + relative);
+    line.largest = clamped(rough_log_above(float((double(row.largest) + 1) * parts_per_element)) + relative);
+    line.last_bit = clamped(log_steps * row.stored_last_bit() - size);
+    line.exact = clamped(size - log_steps * row.last_bit());
+    line.magnitude_scale = std::int16_t(magnitude_scale(row.top() - unit, float(sum - row.largest), float(row.nonzeros)) - unit);
+
+    worst.size = std::max(worst.size, size);
+    worst.nonzeros = std::min(worst.nonzeros, row.nonzeros);
+    worst.sum = std::max(worst.sum, line.sum);
+    worst.largest = std::max(worst.largest, line.largest);
+    worst.last_bit = std::max(worst.last_bit, line.last_bit);
+    worst.exact = std::max(worst.exact, line.exact);
+    const double per_square = 1 / squares;
+    survey.least_sum_squared = std::min(survey.least_sum_squared, sum * sum * per_square * power_of_two(-2 * reference.drop));
+    survey.coarseness = std::max(survey.coarseness, parts * per_square);
+    if (const int span = ((size + log_steps - 1) >> log_shift) - row.bottom() + 1; span > survey.span) {
+      survey.span = span;
+      survey.widest_line = number;
+    }
+    Survey::Band& lines = survey.bands[number >> band_shift];
+    lines.exact = std::max<int>(lines.exact, line.exact);
+    ++lines.sizes[size & (log_steps - 1)];
   }
-  return 7 - top;
-}
-
-/// Makes a line's record, and counts it in the survey.
-Line summarize(const RowStatistics& row, Reference reference, int parts_per_element, Index number, Index band,
-               Survey& survey) {
-  Line line{.nonzeros = row.nonzeros, .block = std::uint8_t(band), .irregular = std::uint8_t(row.irregular)};
-  survey.irregular |= row.irregular;
-  if (row.biased_top == 0) return line;
-  const int unit = log_steps * (reference.top - RowStatistics::bits);
-  line.size = (log_above(double(row.squares)) + 1) / 2 + log_steps * reference.drop + unit;
-  if (row.irregular != 0) return line;
-
-  const double parts = double(row.nonzeros) * parts_per_element;
-  line.sum = clamped(log_above(double(row.sum) + parts) + unit - line.size);
-  line.largest = clamped(log_above((double(row.largest) + 1) * parts_per_element) + unit - line.size);
-  line.last_bit = clamped(log_steps * row.stored_last_bit() - line.size);
-  line.exact = clamped(line.size - log_steps * row.last_bit());
-  line.magnitude_scale = std::int16_t(magnitude_scale(row, unit));
-
-  Line& worst = survey.worst;
-  worst = {std::max(worst.size, line.size),         std::min(worst.nonzeros, line.nonzeros),
-           std::max(worst.sum, line.sum),           std::max(worst.largest, line.largest),
-           std::max(worst.last_bit, line.last_bit), std::max(worst.exact, line.exact)};
-  survey.least_sum = std::min(survey.least_sum, log_below(double(row.sum)) + unit - line.size);
-  survey.coarseness = std::max(survey.coarseness, parts / double(row.squares));
-  if (const int span = ((line.size + log_steps - 1) >> log_shift) - row.bottom() + 1; span > survey.span) {
-    survey.span = span;
-    survey.widest_line = number;
-  }
-  Survey::Band& lines = survey.bands[band];
-  lines.exact = std::max<int>(lines.exact, line.exact);
-  ++lines.sizes[line.size & (log_steps - 1)];
-  return line;
+  survey.worst = worst;
 }
 
 constexpr std::int16_t no_top = INT16_MIN;
@@ -130,20 +135,12 @@ Survey survey_rows(Team& team, const Matrix& matrix, const SurveyOptions& option
     for (const Runs& mine : owned) survey.records.emplace_back(mine.count);
   });
 
-  const int band_shift = std::countr_zero(u64(options.band));
   for_each_stretch_of_rows(team, matrix, [&](Index first, const Matrix& lines) {
     const Index count = lines.rows();
     const auto references = scratch_vector<int>(team, 3, count);
     const auto rows = scan_with_references(team, lines, options, references);
     const auto records = scratch_vector<Line>(team, 1, count);
-    for (Index i = 0; i < count; ++i) {
-      records[i] = summarize(rows[i], std::bit_cast<Reference>(references[i]),
-                             is_complex(matrix.type()) ? 2 : 1, first + i, (first + i) >> band_shift, survey);
-    }
-    for (std::size_t s = 0; s < options.sampled.size(); ++s) {
-      if (const Index i = options.sampled.at(s) - first; i >= 0 && i < count)
-        survey.sampled.at(s) = records[i];
-    }
+    summarize(rows, references, matrix.type(), first, options.band, records, survey);
     for (std::size_t w = 0; w < owned.size(); ++w) {
       const Runs here = owned[w].within(first, first + count);
       Line* target = survey.records[w].data() + owned[w].count_below(first);

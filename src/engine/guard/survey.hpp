@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/guard/sample.hpp"
+#include "kernels/residue/operands.hpp"
 
 namespace gridgemm::detail {
 
@@ -17,13 +18,12 @@ struct Survey {
 
   /// The largest of each logarithm, and the fewest nonzeros, of any line.
   kernels::Line worst{.size = -kernels::unbounded, .nonzeros = ~0U, .last_bit = INT16_MIN};
-  int least_sum = kernels::unbounded;  ///< at most the logarithm of any line's 1-norm, relative to its size
+  double least_sum_squared = HUGE_VAL;  ///< at most the square of any line's 1-norm over its 2-norm
   double coarseness = 0;               ///< the square of the part of a line's size that is rounding, at most
   int span = 0;                        ///< whole bits from a line's norm down to its smallest element
   Index widest_line = 0;
   int irregular = 0;  ///< kernels::holds_nan | kernels::holds_infinity
   std::vector<Band> bands;
-  Sample::PerLine<kernels::Line> sampled;
 
   std::vector<std::vector<kernels::Line>> records;  ///< of the lines of each of this rank's workers
   Handle<Index> charge;
@@ -33,7 +33,6 @@ struct SurveyOptions {
   Shifts shifts;
   int direction = 1;  ///< of the shifts
   Index band = 1;     ///< lines in each
-  Sample::PerLine<Index> sampled{};
   int likely_top = 0;  ///< lines whose largest elements are far from 2 to this take a second scan
 };
 
