@@ -169,7 +169,9 @@ class Prediction:
         machine = runner.scratch / "machine.toml"
         program, options = runner.programs / "gridgemm", self.options.split()
         runner.run([program, "calibrate", "-o", machine, *options])
-        reports = sweep(runner, self.shapes, ["--seconds", "0.7", "--math", "native", "--machine", str(machine), *options])
+        reports = sweep(
+            runner, self.shapes, ["--seconds", "0.7", "--math", "native", "--machine", str(machine), *options]
+        )
         runner.history[-1]["machine"] = machine.read_text()
 
         times = [(report["predicted_seconds"], report["seconds"]["multiply"]) for report in reports]

@@ -156,7 +156,9 @@ def main() -> None:
     context = gridgemm.Context(MPI.COMM_SELF, backend="cuda", devices=[0])
     results = [compare(context, kind, arguments) for kind in arguments.kinds or KINDS]
     model = cp.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    print(json.dumps({"verified": all(each["verified"] for each in results), "gpu": model, "results": results}))
+    print(
+        json.dumps({"verified": all(each["verified"] for each in results), "gpu": model, "results": results})
+    )
 
 
 if __name__ == "__main__":

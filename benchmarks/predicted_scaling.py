@@ -32,7 +32,7 @@ def plan(program: Path, shape: tuple[int, ...], workers: int, scratch: Path) -> 
     lines = MACHINE.read_text(encoding="utf-8").splitlines()
     roomy = ['memory = "1 PiB"' if line.startswith("memory =") else line for line in lines]
     machine.write_text("\n".join(roomy), encoding="utf-8")
-    job = ["--shape", "x".join(map(str, shape)), "--workers", str(workers)]
+    job = ["--shape", "x".join(map(str, shape)), "--workers", str(workers), "--math", "native"]
     subprocess.run([program, "plan", *job, "--machine", machine, "--report", report, "-q"], check=True)
     result: Report = json.loads(report.read_text(encoding="utf-8"))
     return result

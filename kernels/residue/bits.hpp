@@ -25,12 +25,20 @@ GRIDGEMM_SHARED u64 scrambled(u64 bits) {
   return bits;
 }
 
-/// These two take a value that is not zero.
+/// These take a value that is not zero.
 GRIDGEMM_SHARED int leading_zeros(u64 value) {
 #ifdef __CUDA_ARCH__
   return __clzll(static_cast<long long>(value));
 #else
   return __builtin_clzll(value);
+#endif
+}
+
+GRIDGEMM_SHARED int leading_zeros(u32 value) {
+#ifdef __CUDA_ARCH__
+  return __clz(int(value));
+#else
+  return __builtin_clz(value);
 #endif
 }
 

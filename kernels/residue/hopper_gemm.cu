@@ -26,15 +26,17 @@ struct Work {
   int boxes;  ///< along k
   int down;   ///< tiles along the lines of x
   int across;
-  Index tiles;  ///< in all planes
-  int wave;     ///< clusters that run at once
-  int turns;    ///< tiles per cluster
+  Index tiles;   ///< in all planes
+  int wave;      ///< clusters that run at once
+  int turns;     ///< tiles per cluster
+  u32* started;  ///< counts the tiles that blocks have begun, if they keep in step
 };
 
 struct Tile {
   int plane;
   int line;
   int position;
+  Index number;
 };
 
 /// Calls visit for this cluster's tiles. A wave's tiles form a patch that is about square, so that what one
@@ -51,7 +53,7 @@ __device__ void for_each_tile(const Work& work, Visit visit) {
     const int height = min(band, work.down - top);
     const int in_band = within - top * work.across;
     visit(Tile{int(number / per_plane), (top + in_band % height) * tile + int(cluster_rank()) * hopper_box,
-               in_band / height * tile});
+               in_band / height * tile, number});
   }
 }
 
@@ -67,9 +69,22 @@ struct Ring {
   __device__ Barrier emptied(u32 back = 0) const { return {barriers + (turn - back) % stages * 16 + 8}; }
 };
 
+/// Waits for the rest of the wave. Clusters that drift apart along a deep tile no longer find each other's
+/// boxes in the L2 cache, and the power that the memory then draws slows the GEMM. The wait is short at most,
+/// since nothing guarantees that the whole wave is running.
+__device__ void keep_in_step(const Work& work, const Tile& at) {
+  constexpr long long most_cycles = 20000;
+  const auto wave_end = u32(2 * min((at.number / work.wave + 1) * work.wave, work.tiles));
+  atomicAdd(work.started, 1);
+  const volatile u32& started = *work.started;
+  for (const long long begin = clock64(); started < wave_end && clock64() - begin < most_cycles;)
+    __nanosleep(100);
+}
+
 __device__ void produce(const CUtensorMap& x, const CUtensorMap& y, const Work& work, Ring ring) {
   const int half = cluster_rank();
   for_each_tile(work, [&](const Tile& at) {
+    if (work.started != nullptr) keep_in_step(work, at);
     for (int k = 0; k < work.boxes * hopper_box; k += hopper_box, ++ring.turn) {
       ring.emptied().wait(ring.parity() ^ 1);
       ring.filled().arrive_expecting(stage_bytes);
@@ -255,12 +270,18 @@ __global__ __cluster_dims__(2, 1, 1) __launch_bounds__(32 * (consumer_warps + 1)
 
 void multiply_on_hopper(cudaStream_t stream, const CUtensorMap& x, const CUtensorMap& y,
                         const PlaneProduct& call, const ModulusTable& moduli, int multiprocessors) {
-  constexpr int boxes_per_cluster = 128;  // shallow tiles are too short to be worth a launch each
+  // Shallow tiles are too short to be worth a launch each, and long stays keep a wave together.
+  const int boxes_per_cluster = call.alone ? 4096 : 128;
+  constexpr int boxes_in_cache = 64;  // of a wave's panels
   Work work{call.target_count, call.targets, int(call.x.length / hopper_box),
             int(ceil_div(call.x.lines, tile)), int(ceil_div(call.y.lines, tile))};
   work.tiles = Index{work.down} * work.across * moduli.planes;
   work.wave = multiprocessors / 2;
   work.turns = std::max(boxes_per_cluster / work.boxes, 1);
+  if (call.alone && work.boxes > boxes_in_cache) {
+    work.started = reinterpret_cast<u32*>(call.workspace);
+    cudaMemsetAsync(work.started, 0, sizeof(u32), stream);
+  }
   const Index per_round = Index{work.wave} * work.turns;
   const Index clusters =
       work.tiles / per_round * work.wave + std::min<Index>(work.tiles % per_round, work.wave);

@@ -9,12 +9,14 @@ namespace gridgemm::detail::kernels {
 
 inline constexpr int largest_magnitude = 127;
 
-/// For a line that is below 2^top, and whose parts but the largest add up to `rest`. Magnitudes saturate at about
-/// 64 times the mean of its nonzero elements. The largest is left out of that mean, since a dominant diagonal
-/// would decide it alone.
+/// For a line that is below 2^top, and whose parts but the largest add up to `rest`. Magnitudes saturate at
+/// about 64 times the mean of its nonzero elements. The largest is left out of that mean, since a dominant
+/// diagonal would decide it alone.
 inline int magnitude_scale(int top, float rest, float nonzeros) {
   if (nonzeros < 2 || rest <= 0) return 7 - top;
-  return 7 - std::min(top, ((rough_log_below(rest) - rough_log_below(nonzeros - 1) + log_steps / 2) >> log_shift) + 6);
+  return 7 -
+         std::min(top,
+                  ((rough_log_below(rest) - rough_log_below(nonzeros - 1) + log_steps / 2) >> log_shift) + 6);
 }
 
 /// An element's magnitude times 2^scale, rounded down. It saturates, so that a line's few huge elements need
@@ -44,8 +46,7 @@ GRIDGEMM_SHARED u32 fewest_terms(const Line& a, const Line& b, u32 k) {
 /// At a limit R, a line's step is at most 2 / R of its norm. So rounding a costs the entry at most 1 / R of
 /// a's norm times the sum of those elements of b that a meets. Each line may take half of the bound, less the
 /// one rounding of the result.
-GRIDGEMM_SHARED int limit_needed(const Line& a, const Line& b, const EntryRules& rules, u32 terms,
-                                 int size) {
+GRIDGEMM_SHARED int limit_needed(const Line& a, const Line& b, const EntryRules& rules, u32 terms, int size) {
   const int exact = std::max(a.exact, b.exact);
   if (terms < 2) return exact;
   const int roundings = rough_log_below(float(terms - 1));
@@ -95,9 +96,10 @@ struct BlockNeeds {
             : log_below(magnitudes) - (a.magnitude_scale + b.magnitude_scale) * log_steps - a.size - b.size;
     const int spread = std::max(-2 * size, 0);
     const int exact = std::max(a.exact, b.exact);
-    const int needed = spread >= largest_spread
-                           ? exact
-                           : limit_needed(a, b, rules, terms > 0 ? u32(terms) : fewest_terms(a, b, rules.k), size);
+    const int needed =
+        spread >= largest_spread
+            ? exact
+            : limit_needed(a, b, rules, terms > 0 ? u32(terms) : fewest_terms(a, b, rules.k), size);
     limit = std::max(limit, needed);
     if (needed == exact) return;
     const bool large = spread >= large_from * log_steps;
@@ -125,7 +127,9 @@ struct AssessCall {
   BlockMap<BlockNeeds> blocks;
 
   /// What BlockNeeds::add takes, of the entry at that address.
-  [[nodiscard]] GRIDGEMM_SHARED u32 magnitudes(const std::byte* entry) const { return load_word(entry, from.word); }
+  [[nodiscard]] GRIDGEMM_SHARED u32 magnitudes(const std::byte* entry) const {
+    return load_word(entry, from.word);
+  }
   [[nodiscard]] GRIDGEMM_SHARED int terms(const std::byte* entry) const {
     return planes == 2 ? int(load_word(entry + from.plane, from.word)) : -1;
   }

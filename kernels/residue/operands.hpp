@@ -146,6 +146,7 @@ struct PlaneProduct {
   bool infinities = false;
   std::byte* workspace = nullptr;
   Index workspace_bytes = 0;
+  bool alone = false;  ///< no transfer needs the device meanwhile
 };
 
 /// to = alpha * (the entries that `from` stands for) + beta * to. Both are plain, and residues in single

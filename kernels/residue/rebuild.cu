@@ -73,8 +73,8 @@ __global__ void accumulate_entries(const int4* products, Index ld, Target target
 
 constexpr int assessed_columns = 64;
 
-/// A thread takes a row. Where a warp's rows are in one block of C, as they mostly are, one lane updates it for
-/// all.
+/// A thread takes a row. Where a warp's rows are in one block of C, as they mostly are, one lane updates it
+/// for all.
 __global__ void assess_entries(const __grid_constant__ AssessCall call, Tiling tiling) {
   constexpr int batch = 8;  // loads in flight
   __shared__ Line cols[assessed_columns];

@@ -32,26 +32,29 @@ GRIDGEMM_SHARED void widen(const Residues& from, const Residues& to, int planes,
 template <class Real, std::size_t Limbs>
 GRIDGEMM_SHARED Real round_and_scale(const std::array<u32, Limbs>& limbs, int exponent) {
   u64 head = u64{limbs[Limbs - 1]} << 32 | limbs[Limbs - 2];
-  u32 next = Limbs > 2 ? limbs[Limbs > 2 ? Limbs - 3 : 0] : 0;
-  u32 rest = 0;
-  exponent += 32 * (int(Limbs) - 2);
-  GRIDGEMM_UNROLL
-  for (int limb = int(Limbs) - 4; limb >= -2; --limb) {
-    const u32 lower = limb >= 0 ? limbs[limb >= 0 ? limb : 0] : 0;
-    if (head >> 32 == 0) {
-      head = head << 32 | next;
-      next = lower;
-      exponent -= 32;
-    } else {
-      rest |= lower;
+  if constexpr (Limbs > 2) {
+    u32 next = limbs[Limbs - 3];
+    u32 rest = 0;
+    exponent += 32 * (int(Limbs) - 2);
+    GRIDGEMM_UNROLL
+    for (int limb = int(Limbs) - 4; limb >= -1; --limb) {
+      const u32 lower = limb >= 0 ? limbs[limb >= 0 ? limb : 0] : 0;
+      if (head >> 32 == 0) {
+        head = head << 32 | next;
+        next = lower;
+        exponent -= 32;
+      } else {
+        rest |= lower;
+      }
     }
+    // Unless the head is the whole integer by now, its upper half is not zero.
+    const int shift = leading_zeros(u32(head >> 32) | 1);
+    const u64 spill = u64{next} << shift;
+    // The lowest bit stands for all that is cut off, which is enough to round correctly.
+    head = head << shift | spill >> 32 | ((u32(spill) | rest) != 0 ? 1 : 0);
+    exponent -= shift;
   }
-  if (head == 0) return 0;
-  const int shift = leading_zeros(head);
-  const u64 spill = u64{next} << shift;
-  // The lowest bit stands for all that is cut off, which is enough to round correctly.
-  const auto rounded = double(Real(head << shift | spill >> 32 | ((u32(spill) | rest) != 0 ? 1 : 0)));
-  return Real(times_power_of_two(rounded, exponent - shift));
+  return Real(times_power_of_two(double(Real(head)), exponent));
 }
 
 /// Finds the integer of least magnitude that has the given residues.
@@ -59,21 +62,23 @@ template <int Limbs>
 class Remainders {
  public:
   GRIDGEMM_SHARED void add(u32 digit, const RebuildTable::Pair& pair) {
-    for (int limb = 0; limb < Limbs; ++limb) sums_[limb] += u64{digit} * pair.weight[limb];
+    for (int limb = 0; limb + 1 < Limbs; ++limb) sums_[limb] += u64{digit} * pair.weight[limb];
+    top_ += digit * pair.weight[Limbs - 1];
     multiples_ += high_product(digit << pair.shift, pair.inverse);
   }
 
   template <class Real>
   [[nodiscard]] GRIDGEMM_SHARED Real scaled(const RebuildTable& table, int exponent) const {
+    const u32 multiples = multiples_ >> RebuildTable::fraction_bits;
     std::array<u32, Limbs> limbs{};
     std::int64_t carry = 0;
-    for (int limb = 0; limb < Limbs; ++limb) {
-      carry += std::int64_t(sums_[limb]) -
-               std::int64_t(u64{multiples_ >> RebuildTable::fraction_bits} * table.product[limb]);
+    for (int limb = 0; limb + 1 < Limbs; ++limb) {
+      carry += std::int64_t(sums_[limb]) - std::int64_t(u64{multiples} * table.product[limb]);
       limbs[limb] = u32(carry);
       carry >>= 32;
     }
-    const auto sign = u32(carry);  // all ones if it is negative
+    limbs[Limbs - 1] = u32(carry) + top_ - multiples * table.product[Limbs - 1];
+    const auto sign = u32(std::int32_t(limbs[Limbs - 1]) >> 31);  // all ones if it is negative
     u64 borrow = sign & 1;
     for (int limb = 0; limb < Limbs; ++limb) {
       borrow += limbs[limb] ^ sign;
@@ -85,7 +90,8 @@ class Remainders {
   }
 
  private:
-  std::array<u64, Limbs> sums_{};
+  std::array<u64, Limbs - 1> sums_{};
+  u32 top_ = 0;  ///< may wrap around, as the result fits in the limbs
   u32 multiples_ = 1U << (RebuildTable::fraction_bits - 1);  ///< of the moduli's product, to the nearest
 };
 
@@ -114,28 +120,40 @@ class Rebuilder {
 
   GRIDGEMM_SHARED void column(Index j) const {
     const std::byte* entry = from_ + j * call_.from.at.ld * call_.from.step;
-    const Line line = call_.cols[j];
+    const Line& line = call_.cols[j];
     std::array<Remainders<Limbs>, Group> re;
     std::array<Remainders<Limbs>, Group> im;
     add_planes(entry, re, im);
 
+    struct alignas(std::min(Group * sizeof(E), std::size_t{16})) {
+      std::array<E, Group> of;
+    } values;
     GRIDGEMM_UNROLL
     for (int g = 0; g < Group; ++g) {
       const int exponent = -scales_[g] - call_.cols.scale(line);
-      E value = E::of(re[g].template scaled<Real>(table_, exponent),
-                      E::is_complex ? im[g].template scaled<Real>(table_, exponent) : 0);
-      if (g >= rows_) break;
-      if (call_.skipped.data != nullptr && call_.skipped(int(blocks_ >> 8 * g & 255), line.block) != 0)
-        continue;
-      if (const int irregular = (irregular_ >> 2 * g & 3) | line.irregular; irregular != 0)
-        value = irregular_value(entry + g, irregular);
-      E& target = to_[j * call_.to.ld + g];
-      E result = call_.beta.re == 0 && call_.beta.im == 0 ? E{} : target;
-      update(result, scaled(call_.alpha, value), call_.beta);
-      // Processors disagree on the bits of a NaN that arithmetic gives.
-      for (Real& part : result.parts)
-        part = part == part ? part : Limits::quiet_NaN();  // NOLINT(misc-redundant-expression)
-      target = result;
+      values.of[g] = E::of(re[g].template scaled<Real>(table_, exponent),
+                           E::is_complex ? im[g].template scaled<Real>(table_, exponent) : 0);
+    }
+    E* const targets = to_ + j * call_.to.ld;
+    const bool skips = call_.skipped.data != nullptr;
+    const bool plain = rows_ == Group && (irregular_ | line.irregular) == 0 && call_.beta.re == 0 &&
+                       call_.beta.im == 0 &&
+                       reinterpret_cast<std::uintptr_t>(targets) % alignof(decltype(values)) == 0 &&
+                       (!skips || (blocks_ == (blocks_ & 255) * 0x01010101 && !skipped(0, line)));
+    if (plain) {  // one wide store
+      for (E& value : values.of) value = canonical(scaled(call_.alpha, value));
+      *reinterpret_cast<decltype(values)*>(targets) = values;
+      return;
+    }
+    GRIDGEMM_UNROLL
+    for (int g = 0; g < Group; ++g) {
+      if (g >= rows_ || (skips && skipped(g, line))) continue;
+      const int irregular = (irregular_ >> 2 * g & 3) | line.irregular;
+      E result = call_.beta.re == 0 && call_.beta.im == 0 ? E{} : targets[g];
+      update(result,
+             scaled(call_.alpha, irregular != 0 ? irregular_value(entry + g, irregular) : values.of[g]),
+             call_.beta);
+      targets[g] = canonical(result);
     }
   }
 
@@ -145,6 +163,17 @@ class Rebuilder {
   static constexpr int batch = E::is_complex ? 6
                                : Limbs == 2  ? 8
                                              : 14;  ///< planes whose loads are in flight together
+
+  /// Processors disagree on the bits of a NaN that arithmetic gives.
+  static GRIDGEMM_SHARED E canonical(E value) {
+    for (Real& part : value.parts)
+      part = part == part ? part : Limits::quiet_NaN();  // NOLINT(misc-redundant-expression)
+    return value;
+  }
+
+  [[nodiscard]] GRIDGEMM_SHARED bool skipped(int g, const Line& col) const {
+    return call_.skipped(int(blocks_ >> 8 * g & 255), col.block) != 0;
+  }
 
   GRIDGEMM_SHARED void add_planes(const std::byte* next, std::array<Remainders<Limbs>, Group>& re,
                                   std::array<Remainders<Limbs>, Group>& im) const {

@@ -4,9 +4,10 @@
 #include "kernels/residue/magnitudes.hpp"
 #include "kernels/residue/split.hpp"
 
-// A thread takes a group of one line's elements, and writes their bytes side by side in each plane. The order of
-// k cannot matter as long as both operands have the same, so a group is every n-th element of a stretch of 128.
-// Reads then fill whole sectors in either order of the operand, and nothing passes through shared memory.
+// A thread takes a group of one line's elements, and writes their bytes side by side in each plane. The order
+// of k cannot matter as long as both operands have the same, so a group is every n-th element of a stretch of
+// 128. Reads then fill whole sectors in either order of the operand, and nothing passes through shared
+// memory.
 
 namespace gridgemm::detail::kernels {
 namespace {
@@ -25,8 +26,8 @@ struct Place {
   int group;
 
   static unsigned blocks(const View& from, Index line_count, Index length) {
-    const Index stretches = from.order == Order::column_major ? round_up(length / stretch, stretches_together)
-                                                              : length / stretch;
+    const Index stretches =
+        from.order == Order::column_major ? round_up(length / stretch, stretches_together) : length / stretch;
     return unsigned(ceil_div(line_count, lines) * stretches);
   }
 
@@ -77,18 +78,18 @@ __device__ void store_bytes(std::byte* target, Word word) {
   } packed;
 #pragma unroll
   for (int g = 0; g < Group; g += 4) {
-    packed.words[g / 4] =
-        __byte_perm(__byte_perm(word(g), word(g + 1), 0x40), __byte_perm(word(g + 2), word(g + 3), 0x40), 0x5410);
+    packed.words[g / 4] = __byte_perm(__byte_perm(word(g), word(g + 1), 0x40),
+                                      __byte_perm(word(g + 2), word(g + 3), 0x40), 0x5410);
   }
   *reinterpret_cast<decltype(packed)*>(target) = packed;
 }
 
-/// As many elements as leave a thread about 64 registers.
+/// As many elements as fit in the registers with their integers.
 template <class E, int Words>
 constexpr int group_of = std::max(sizeof(E), sizeof(Integers<E, Words>)) <= 8 ? 16 : 8;
 
 template <class E, int Words>
-__global__ __launch_bounds__(threads, sizeof(Integers<E, Words>) <= 16 ? 3 : 2) void split_planes(
+__global__ __launch_bounds__(threads, sizeof(E) + sizeof(Integers<E, Words>) <= 8 ? 3 : 2) void split_planes(
     const __grid_constant__ SplitCall call, const __grid_constant__ SplitTable table) {
   constexpr int group = group_of<E, Words>;
   const Place<group> place(call.from, call.to.lines, call.to.length);
@@ -100,7 +101,8 @@ __global__ __launch_bounds__(threads, sizeof(Integers<E, Words>) <= 16 ? 3 : 2) 
     const auto [row, col, sign] = call.quarters.terms[q];
     E values[group];
     place.load(call.from, values, row * call.to.lines, col * call.to.length);
-    const int scale = call.lines.scale(call.lines[min(place.line + row * call.to.lines, call.from.rows.count - 1)]);
+    const int scale =
+        call.lines.scale(call.lines[min(place.line + row * call.to.lines, call.from.rows.count - 1)]);
     if (call.shifts == nullptr) {  // so that the powers of two are made once
 #pragma unroll
       for (int g = 0; g < group; ++g) x[g].add(values[g], sign, scale, call.lines);
@@ -123,7 +125,8 @@ __global__ __launch_bounds__(threads, sizeof(Integers<E, Words>) <= 16 ? 3 : 2) 
 }
 
 template <class E>
-__global__ __launch_bounds__(threads) void magnitude_planes(const __grid_constant__ SplitCall call, int planes) {
+__global__ __launch_bounds__(threads) void magnitude_planes(const __grid_constant__ SplitCall call,
+                                                            int planes) {
   const Place<8> place(call.from, call.to.lines, call.to.length);
   if (place.line >= call.to.lines || place.start >= call.to.length) return;
   E values[8];
@@ -140,7 +143,9 @@ __global__ __launch_bounds__(threads) void round_lines(View from, Planes to) {
   if (place.line >= to.lines || place.start >= to.length / 2) return;
   Element<float, false> values[8];
   place.load(from, values);
-  const auto pair = [&](int g) { return same_bits<u32>(__floats2bfloat162_rn(values[g].re(), values[g + 1].re())); };
+  const auto pair = [&](int g) {
+    return same_bits<u32>(__floats2bfloat162_rn(values[g].re(), values[g + 1].re()));
+  };
   *reinterpret_cast<uint4*>(place.target(to, 2)) = {pair(0), pair(2), pair(4), pair(6)};
 }
 
@@ -148,14 +153,16 @@ __global__ __launch_bounds__(threads) void round_lines(View from, Planes to) {
 
 void split(cudaStream_t stream, const SplitCall& call, const SplitTable& table) {
   with_integers(call.from.type, table.words, [&]<class E, class Words>(E, Words) {
-    const unsigned blocks = Place<group_of<E, Words::value>>::blocks(call.from, call.to.lines, call.to.length);
+    const unsigned blocks =
+        Place<group_of<E, Words::value>>::blocks(call.from, call.to.lines, call.to.length);
     split_planes<E, Words::value><<<blocks, threads, 0, stream>>>(call, table);
   });
 }
 
 void take_magnitudes(cudaStream_t stream, const SplitCall& call, int planes) {
   with_element(call.from.type, [&]<class E>(E) {
-    magnitude_planes<E><<<Place<8>::blocks(call.from, call.to.lines, call.to.length), threads, 0, stream>>>(call, planes);
+    magnitude_planes<E>
+        <<<Place<8>::blocks(call.from, call.to.lines, call.to.length), threads, 0, stream>>>(call, planes);
   });
 }
 

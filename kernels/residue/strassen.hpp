@@ -8,7 +8,7 @@
 
 namespace gridgemm::detail::kernels {
 
-inline constexpr int most_quarters = 4;
+inline constexpr int most_quarters = 2;
 
 /// A signed sum of a matrix's quarters.
 struct Quarters {
@@ -38,20 +38,5 @@ inline constexpr std::array<StrassenProduct, 7> strassen_products{{
     {{2, {{{1, 0}, {0, 0, -1}}}}, {2, {{{0, 0}, {1, 0}}}}, {1, {{{1, 1}}}}},
     {{2, {{{0, 1}, {1, 1, -1}}}}, {2, {{{0, 1}, {1, 1}}}}, {1, {{{0, 0}}}}},
 }};
-
-inline StrassenProduct strassen_product(int levels, int number) {
-  if (levels == 0) return {};
-  const StrassenProduct outer = strassen_product(levels - 1, number / 7);
-  const StrassenProduct& inner = strassen_products.at(number % 7);
-  const auto nest = [](const Quarters& x, const Quarters& y) {
-    Quarters all{0};
-    for (int i = 0; i < x.count * y.count; ++i) {
-      const auto [s, t] = std::array{x.terms.at(i / y.count), y.terms.at(i % y.count)};
-      all.terms.at(all.count++) = {2 * s.row + t.row, 2 * s.col + t.col, s.sign * t.sign};
-    }
-    return all;
-  };
-  return {nest(outer.a, inner.a), nest(outer.b, inner.b), nest(outer.c, inner.c)};
-}
 
 }  // namespace gridgemm::detail::kernels

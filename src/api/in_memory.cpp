@@ -73,7 +73,8 @@ Completion MemoryProducts::start(const Product& given, const Choices& choices, b
   // Residues take their scratch after the old C has been copied. So their plan must leave room for that copy,
   // or else the copy goes to the host.
   Residence for_old_c = Residence::device;
-  if (const Operand& planned = entry->multiplier.plan().c; entry->multiplier.guarded() && keeps_c && planned.borrowed) {
+  if (const Operand& planned = entry->multiplier.plan().c;
+      entry->multiplier.guarded() && keeps_c && planned.borrowed) {
     Key smaller = entry->key;
     smaller.memory -= planned.layout.largest_share() * size_of(c.type());
     if (smaller.memory >= entry->key.memory / 2) {
@@ -123,8 +124,8 @@ Matrix MemoryProducts::place(const Matrix& source, const Operand& operand, bool 
 /// allocated. Residues would move that scratch.
 Matrix MemoryProducts::place_gram_operand(const Matrix& source, const Entry& entry) {
   const Plan& plan = entry.multiplier.plan();
-  if (plan.a.order == source.order() || source.residence() != Residence::device || entry.multiplier.guarded() ||
-      !same_placement(source.layout(), plan.a.layout)) {
+  if (plan.a.order == source.order() || source.residence() != Residence::device ||
+      entry.multiplier.guarded() || !same_placement(source.layout(), plan.a.layout)) {
     return place(source, plan.a, true);
   }
   Team& team = context_.team();

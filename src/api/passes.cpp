@@ -55,6 +55,7 @@ class Chooser {
 
   /// Residues for the blocks in which they are as accurate as the native product, if that is quicker.
   Passes fast() {
+    if (k_ == 0) return native("");
     const double native_seconds = seconds(native_plan());
     if (ruled_out(native_seconds)) return native("a sample shows that residues would be slower on this data");
     std::vector<std::int16_t> shifts = suggested_shifts();
@@ -68,7 +69,8 @@ class Chooser {
       if (measure(guard, best.cost - residue_seconds(usual_moduli(type_)))) {
         best = {.cost = native_seconds};
         for (int moduli = usual_moduli(type_); moduli <= most_moduli(type_); ++moduli) {
-          Division division = moduli == exact ? Division{all_of(shape_)} : divide(result_.scales->blocks(), guard.unserved(moduli));
+          Division division = moduli == exact ? Division{all_of(shape_)}
+                                              : divide(result_.scales->blocks(), guard.unserved(moduli));
           const bool whole = division.fallback.empty();
           consider(moduli, std::move(division), best);
           if (whole || residue_seconds(moduli) > best.cost) break;
@@ -82,8 +84,8 @@ class Chooser {
     add_main_pass({Method::residues, best.moduli}, best.moduli, best.division.window);
     if (best.division.fallback.empty()) return finished("the fewest that are as accurate as native");
     result_.all.push_back({fallback_plan(), {}, best.division.fallback});
-    return finished(
-        fmt::format("as accurate as native, but for {} of C, which ran native", leave(best.division)));
+    leave(best.division);
+    return finished("the rest ran native, as it would need more");
   }
 
   /// One pass if any number of moduli serves all of C. Otherwise bands of exponents take the blocks that are
@@ -122,11 +124,12 @@ class Chooser {
           true);
     }
     const Plan plan = required(scales.arithmetic(most_moduli(type_)));
-    const std::string part = leave(best.division);
+    const char* part = result_.all.empty() ? "" : "the rest ";
+    leave(best.division);
     for (const Scaling& band : bands)
       result_.all.push_back({plan, band, best.division.fallback, &band != bands.data()});
     result_.count = int(result_.all.size());
-    return finished(fmt::format("in {} passes over bands of exponents for {} of C, as {}", bands.size(), part,
+    return finished(fmt::format("{}in {} passes over bands of exponents, as {}", part, bands.size(),
                                 scales.widest_line()));
   }
 
@@ -154,9 +157,8 @@ class Chooser {
 
   void survey(std::vector<std::int16_t> shifts, bool lopsided = false) {
     result_.scales.reset();
-    result_.scales = traced([&] {
-      return std::make_unique<Scales>(team_, a_, b_, outlook_, std::move(shifts), lopsided);
-    });
+    result_.scales = traced(
+        [&] { return std::make_unique<Scales>(team_, a_, b_, outlook_, std::move(shifts), lopsided); });
   }
 
   /// Runs the product of magnitudes if the guard wants it. False if that does not fit, or would take too
@@ -169,7 +171,8 @@ class Chooser {
     prepare(team_, found->plan);
     const auto working = team_.expect_on_gpus(10 + 20 * found->cost.total);
     result_.guard_bytes_received += guard.measure(team_, found->plan, product_);
-    result_.guard_memory = std::max(result_.guard_memory, footprint(found->plan).device);
+    result_.guard_memory =
+        std::max(result_.guard_memory, footprint(plans_.first(), Geometry(found->plan)).device);
     return true;
   }
 
@@ -278,12 +281,11 @@ class Chooser {
     result_.all.push_back({required(arithmetic), result_.scales->scaling(moduli), {window}});
   }
 
-  /// Keeps the main pass, if there is one, out of the fallback's windows. Returns their share of C, in words.
-  std::string leave(const Division& division) {
+  /// Keeps the main pass, if there is one, out of the fallback's windows.
+  void leave(const Division& division) {
     result_.skipped = division.skipped;
     if (!result_.all.empty()) result_.all.front().scaling.skipped = result_.skipped;
     result_.fallback_fraction = division.fallback_entries() / (double(shape_.m) * double(shape_.n));
-    return fmt::format("{:.3g}%", 100 * result_.fallback_fraction);
   }
 
   Passes finished(std::string reason) {

@@ -119,7 +119,7 @@ std::string summarize_plan(const Outcome& outcome) {
 
 static std::string summarize_math(const Outcome& outcome) {
   if (outcome.math == "native" && outcome.math_reason.empty()) return "";
-  const bool partly = outcome.moduli > 0 && outcome.fallback_fraction > 0;
+  const bool partly = outcome.moduli > 0 && outcome.fallback_fraction > 0 && outcome.fallback_fraction < 1;
   const std::string share =
       partly ? fmt::format(" for {:.3g}% of C", 100 * (1 - outcome.fallback_fraction)) : "";
   return summary_line("math", outcome.math +

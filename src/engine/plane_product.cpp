@@ -57,7 +57,8 @@ class PlaneProduct : public LocalProduct {
                                .y_lines = some(cols_, task.of_c.cols),
                                .infinities = plan_.arithmetic.infinities,
                                .workspace = worker_.scratch() + geometry_.workspace_offset(),
-                               .workspace_bytes = geometry_.workspace_bytes};
+                               .workspace_bytes = geometry_.workspace_bytes,
+                               .alone = geometry_.strassen && !geometry_.pack_a && !geometry_.pack_b};
     for (int t = 0; t < quarters.count; ++t) {
       const Quarters::Term& term = quarters.terms.at(t);
       call.targets.at(t) = {quarter(task.c, term, call.x.lines, call.y.lines),
@@ -136,7 +137,7 @@ class PlaneProduct : public LocalProduct {
   }
 
   [[nodiscard]] kernels::StrassenProduct strassen_product(int number) const {
-    return kernels::strassen_product(geometry_.strassen, number);
+    return geometry_.strassen ? kernels::strassen_products.at(number) : kernels::StrassenProduct{};
   }
 
   /// Whether one of Strassen's earlier products is added into that quarter.

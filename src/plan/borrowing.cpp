@@ -112,7 +112,8 @@ Plan plan_around(const Problem& problem, bool checked, int workers, const Choice
       for (const Residence furthest : {device, file}) consider(plan, furthest, device);
     }
   }
-  if (!best && free.arithmetic.method == Method::residues && !needs_residues(choices, problem.type, problem.shape.k))
+  if (!best && free.arithmetic.method == Method::residues &&
+      !needs_residues(choices, problem.type, problem.shape.k))
     return plan_around(problem, checked, workers, {.math = Math::native}, machine);
   if (!best)
     throw bad_input("there is not enough memory to bring the operands into layouts that can be multiplied");

@@ -18,7 +18,7 @@ double converted_seconds(const Plan& plan, const Geometry& g, const Machine& mac
                           (double(padded_depth(g.part(Index(depth)))) + epilogue);
   // Strassen's seven sums read twelve quarters.
   const auto element = double(size_of(plan.type));
-  const double traffic = (rows + cols) * depth * (g.strassen ? 3 * element + planes / (g.strassen == 2 ? 16 : 4) : element + planes);
+  const double traffic = (rows + cols) * depth * (g.strassen ? 3 * element + planes / 4 : element + planes);
   return 3 * g.products() * machine.launch + products / machine.int8_ops +
          1.2 * traffic / machine.memory_bandwidth;
 }

@@ -117,7 +117,7 @@ Geometry::Geometry(const Plan& plan) {
   landing_bytes = (land_a ? a_bytes : 0) + (land_b ? b_bytes : 0);
 
   const bool residues = plan.arithmetic.method == Method::residues;
-  strassen = residues && stays && !plan.arithmetic.infinities ? plan.strassen : 0;
+  strassen = plan.strassen && residues && stays && !plan.arithmetic.infinities;
   const Index planes = plan.arithmetic.planes(plan.type);
   converted_a_bytes = aligned(planes * padded_lines(part(rows)) * padded_depth(part(width)));
   converted_b_bytes = aligned(planes * padded_lines(part(cols)) * padded_depth(part(width)));
@@ -155,8 +155,13 @@ Index staging_chunk(const Footprint& spare, const Shape& shape, Type type, int w
 }
 
 Footprint footprint(const Plan& plan, const Geometry& geometry) {
-  Footprint bytes{geometry.scratch_bytes() + device_chunks * plan.chunk,
-                  (ring_chunks + bounce_chunks + check_chunks) * plan.chunk + geometry.records_bytes};
+  const Footprint shares = share_bytes(plan);
+  return {shares.device + geometry.scratch_bytes() + device_chunks * plan.chunk,
+          shares.host + (ring_chunks + bounce_chunks + check_chunks) * plan.chunk + geometry.records_bytes};
+}
+
+Footprint share_bytes(const Plan& plan) {
+  Footprint bytes;
   for (const Operand* operand : {&plan.a, &plan.b, &plan.c}) {
     if (operand->borrowed) continue;
     const Index share = View::room(operand->layout.rows.most(), operand->layout.cols.most(), operand->order) *

@@ -55,7 +55,7 @@ struct Plan {
   bool repack = false;  ///< spend scratch on transposing panels: for the GEMM, or for a landing
   bool ramp = false;    ///< take the first steps in growing parts, so that the product starts sooner
   Arithmetic arithmetic;
-  int strassen = 0;  ///< multiply residues by one level of Strassen's identities, where Geometry allows it
+  bool strassen = false;  ///< multiply residues by Strassen's identities, where Geometry allows it
   Index chunk = smallest_chunk;
   std::optional<Share>
       window;  ///< the only rows and columns of C to compute, each a range; it needs no more scratch
@@ -128,12 +128,12 @@ struct Geometry {
 
   /// Seven products of halves stand for each product. They take a whole block at once, so they need a C that
   /// is on the device and in one layer, and data that is finite.
-  int strassen = 0;
-  [[nodiscard]] int products() const { return strassen == 2 ? 49 : strassen ? 7 : 1; }
+  bool strassen = false;
+  [[nodiscard]] int products() const { return strassen ? 7 : 1; }
 
   /// An extent of one such product. The second half starts where the GEMM's stores are aligned.
   [[nodiscard]] Index part(Index extent) const {
-    return strassen ? std::min(padded_lines(ceil_div(extent, 1 << strassen)), extent) : extent;
+    return strassen ? std::min(padded_lines(ceil_div(extent, 2)), extent) : extent;
   }
 
   [[nodiscard]] Index blocks() const { return row_blocks * col_blocks; }
@@ -164,6 +164,9 @@ Index staging_chunk(const Footprint& spare, const Shape& shape, Type type, int w
 inline Index general_chunk(const Footprint& spare) {
   return staging_chunk(spare, {1 << 20, 1 << 20, 1}, Type::f64, 1);
 }
+
+/// Of that, the shares alone.
+Footprint share_bytes(const Plan& plan);
 
 Footprint footprint(const Plan& plan, const Geometry& geometry);
 inline Footprint footprint(const Plan& plan) { return footprint(plan, Geometry(plan)); }

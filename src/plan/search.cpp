@@ -82,9 +82,8 @@ class Search {
       for (const bool ramp : {false, true}) {
         plan.ramp = ramp;
         for (const bool strassen : {false, true}) {
-          plan.strassen = strassen ? (getenv("LEVELS") ? atoi(getenv("LEVELS")) : 1) : 0;
-          if (!strassen && getenv("LEVELS") && plan.arithmetic.method == Method::residues) continue;
- if (!strassen || plan.arithmetic.method == Method::residues) best = std::min(best, consider(plan));
+          plan.strassen = strassen;
+          if (!strassen || plan.arithmetic.method == Method::residues) best = std::min(best, consider(plan));
         }
         if (best == unfit) return best;
       }
@@ -133,8 +132,7 @@ Candidate tune(const Plan& lean, const Arithmetic& arithmetic, bool from_files, 
 
 std::optional<Candidate> retune(Plan plan, const Choices& choices, const Machine& machine) {
   plan.lookahead = choices.lookahead.value_or(1);
-  plan.repack = plan.ramp = false;
-  plan.strassen = false;
+  plan.repack = plan.ramp = plan.strassen = false;
   Candidate best{.score = unfit};
   improve(plan, Scorer(plan, false, plan.grid.size(), machine), choices, machine, best);
   return best.score == unfit ? std::nullopt : std::optional(best);
@@ -146,7 +144,11 @@ std::optional<Candidate> Retuner::operator()(const Arithmetic& arithmetic, std::
     if (answer.arithmetic == arithmetic && answer.k == plan.shape.k) return answer.candidate;
   }
   plan.arithmetic = arithmetic;
-  answers_.push_back({arithmetic, plan.shape.k, retune(plan, choices_, machine_)});
+  // The rest of k is still in memory.
+  Machine machine = machine_;
+  machine.memory -= share_bytes(first_).device - share_bytes(plan).device;
+  machine.host_memory -= share_bytes(first_).host - share_bytes(plan).host;
+  answers_.push_back({arithmetic, plan.shape.k, retune(plan, choices_, machine)});
   return answers_.back().candidate;
 }
 

@@ -86,7 +86,8 @@ struct Errors {
       for (Index l = 0; l < a.cols; ++l) {
         const Precise x = a(at / b.cols, l);
         const Precise y = b(l, at % b.cols);
-        const Precise term(x.real() * y.real() - x.imag() * y.imag(), x.real() * y.imag() + x.imag() * y.real());
+        const Precise term(x.real() * y.real() - x.imag() * y.imag(),
+                           x.real() * y.imag() + x.imag() * y.real());
         sum += term;
         size += std::sqrt(std::norm(term));
         terms += term == Precise() ? 0 : 1;
@@ -94,7 +95,8 @@ struct Errors {
       const long double error = std::abs(Precise(result.values[at]) - sum);
       const double relative = error == 0 ? 0 : double(error / size);
       const double roundings = is_complex(type) ? 1.42 * (terms + 2) : std::max(terms, 1.0);
-      over_bound = std::isnan(relative) ? HUGE_VAL : std::max(over_bound, relative / roundings / unit_roundoff(type));
+      over_bound =
+          std::isnan(relative) ? HUGE_VAL : std::max(over_bound, relative / roundings / unit_roundoff(type));
       rms += relative * relative / double(result.values.size());
     }
     rms = std::sqrt(rms);
@@ -146,26 +148,34 @@ TEST(EngineGuard, WhatNativeGetsExactlyStaysExact) {
   constexpr Index n = 96;
   for (const Type type : {Type::f32, Type::f64, Type::c64, Type::c128}) {
     const Index range = is_double(type) ? 40 : 10;
-    const Dense wide = in_type(n, n, type, [&](Index, Index) { return noise(random) * power(random, range); });
+    const Dense wide =
+        in_type(n, n, type, [&](Index, Index) { return noise(random) * power(random, range); });
     const Dense dense = in_type(n, n, type, [&](Index, Index) { return noise(random); });
     const Dense integers = in_type(n, n, type, [&](Index, Index) { return integer(random, 99); });
-    const Dense permutation = in_type(n, n, type, [](Index i, Index j) { return j == (7 * i + 3) % n ? 1 : 0; });
-    const Dense selection = in_type(n, n, type, [](Index i, Index j) { return i % 3 != 0 && j == i / 2 ? -1 : 0; });
-    const Dense diagonal = in_type(n, n, type, [&](Index i, Index j) { return i == j ? power(random, range) : 0; });
+    const Dense permutation =
+        in_type(n, n, type, [](Index i, Index j) { return j == (7 * i + 3) % n ? 1 : 0; });
+    const Dense selection =
+        in_type(n, n, type, [](Index i, Index j) { return i % 3 != 0 && j == i / 2 ? -1 : 0; });
+    const Dense diagonal =
+        in_type(n, n, type, [&](Index i, Index j) { return i == j ? power(random, range) : 0; });
     for (const Math math : {Math::fast, Math::reproducible}) {
-      for (const auto& [a, b] : {std::pair{&permutation, &dense}, {&wide, &permutation}, {&selection, &wide},
-                                 {&diagonal, &dense}, {&integers, &integers}}) {
+      for (const auto& [a, b] : {std::pair{&permutation, &dense},
+                                 {&wide, &permutation},
+                                 {&selection, &wide},
+                                 {&diagonal, &dense},
+                                 {&integers, &integers}}) {
         EXPECT_EQ(on_any_plan(random, math)(type, *a, *b), reference(1, *a, *b, 0, *a));
       }
     }
 
-    // A few exact lines among others, which are graded so that balancing spreads the exact ones over many bits.
+    // A few exact lines among others, which are graded so that balancing spreads the exact ones over many
+    // bits.
     const auto grade = [&](Index l) { return std::ldexp(1.0, int(l % 8 * range / 4)); };
     const Dense a = in_type(n, n, type, [&](Index i, Index l) {
       return i == 5 ? integers(i, l) : i == 50 ? permutation(i, l) : dense(i, l) * grade(l);
     });
-    const Dense b =
-        in_type(n, n, type, [&](Index l, Index j) { return j == 70 ? integers(l, j) : dense(l, j) / grade(l); });
+    const Dense b = in_type(
+        n, n, type, [&](Index l, Index j) { return j == 70 ? integers(l, j) : dense(l, j) / grade(l); });
     const Dense result = on_any_plan(random, Math::fast)(type, a, b);
     const Dense expected = reference(1, a, b, 0, a);
     EXPECT_EQ(result(5, 70), expected(5, 70));
@@ -175,8 +185,10 @@ TEST(EngineGuard, WhatNativeGetsExactlyStaysExact) {
 
 TEST(EngineGuard, StructuralZerosNeedNoFallback) {
   Random random(62);
-  const Dense blocks = in_type(192, 192, Type::f64, [&](Index i, Index j) { return i / 64 == j / 64 ? noise(random) : 0; });
-  const Dense other = transposed(in_type(192, 192, Type::f64, [&](Index i, Index j) { return blocks(i, j) * 0.7; }));
+  const Dense blocks =
+      in_type(192, 192, Type::f64, [&](Index i, Index j) { return i / 64 == j / 64 ? noise(random) : 0; });
+  const Dense other =
+      transposed(in_type(192, 192, Type::f64, [&](Index i, Index j) { return blocks(i, j) * 0.7; }));
   Trial run = on_any_plan(random, Math::reproducible);
   const Dense result = run(Type::f64, blocks, other);
   EXPECT_LE(Errors(result, blocks, other, Type::f64).over_bound, 1);
@@ -262,7 +274,8 @@ TEST(EngineGuard, AToleranceTakesTheFewestModuliThatKeepIt) {
         row += std::norm(Precise(a(at / b.cols, l)));
         col += std::norm(Precise(b(l, at % b.cols)));
       }
-      ASSERT_LE(std::abs(result.values[at] - expected.values[at]), (tolerance + 0x1p-52) * std::sqrt(row * col));
+      ASSERT_LE(std::abs(result.values[at] - expected.values[at]),
+                (tolerance + 0x1p-52) * std::sqrt(row * col));
     }
     EXPECT_EQ(run.outcome.passes, 1);
     EXPECT_GT(run.outcome.moduli, 0);

@@ -51,7 +51,8 @@ void expect_within_the_classical_bound(const Dense& result, const Dense& a, cons
 
 // Every launch of this program, on any workers and either back end, must give these.
 TEST(EngineResidues, GivesTheSameBitsUnderAnyPlan) {
-  constexpr std::array<std::uint64_t, 4> checksums{0x44aa4ca04e7e679, 0x3ed775c617ab01a4, 0x74a3b1479fc5b98f, 0xc8789fe4ca2aaa3d};
+  constexpr std::array<std::uint64_t, 4> checksums{0x44aa4ca04e7e679, 0x3ed775c617ab01a4, 0x74a3b1479fc5b98f,
+                                                   0xc8789fe4ca2aaa3d};
   Random plans(50);
   for (const Type type : all_types) {
     Random random(51);
@@ -156,7 +157,8 @@ TEST(EngineResidues, KnownCases) {
   EXPECT_EQ(run(Type::f64, {{1, 0x1p-80}}, {{0x1p-80}, {1}}), (Dense{{0x1p-79}}));
   EXPECT_EQ(run.outcome.passes, 1);
   // No balancing suits both of these rows.
-  EXPECT_EQ(run(Type::f64, {{1, 0x1p-80}, {0x1p-80, 1}}, {{0x1p-80, 1}, {1, 0x1p-80}}), (Dense{{0x1p-79, 1}, {1, 0x1p-79}}));
+  EXPECT_EQ(run(Type::f64, {{1, 0x1p-80}, {0x1p-80, 1}}, {{0x1p-80, 1}, {1, 0x1p-80}}),
+            (Dense{{0x1p-79, 1}, {1, 0x1p-79}}));
   EXPECT_GT(run.outcome.passes, 1);
   // A tie, and a sum just above it, which only a single rounding tells apart.
   run.choices.moduli = 16;

@@ -81,7 +81,8 @@ def test_one_dataset_is_known_by_any_name_and_no_other_is_taken_for_it(gridgemm)
 def test_reproducible_bits_survive_other_grids_and_a_checkpoint(gridgemm):
     # So wide a range takes several passes, whose order is not the same for both triangles.
     x = random(200, 8, "c64")
-    x[::7] *= 2.0 ** np.linspace(-20, 20, 8)
+    x[::7] *= 2.0 ** np.linspace(-35, 35, 8)
+    x[3::7] *= 2.0 ** np.linspace(35, -35, 8)
     save(X=x)
     command = (*GRAM, "--op-b", "c", "--math", "reproducible")
     gridgemm(*command)

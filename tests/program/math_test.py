@@ -5,17 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from maths import REPORT, REPRODUCIBLE, decaying, multiply, slow_fp64
 from matrices import PRODUCT, apply, assert_product, assert_same, load, load_report, random, save
 
-REPORT = ("--report", "report.json")
-REPRODUCIBLE = ("--math", "reproducible")
 VERIFY = ("verify", "in.h5:/A", "in.h5:/B", "out.h5:/C")
-
-
-def multiply(gridgemm, *flags, **options):
-    """The result's bytes."""
-    gridgemm(*PRODUCT, "--overwrite", *REPORT, *flags, **options)
-    return load().tobytes()
 
 
 def graded(a, b, bits):
@@ -24,18 +17,12 @@ def graded(a, b, bits):
     return a * d, b / d[:, None]
 
 
-def slow_fp64():
-    """Flags under which `fast` falls back only for the guard's reasons."""
-    Path("machine.toml").write_text('format = 1\nbackend = "cpu"\n[assumed]\nf64 = "0.000001 TFLOP/s"\n')
-    return "--machine", "machine.toml"
-
-
 def test_the_same_bytes_on_any_grid(gridgemm):
     a, b = random(67, 301), random(301, 59)
     save(A=a, B=b)
     expected = multiply(gridgemm, *REPRODUCIBLE)
     assert_product(load(), a, b)
-    assert multiply(gridgemm) != expected
+    assert multiply(gridgemm, "--math", "native") != expected
     for ranks, grid, flags in [
         (2, "2x1", "--algorithm stationary-a --tile 7"),
         (3, "1x3", "--algorithm stationary-b --lookahead 0"),
@@ -61,10 +48,10 @@ def test_the_same_bytes_from_stored_transposes(gridgemm, kind, ops):
 
 
 @pytest.mark.parametrize("beta", [0, -0.7])
-@pytest.mark.parametrize(("k", "bits", "streamed"), [(420, 0, "abc"), (24, 30, "c")])
+@pytest.mark.parametrize(("k", "bits", "streamed"), [(420, 0, "abc"), (24, 40, "c")])
 def test_the_same_bytes_when_streaming(gridgemm, k, bits, streamed, beta):
     """Each pass after the first reads back the C that the one before wrote."""
-    a, b = random(401, k) * np.exp2(np.linspace(0, bits, k)), random(k, 390)
+    a, b = decaying(random(401, k), bits), decaying(random(k, 390), bits)
     save(A=a, B=b, C=random(401, 390))
     flags = [*REPRODUCIBLE, "--alpha", 0.3, *(["--c", "in.h5:/C", "--beta", beta] if beta else [])]
     expected = multiply(gridgemm, *flags)
@@ -80,9 +67,9 @@ def test_the_same_bytes_when_streaming(gridgemm, k, bits, streamed, beta):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("kind", "bits"), [("f64", 30), ("c64", 0)])
+@pytest.mark.parametrize(("kind", "bits"), [("f64", 40), ("c64", 0)])
 def test_the_cpu_and_the_gpu_give_the_same_bytes(gridgemm, kind, bits):
-    a, b = graded(random(301, 520, kind), random(520, 270, kind), bits)
+    a, b = graded(decaying(random(301, 520, kind), bits), decaying(random(520, 270, kind), bits), 3 * bits)
     a[5, 7], b[9, 11] = np.inf, np.nan
     save(A=a, B=b, C=random(301, 270, kind))
     flags = [*REPRODUCIBLE, "--type", kind, "--alpha", 0.3, "--c", "in.h5:/C", "--beta", -0.7]
@@ -97,13 +84,13 @@ def test_the_cpu_and_the_gpu_give_the_same_bytes(gridgemm, kind, bits):
 @pytest.mark.parametrize(
     ("requested", "bits", "ran", "reason"),
     [
-        ("fast", 0, "fast", "the fewest that keep the error bound"),
-        ("fast", 60, "native", r"no number of moduli keeps the error bound, as .* of op\([AB]\)"),
-        ("reproducible", 60, "reproducible", r"in \d+ passes over bands"),
+        ("fast", 0, "fast", "the fewest that are as accurate as native"),
+        ("fast", 200, "native", "as many moduli as this data needs would be slower"),
+        ("reproducible", 80, "reproducible", r"in \d+ passes over bands"),
     ],
 )
 def test_the_report_and_the_summary_say_what_ran(gridgemm, requested, bits, ran, reason):
-    a, b = graded(random(40, 50), random(50, 30), bits)
+    a, b = decaying(random(30, 50), bits), decaying(random(50, 30), bits)
     save(A=a, B=b)
     stdout = gridgemm(*PRODUCT, "--math", requested, *slow_fp64(), *REPORT).stdout
     assert_product(load(), a, b)
@@ -125,10 +112,14 @@ def test_fast_stays_native_where_that_is_quicker(gridgemm):
 
 
 def test_reproducible_refuses_too_many_passes(gridgemm):
-    a, b = graded(random(4, 50), random(50, 3), 900)
-    a[2, 0] *= 2.0**-40
+    a, b = decaying(random(4, 50), 600), decaying(random(50, 4), 600)
+    a[2, 0] *= 2.0**-500
     save(A=a, B=b)
-    assert "row 2 of op(A)" in gridgemm.refuses(*PRODUCT, *REPRODUCIBLE, ranks=2)
+    message = gridgemm.refuses(*PRODUCT, *REPRODUCIBLE, ranks=2)
+    assert "row 2 of op(A)" in message
+    assert "--tolerance" in message
+    multiply(gridgemm, *REPRODUCIBLE, "--tolerance", 1e-14)
+    assert load_report()["passes"] == 1
 
 
 def test_few_moduli_verify_only_with_the_same_option(gridgemm):
@@ -147,7 +138,7 @@ def test_few_moduli_verify_only_with_the_same_option(gridgemm):
     ("flags", "message"),
     [
         ("--math exact", "reproducible"),
-        ("--moduli 8", "--moduli needs --math fast"),
+        ("--math native --moduli 8", "--moduli needs --math fast"),
         ("--math tf32 --type f32 --moduli 8", "--moduli needs --math fast"),
         ("--math fast --moduli 1", "--moduli"),
         ("--math reproducible --moduli 21", "from 2 to 20 for f64"),
@@ -180,7 +171,7 @@ def test_tf32_and_bf16(gridgemm, each_backend):
 
 def test_a_refused_cap_works_when_typed_back(gridgemm):
     """The refusal comes before the data is seen, and this data needs the most that any can."""
-    a, b = graded(random(60, 200), random(200, 70), 30)
+    a, b = decaying(random(30, 200), 60), decaying(random(200, 30), 60)
     a[3, 4] = np.inf
     save(A=a, B=b)
     message = gridgemm.refuses(*PRODUCT, *REPRODUCIBLE, "--memory", "1KiB", "--host-memory", "1KiB", ranks=2)

@@ -49,7 +49,8 @@ TEST(Guard, ADivisionGivesEachBlockToOneProduct) {
 TEST(Guard, AHardRowAndAHardColumnTakeThreeWindows) {
   const GuardBlocks blocks({12288, 12288, 1});
   std::vector<std::uint8_t> unserved(blocks.count());
-  for (Index i = 0; i < blocks.down; ++i) unserved[5 * blocks.across + i] = unserved[i * blocks.across + 9] = 1;
+  for (Index i = 0; i < blocks.down; ++i)
+    unserved[5 * blocks.across + i] = unserved[i * blocks.across + 9] = 1;
   EXPECT_EQ(divide(blocks, unserved).fallback.size(), 3);
 }
 

@@ -111,7 +111,8 @@ Plan random_plan(Random& random, int most_workers) {
   Plan plan =
       random.plan(int(random.between(1, most_workers)), {60, 60, 200}, {Residence::host, Residence::file});
   plan.chunk = random.pick<Index>({64, 512, smallest_chunk});  // small chunks make many slices
-  plan.arithmetic = random.pick<Arithmetic>({{}, {}, {Method::residues, 2}, {Method::bf16}, {Method::magnitudes}});
+  plan.arithmetic =
+      random.pick<Arithmetic>({{}, {}, {Method::residues, 2}, {Method::bf16}, {Method::magnitudes}});
   return plan;
 }
 

@@ -164,7 +164,8 @@ TEST(Planner, TheHeavierTrafficStaysInsideANode) {
 
 TEST(Planner, ScratchStaysModestWhenMemoryIsPlentiful) {
   for (const int workers : {1, 2, 4, 8}) {
-    const Plan plan = choose_plan({{65536, 65536, 65536}}, workers, {.math = Math::native}, nodes_of(workers));
+    const Plan plan =
+        choose_plan({{65536, 65536, 65536}}, workers, {.math = Math::native}, nodes_of(workers));
     EXPECT_LE(Geometry(plan).scratch_bytes(), 96 * GiB / workers / 2) << workers;
   }
 }
@@ -182,7 +183,8 @@ TEST(Planner, ResiduesAreTheDefaultAndTakeAtMostAsMuchAgainAsTheOperands) {
 TEST(Planner, NothingIsScannedWhereResiduesCannotWin) {
   for (const Shape& shape : {Shape{2048, 2048, 2048}, {24576, 24576, 512}, {128, 128, 4'000'000}})
     EXPECT_EQ(choose_plan({shape}, 1, {}, nodes_of(1)).arithmetic.method, Method::native) << to_string(shape);
-  EXPECT_EQ(choose_plan({{16384, 16384, 16384}}, 1, {}, nodes_of(1, typical_cpu(8))).arithmetic.method, Method::native);
+  EXPECT_EQ(choose_plan({{16384, 16384, 16384}}, 1, {}, nodes_of(1, typical_cpu(8))).arithmetic.method,
+            Method::native);
 }
 
 TEST(Planner, EachAlgorithmGetsAGridOfItsFamily) {

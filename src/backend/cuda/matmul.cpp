@@ -58,7 +58,8 @@ std::vector<cublasLtMatmulAlgo_t> Matmul::kernels(cublasLtHandle_t lt, int count
   for (int i = 0; i < count; ++i) {
     // In cuBLAS 13.1, algorithm 66 gives wrong results for some ways of splitting k.
     const cublasLtMatmulAlgo_t& kernel = results[i].algo;
-    if (setting(kernel, CUBLASLT_ALGO_CONFIG_ID) != 66 || setting(kernel, CUBLASLT_ALGO_CONFIG_SPLITK_NUM) == 1)
+    if (setting(kernel, CUBLASLT_ALGO_CONFIG_ID) != 66 ||
+        setting(kernel, CUBLASLT_ALGO_CONFIG_SPLITK_NUM) == 1)
       found.push_back(kernel);
   }
   return found;

@@ -15,9 +15,11 @@ using kernels::log_steps;
 static_assert(block_record_bytes == sizeof(BlockNeeds) && GuardBlocks::most <= 256);
 
 kernels::EntryRules rules_for(const Scales& scales, Guard::Fallback fallback) {
-  kernels::EntryRules rules{std::uint32_t(scales.blocks().shape.k), precision(scales.type()) * log_steps, is_complex(scales.type())};
+  kernels::EntryRules rules{std::uint32_t(scales.blocks().shape.k), precision(scales.type()) * log_steps,
+                            is_complex(scales.type())};
   if (fallback) {
-    rules.ceiling = (is_double(scales.type()) ? 1022 : 126) * log_steps - kernels::log_above(std::max(std::abs(*fallback), 1.0));
+    rules.ceiling = (is_double(scales.type()) ? 1022 : 126) * log_steps -
+                    kernels::log_above(std::max(std::abs(*fallback), 1.0));
   }
   return rules;
 }
@@ -37,7 +39,8 @@ bool sparse_together(const Line& a, const Line& b, std::uint32_t k) {
 Guard::Guard(const Scales& scales, const NativeError& native, Fallback fallback)
     : scales_(scales), rules_(rules_for(scales, fallback)), native_(native) {
   // Only the whole of k can show that an entry has no terms.
-  if (!fallback || sparse_together(scales.a().worst, scales.b().worst, rules_.k)) native_.looseness_of_quarter.reset();
+  if (!fallback || sparse_together(scales.a().worst, scales.b().worst, rules_.k))
+    native_.looseness_of_quarter.reset();
   if (const auto needs = needs_by_norms()) needs_.assign(scales.blocks().count(), *needs);
 }
 
@@ -75,7 +78,8 @@ std::optional<Guard::Needs> Guard::needs_by_norms() const {
 std::optional<Guard::Magnitudes> Guard::wanted() const {
   if (std::ssize(needs_) == scales_.blocks().count()) return std::nullopt;
   const bool count = sparse_together(scales_.a().worst, scales_.b().worst, rules_.k);
-  return Magnitudes{{.method = Method::magnitudes, .counts_terms = count}, native_.looseness_of_quarter ? rules_.k / 4 : rules_.k};
+  return Magnitudes{{.method = Method::magnitudes, .counts_terms = count},
+                    native_.looseness_of_quarter ? rules_.k / 4 : rules_.k};
 }
 
 Index Guard::measure(Team& team, const Plan& plan, Product product) {

@@ -16,8 +16,9 @@ namespace gridgemm::detail {
 /// give one. Otherwise an 8-bit GEMM of the operands' magnitudes does.
 class Guard {
  public:
-  /// If there is a native product to fall back on: its alpha. No moduli then serve an entry that is not finite,
-  /// or that could overflow; and the magnitudes of a part of k may do, though the decision is then coarser.
+  /// If there is a native product to fall back on: its alpha. No moduli then serve an entry that is not
+  /// finite, or that could overflow; and the magnitudes of a part of k may do, though the decision is then
+  /// coarser.
   using Fallback = std::optional<Scalar>;
 
   /// `scales` must outlive this.

@@ -24,9 +24,10 @@ constexpr double allowed_ratio = 3.7;
 constexpr int least_exponent = -60;
 constexpr float least = 0x1p-60F;
 
-/// Writes a line, balanced, and scaled so that its largest part is between 1 and 2. False if it is not finite.
-GRIDGEMM_VECTORISED bool scale_line(std::span<const Sample::Word> words, const std::int16_t* shifts, int direction,
-                                    int line, Values* __restrict values) {
+/// Writes a line, balanced, and scaled so that its largest part is between 1 and 2. False if it is not
+/// finite.
+GRIDGEMM_VECTORISED bool scale_line(std::span<const Sample::Word> words, const std::int16_t* shifts,
+                                    int direction, int line, Values* __restrict values) {
   const auto exponent = [&](std::size_t at) {
     const int balanced = int(words[at] >> 20 & 2047) + direction * shifts[at];
     return words[at] << 1 == 0 ? -kernels::unbounded : balanced;
@@ -39,7 +40,8 @@ GRIDGEMM_VECTORISED bool scale_line(std::span<const Sample::Word> words, const s
   }
   for (std::size_t at = 0; at < words.size(); ++at) {
     const int scaled = exponent(at) - top;
-    const Sample::Word bits = (words[at] & 1U << 31) | Sample::Word(scaled + 127) << 23 | (words[at] & 0xFFFFF) << 3;
+    const Sample::Word bits =
+        (words[at] & 1U << 31) | Sample::Word(scaled + 127) << 23 | (words[at] & 0xFFFFF) << 3;
     values[at][line] = std::bit_cast<float>(scaled < least_exponent ? 0 : bits);
   }
   return largest >> 21 != 2047;
@@ -54,7 +56,8 @@ struct Scaled {
 
   Scaled(const Sample::Side& side, const std::vector<std::int16_t>& shifts, int direction, Index parts)
       : words(shifts.size()) {
-    for (int i = 0; i < lines; ++i) finite[i] = scale_line(side[i], shifts.data(), direction, i, words.data());
+    for (int i = 0; i < lines; ++i)
+      finite[i] = scale_line(side[i], shifts.data(), direction, i, words.data());
     // With B's imaginary parts negated, the products of the words add up to the real parts of C.
     for (std::size_t at = 1; parts == 2 && direction < 0 && at < words.size(); at += 2) {
       for (float& part : words[at]) part = -part;
@@ -74,7 +77,8 @@ struct Scaled {
     }
     squares = of_squares;
     for (int i = 0; i < lines; ++i)
-      to_magnitude[i] = std::ldexp(1.0F, kernels::magnitude_scale(1, sums[i] - largest[i], nonzeros[i] / float(parts)));
+      to_magnitude[i] =
+          std::ldexp(1.0F, kernels::magnitude_scale(1, sums[i] - largest[i], nonzeros[i] / float(parts)));
   }
 };
 
@@ -87,8 +91,8 @@ struct Sums {
   Entries magnitudes{};
 };
 
-/// Adds the terms of some words to the real parts of one row's entries. A term that is too small to change a sum
-/// is its error.
+/// Adds the terms of some words to the real parts of one row's entries. A term that is too small to change a
+/// sum is its error.
 GRIDGEMM_VECTORISED void add_terms(const Scaled& a, int row, const Scaled& b, const Runs& words, Index parts,
                                    float per_rounding, Sums& sums) {
   using Floats = float __attribute__((vector_size(sizeof(Values))));
@@ -124,7 +128,8 @@ GRIDGEMM_VECTORISED void add_terms(const Scaled& a, int row, const Scaled& b, co
     }
     largest_y *= to_magnitude;
     const Ints of_b = __builtin_convertvector(largest_y < saturation ? largest_y : saturation, Ints);
-    magnitudes += __builtin_convertvector(of_b * int(std::min(largest_x * a.to_magnitude[row], saturation)), Floats);
+    magnitudes +=
+        __builtin_convertvector(of_b * int(std::min(largest_x * a.to_magnitude[row], saturation)), Floats);
   }
   for (std::size_t i = 0; i < running.size(); ++i) std::memcpy(results[i], running[i], sizeof(Values));
 }
@@ -174,7 +179,8 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
   for (Index from = 0, to = 0; from < sample.length(); from = to) {
     const Index sweep_end = std::min(round_up(from + 1, sweep * parts), sample.length());
     to = from < sample.first_quarter() ? std::min(sweep_end, sample.first_quarter()) : sweep_end;
-    for (int row = 0; row < lines; ++row) add_terms(a, row, b, Runs::range(from, to - from), parts, per_rounding, sums);
+    for (int row = 0; row < lines; ++row)
+      add_terms(a, row, b, Runs::range(from, to - from), parts, per_rounding, sums);
     if (to == sample.first_quarter()) first_quarter = sums;
     if (to == sweep_end) end_sweep(sums, per_rounding);
   }

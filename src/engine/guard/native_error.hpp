@@ -20,8 +20,8 @@ struct NativeError {
   std::optional<double> looseness_of_quarter;
 };
 
-/// Follows the partial sums of a native product that takes k in sweeps of `sweep`, and adds those up. `shifts`
-/// are from Sample::by_word. All processors give the same result.
+/// Follows the partial sums of a native product that takes k in sweeps of `sweep`, and adds those up.
+/// `shifts` are from Sample::by_word. All processors give the same result.
 NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& shifts, Index sweep);
 
 }  // namespace gridgemm::detail

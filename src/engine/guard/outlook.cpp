@@ -39,7 +39,8 @@ struct Terms {
 };
 
 /// Of the products of x with y, or with its reciprocals if `direction` is -1.
-GRIDGEMM_VECTORISED Terms terms_of(std::span<const std::int16_t> x, const std::int16_t* y, std::int16_t direction = 1) {
+GRIDGEMM_VECTORISED Terms terms_of(std::span<const std::int16_t> x, const std::int16_t* y,
+                                   std::int16_t direction = 1) {
   std::int16_t largest = zero;
   std::uint16_t count = 0;
   for (std::size_t at = 0; at < x.size(); ++at) {
@@ -57,7 +58,8 @@ Outlook::Outlook(const Sample& sample) : sample_(sample) {
     line.exponents.resize(words.size());
     const Range range = take_exponents(words, line.exponents.data());
     const int unused_bits = std::countr_zero(range.set_bits | 1U << 20);
-    line.width = range.largest - range.smallest + (unused_bits > 0 ? 21 - unused_bits : precision(sample.type()));
+    line.width =
+        range.largest - range.smallest + (unused_bits > 0 ? 21 - unused_bits : precision(sample.type()));
     line.finite = range.largest != not_finite;
     return range.largest;
   };
@@ -78,7 +80,8 @@ Outlook::Outlook(const Sample& sample) : sample_(sample) {
   const auto largest_of = [&](const Sample::PerLine<Line>& side) {
     Exponents largest(sample.length(), zero);
     for (const Line& line : side)
-      std::ranges::transform(largest, line.exponents, largest.begin(), [](auto x, auto y) { return std::max(x, y); });
+      std::ranges::transform(largest, line.exponents, largest.begin(),
+                             [](auto x, auto y) { return std::max(x, y); });
     return largest;
   };
   Exponents shifts = largest_of(b_);
@@ -133,11 +136,15 @@ double Outlook::share_beyond(int bits) const {
 // A sample that is balanced for itself always looks somewhat better.
 bool Outlook::may_gain_from_balancing() const { return mean_gap(evened_) + 3 <= mean_gap(plain_); }
 
-bool Outlook::gains_from(Shifts shifts) const { return mean_gap(tops_with(sample_.by_word(shifts))) < mean_gap(plain_); }
+bool Outlook::gains_from(Shifts shifts) const {
+  return mean_gap(tops_with(sample_.by_word(shifts))) < mean_gap(plain_);
+}
 
 std::array<int, 2> Outlook::tops(Shifts shifts) const {
   const Tops all = shifts.empty() ? plain_ : tops_with(sample_.by_word(shifts));
-  const auto top = [](const Sample::PerLine<int>& some) { return std::max(std::ranges::max(some) - 1022, -2000); };
+  const auto top = [](const Sample::PerLine<int>& some) {
+    return std::max(std::ranges::max(some) - 1022, -2000);
+  };
   return {top(all[0]), top(all[1])};
 }
 

@@ -25,7 +25,7 @@ class Outlook {
   [[nodiscard]] std::array<int, 2> tops(Shifts shifts) const;
 
  private:
-  using Exponents = std::vector<std::int16_t>;  ///< of a line's words, with the bias of a double
+  using Exponents = std::vector<std::int16_t>;       ///< of a line's words, with the bias of a double
   using Tops = std::array<Sample::PerLine<int>, 2>;  ///< the largest exponent of each line of A, and of B
 
   struct Line {

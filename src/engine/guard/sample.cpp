@@ -44,7 +44,8 @@ class Download {
   void flush() {
     if (pieces_.empty()) return;
     Worker::Slot& slot = team_.take_slot(worker_);
-    worker_.device().copy_bytes(Queue::load, worker_.stage(Queue::store), slot.data, std::exchange(bytes_, 0));
+    worker_.device().copy_bytes(Queue::load, worker_.stage(Queue::store), slot.data,
+                                std::exchange(bytes_, 0));
     slot.used->record(Queue::load);
     slot.afterwards = [pieces = std::exchange(pieces_, {}), type = rows_.type(), data = slot.data] {
       kernels::with_element(type, [&]<class E>(E) {

@@ -71,7 +71,9 @@ void summarize(std::span<const RowStatistics> rows, std::span<const int> referen
     const auto reference = std::bit_cast<Reference>(references[i]);
     const Index number = first + Index(i);
     Line& line = records[i];
-    line = {.nonzeros = row.nonzeros, .block = std::uint8_t(number >> band_shift), .irregular = std::uint8_t(row.irregular)};
+    line = {.nonzeros = row.nonzeros,
+            .block = std::uint8_t(number >> band_shift),
+            .irregular = std::uint8_t(row.irregular)};
     survey.irregular |= row.irregular;
     if (row.biased_top == 0) continue;
     const auto squares = double(std::int64_t(row.squares >> 1)) * 2 + 2;  // a signed word converts faster
@@ -86,7 +88,8 @@ void summarize(std::span<const RowStatistics> rows, std::span<const int> referen
     line.largest = clamped(rough_log_above(float((double(row.largest) + 1) * parts_per_element)) + relative);
     line.last_bit = clamped(log_steps * row.stored_last_bit() - size);
     line.exact = clamped(size - log_steps * row.last_bit());
-    line.magnitude_scale = std::int16_t(magnitude_scale(row.top() - unit, float(sum - row.largest), float(row.nonzeros)) - unit);
+    line.magnitude_scale =
+        std::int16_t(magnitude_scale(row.top() - unit, float(sum - row.largest), float(row.nonzeros)) - unit);
 
     worst.size = std::max(worst.size, size);
     worst.nonzeros = std::min(worst.nonzeros, row.nonzeros);
@@ -95,7 +98,8 @@ void summarize(std::span<const RowStatistics> rows, std::span<const int> referen
     worst.last_bit = std::max(worst.last_bit, line.last_bit);
     worst.exact = std::max(worst.exact, line.exact);
     const double per_square = 1 / squares;
-    survey.least_sum_squared = std::min(survey.least_sum_squared, sum * sum * per_square * power_of_two(-2 * reference.drop));
+    survey.least_sum_squared =
+        std::min(survey.least_sum_squared, sum * sum * per_square * power_of_two(-2 * reference.drop));
     survey.coarseness = std::max(survey.coarseness, parts * per_square);
     if (const int span = ((size + log_steps - 1) >> log_shift) - row.bottom() + 1; span > survey.span) {
       survey.span = span;

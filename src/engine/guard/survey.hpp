@@ -19,8 +19,8 @@ struct Survey {
   /// The largest of each logarithm, and the fewest nonzeros, of any line.
   kernels::Line worst{.size = -kernels::unbounded, .nonzeros = ~0U, .last_bit = INT16_MIN};
   double least_sum_squared = HUGE_VAL;  ///< at most the square of any line's 1-norm over its 2-norm
-  double coarseness = 0;               ///< the square of the part of a line's size that is rounding, at most
-  int span = 0;                        ///< whole bits from a line's norm down to its smallest element
+  double coarseness = 0;                ///< the square of the part of a line's size that is rounding, at most
+  int span = 0;                         ///< whole bits from a line's norm down to its smallest element
   Index widest_line = 0;
   int irregular = 0;  ///< kernels::holds_nan | kernels::holds_infinity
   std::vector<Band> bands;
@@ -31,8 +31,8 @@ struct Survey {
 
 struct SurveyOptions {
   Shifts shifts;
-  int direction = 1;  ///< of the shifts
-  Index band = 1;     ///< lines in each
+  int direction = 1;   ///< of the shifts
+  Index band = 1;      ///< lines in each
   int likely_top = 0;  ///< lines whose largest elements are far from 2 to this take a second scan
 };
 
