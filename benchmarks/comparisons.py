@@ -100,8 +100,8 @@ class RealData:
         results = report["results"]
         ratios = [each["tflops"] / each["baseline_tflops"] for each in results]
         note = "\n".join(
-            f"{each['kind']}: {ratio:.2f} with {each['moduli']} moduli, {each['fallback_fraction']:.1%} left to "
-            f"native; RMS error {each['error']:.1e}, and native's {each['native_error']:.1e}"
+            f"{each['kind']}: {ratio:.2f} with {each['moduli']} moduli, {each['fallback_fraction']:.1%} "
+            f"left to native; RMS error {each['error']:.1e}, and native's {each['native_error']:.1e}"
             for each, ratio in zip(results, ratios, strict=True)
         )
         ours, theirs = (median(each[key] for each in results) for key in ("tflops", "baseline_tflops"))

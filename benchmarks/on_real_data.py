@@ -8,7 +8,7 @@ import json
 import time
 from collections.abc import Callable
 from statistics import median
-from typing import Any
+from typing import Any, TypeAlias
 
 import cupy as cp
 import numpy as np
@@ -16,7 +16,7 @@ from mpi4py import MPI
 
 import gridgemm
 
-Matrix = cp.ndarray
+Matrix: TypeAlias = cp.ndarray
 TYPES = {"f32": "f", "f64": "d", "c64": "F", "c128": "D"}
 random = cp.random.default_rng(5)
 

@@ -30,6 +30,7 @@ Scalar hostile_value(Random& random, Index kind) {
   if (kind == 1) return noise(random) + Scalar(0.5, 0.5);
   if (kind == 2) return noise(random) * power(random, 6);
   if (kind == 3) return noise(random) / (std::abs(random.uniform()) + 1e-4);
+  if (kind == 4) return (integer(random, 1) + Scalar(0.01, 0.02)) / 0.7;
   return noise(random);
 }
 
@@ -115,7 +116,7 @@ TEST(EngineGuard, HostileStructureKeepsTheBoundAndNativesAccuracy) {
   Random random(60);
   int through_residues = 0;
   int in_part = 0;
-  const int trials = getenv("TRIALS") ? atoi(getenv("TRIALS")) : test_team().size() == 1 ? 120 : 30;
+  const int trials = test_team().size() == 1 ? 120 : 30;
   for (int trial = 0; trial < trials; ++trial) {
     SCOPED_TRACE(trial);
     const Type type = random.type();

@@ -18,6 +18,8 @@ def operands(kind):
     a, b = rng.standard_normal((LINES, K)), rng.standard_normal((K, LINES))
     grade = np.exp2(rng.integers(-300, 300, K))
     waves = np.cos(np.pi * np.outer(rng.integers(0, K, LINES), np.arange(K) + 0.5) / K)
+    counts, weights = rng.binomial(2, 0.3, a.shape), rng.random(b.shape)
+    standardised = (counts - counts.mean(1, keepdims=True)) / counts.std(1, keepdims=True)
     return {
         "decaying": lambda: (decaying(a, 60), b),
         "gaussian kernel": lambda: (gaussian_kernel(LINES, K), b),
@@ -31,6 +33,12 @@ def operands(kind):
         "near identity": lambda: (np.eye(LINES, K) + 1e-6 * a, b),
         # Its partial sums stay small, so the native product errs far less than on random signs.
         "cosines": lambda: (waves, np.exp(-np.outer(np.linspace(0, 1, K), rng.random(LINES)))),
+        # Equal elements are rounded alike, and positive weights add those errors up.
+        "standardised counts": lambda: (standardised, weights),
+        "standardised counts in B": lambda: (weights.T.copy(), standardised.T.copy()),
+        "standardised counts, normal B": lambda: (standardised, b),
+        "constant rows": lambda: (np.repeat(a[:, :1], K, axis=1), weights),
+        "a positive floor": lambda: (np.eye(LINES, K) / 3 + 1e-17 * abs(a), 1 + weights),
     }[kind]()
 
 
@@ -59,6 +67,11 @@ def rms(errors):
         ("stochastic", 17),
         ("near identity", 17),
         ("cosines", 16),
+        ("standardised counts", 16),
+        ("standardised counts in B", 16),
+        ("standardised counts, normal B", 15),
+        ("constant rows", 16),
+        ("a positive floor", 18),
     ],
 )
 def test_one_pass_with_few_moduli_is_as_accurate_as_native(gridgemm, kind, most):

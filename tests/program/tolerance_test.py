@@ -115,3 +115,14 @@ def test_bench_and_plan_take_a_tolerance(gridgemm):
 def test_a_tolerance_that_makes_no_sense_is_refused(gridgemm, flags, cause):
     save(A=random(3, 2), B=random(2, 3))
     assert cause in gridgemm.refuses(*PRODUCT, *flags.split())
+
+
+@pytest.mark.large
+def test_a_line_of_many_millions_keeps_the_tolerance(gridgemm):
+    """The scan rounds each part up, which here comes to more than the line's norm."""
+    a = np.full((1, 2**24 + 2**22), 2.0**-40 / 3, "c8")
+    a[0, 0] = 0.26
+    a = np.vstack([a, 2 * a])
+    save(A=a)
+    gridgemm("multiply", "in.h5:/A", "in.h5:/A", "--op-b", "t", "-o", "out.h5:/C", "--tolerance", 1e-6)
+    np.testing.assert_allclose(load(), np.array([[1, 2], [2, 4]]) * 0.26**2, rtol=2e-6)

@@ -131,7 +131,8 @@ std::vector<std::uint8_t> Guard::unserved(int moduli) const {
     double excess = 0;
     for (Index block = 0; const double of_row : of_rows) {
       for (const double of_col : of_cols) {
-        const double error = (of_row + of_col) / 12 * needs_[block].spread;
+        const double squares = of_row * native_.coherence_of_a + of_col * native_.coherence_of_b;
+        const double error = squares / 12 * needs_[block].spread;
         const bool served =
             needs_[block].limit <= scaling.b.window.limit && error <= leeway * native_.allowed;
         excess += served ? (error - native_.allowed) * entries_in(block) : 0;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/vectorised.hpp"
+#include "engine/guard/coherence.hpp"
 #include "kernels/residue/magnitudes.hpp"
 
 namespace gridgemm::detail {
@@ -220,8 +221,12 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
     const double median = ratios[(ratios.size() - 1) / 2];
     return median * median;
   };
-  return {trimmed_mean(allowed), spreads / double(allowed.size()), looseness(sums.magnitudes, 4),
-          quarter_is_fair ? std::optional(looseness(first_quarter.magnitudes, 16)) : std::nullopt};
+  return {trimmed_mean(allowed),
+          spreads / double(allowed.size()),
+          looseness(sums.magnitudes, 4),
+          quarter_is_fair ? std::optional(looseness(first_quarter.magnitudes, 16)) : std::nullopt,
+          coherence(a.words, b.words, sample.type(), sampled),
+          coherence(b.words, a.words, sample.type(), sampled)};
 }
 
 }  // namespace gridgemm::detail

@@ -18,6 +18,9 @@ struct NativeError {
   /// the first quarter of k, if that has a fair part of every entry's size.
   double looseness = 1;
   std::optional<double> looseness_of_quarter;
+
+  double coherence_of_a = 1;  ///< see coherence.hpp
+  double coherence_of_b = 1;
 };
 
 /// Follows the partial sums of a native product that takes k in sweeps of `sweep`, and adds those up.

@@ -100,7 +100,10 @@ void summarize(std::span<const RowStatistics> rows, std::span<const int> referen
     const double per_square = 1 / squares;
     survey.least_sum_squared =
         std::min(survey.least_sum_squared, sum * sum * per_square * power_of_two(-2 * reference.drop));
-    survey.coarseness = std::max(survey.coarseness, parts * per_square);
+    // In a very long line the rounding can be most of the size, but the largest part is still in the norm.
+    const auto largest = double(row.largest >> reference.drop);
+    survey.coarseness =
+        std::max(survey.coarseness, std::min(parts * per_square, 1 - largest * largest * per_square));
     if (const int span = ((size + log_steps - 1) >> log_shift) - row.bottom() + 1; span > survey.span) {
       survey.span = span;
       survey.widest_line = number;
