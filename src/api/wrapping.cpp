@@ -43,12 +43,11 @@ Matrix wrap_arrays(Context& context, const Distribution& layout, Type type, Orde
                    const std::vector<Array>& arrays) {
   const Communicator& comm = context.comm();
   const std::vector<Worker>& workers = context.team().workers();
-  std::vector<OwnedArray> owned;
   std::vector<View> shares;
   // A worker that owns nothing may have any pointer, so it follows the others.
   Index nearest = Index(Memory::pageable);
   Index furthest = Index(Memory::device);
-  comm.agree([&] {
+  const auto locate_all = [&] {
     if (arrays.size() > workers.size())
       throw bad_input("there are {} arrays for a rank with {} workers", arrays.size(), workers.size());
     for (const Worker& worker : workers) {
@@ -61,22 +60,30 @@ Matrix wrap_arrays(Context& context, const Distribution& layout, Type type, Orde
       const auto memory = Index(locate(worker, view));
       nearest = std::min(nearest, memory);
       furthest = std::max(furthest, memory);
-      owned.push_back({share, view});
     }
-  });
-  const auto memory = Memory(comm.max(furthest));
-  if (Memory(comm.min(nearest)) == Memory::device && memory != Memory::device)
+  };
+  comm.agree(std::cref(locate_all));  // by reference, which allocates nothing
+  if (comm.size() > 1) {
+    furthest = comm.max(furthest);
+    nearest = comm.min(nearest);
+  }
+  const auto memory = Memory(furthest);
+  if (Memory(nearest) == Memory::device && memory != Memory::device)
     throw Error(Status::bad_input, "a matrix is on the GPU for some workers, and in host memory for others",
                 true);
 
   const int first = workers.front().number();
   if (memory != Memory::pageable)
     return Matrix::wrap({layout, memory == Memory::device ? Residence::device : Residence::host, order}, type,
-                        first, shares);
+                        first, std::move(shares));
+  std::vector<OwnedArray> owned;
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    if (!shares[i].empty()) owned.push_back({layout.share(workers[i].number()), shares[i]});
+  }
   const Store::Header header{layout.rows.extent, layout.cols.extent, type, order, size_of(type)};
   const bool whole = comm.size() == 1 && owned.size() == 1;
-  return Matrix::wrap({layout, Residence::file, order}, type, first, shares)
-      .through(make_host_arrays(header, owned, whole, copy_threads(context, first)));
+  return Matrix::wrap({layout, Residence::file, order}, type, first, std::move(shares))
+      .through(make_host_arrays(header, std::move(owned), whole, copy_threads(context, first)));
 }
 
 }  // namespace gridgemm::detail

@@ -14,7 +14,7 @@ Request start(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const
     const std::size_t workers = session.context().team().workers().size();
     const Choices choices = detail::choices_of(options);
     const char* call = options.check ? "gemm" : "unchecked gemm";
-    const detail::Product product = detail::agreed_product(alpha, a, b, beta, c, choices, call, [&] {
+    detail::Product product = detail::agreed_product(alpha, a, b, beta, c, choices, call, [&] {
       detail::require_writable("a", c, a);
       detail::require_writable("b", c, b);
       if (!options.streams.empty() && options.streams.size() != workers)
@@ -27,10 +27,9 @@ Request start(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const
       return Inside::request(c.context(),
                              std::make_shared<detail::Pending>(detail::Pending{.outcome = outcome}));
     }
-    const bool defaults = after_default_streams && options.streams.empty();
-    return Inside::request(c.context(),
-                           session.start(product, choices, options.check,
-                                         defaults ? std::vector<void*>(workers) : options.streams));
+    const std::vector<void*> defaults(after_default_streams ? workers : 0);
+    return Inside::request(c.context(), session.start(std::move(product), choices, options.check,
+                                                      options.streams.empty() ? defaults : options.streams));
   });
 }
 

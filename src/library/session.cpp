@@ -47,19 +47,12 @@ void Session::require_usable() const {
   if (broken_) throw failure("this context cannot be used after an earlier error: {}", *broken_);
 }
 
-void Session::agree(const std::function<std::string()>& describe,
-                    const std::function<void()>& validate) const {
-  const Communicator& comm = context_.comm();
-  if (comm.size() > 1) comm.require_same("the call", describe());
-  comm.size() == 1 ? validate() : comm.agree(validate);
-}
-
-std::shared_ptr<Pending> Session::start(const Product& given, const Choices& choices, bool check,
+std::shared_ptr<Pending> Session::start(Product given, const Choices& choices, bool check,
                                         const std::vector<void*>& streams) {
-  const std::optional<Product> recognised = as_gram(context_.comm(), given);
+  std::optional<Product> recognised = as_gram(context_.comm(), given);
   const bool gram = recognised.has_value();
-  const Product& product = gram ? *recognised : given;
-  auto pending = std::make_shared<Pending>(Pending{product});
+  auto pending = std::make_shared<Pending>();
+  const Product& product = pending->product = std::move(gram ? *recognised : given);
   if (lanes_.suit(product, choices, gram)) pending->completion = start_on_lane(product, gram, check, streams);
   pending->on_lane = bool(pending->completion);
   if (!pending->on_lane) {
@@ -71,7 +64,7 @@ std::shared_ptr<Pending> Session::start(const Product& given, const Choices& cho
     if (product.a.store() || product.b.store() || product.c.store()) context_.team().run([] {});
     with_room([&] { pending->completion = products_.start(product, choices, check, gram); });
   }
-  return pending_.emplace_back(pending);
+  return pending_.emplace_back(std::move(pending));
 }
 
 Completion Session::start_on_lane(const Product& product, bool gram, bool check,

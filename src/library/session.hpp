@@ -46,10 +46,16 @@ class Session {
 
   /// Makes all ranks throw if `validate` throws on any, or if the arguments that `describe` gives as text
   /// differ between them. Collective.
-  void agree(const std::function<std::string()>& describe, const std::function<void()>& validate) const;
+  template <class Describe, class Validate>
+  void agree(const Describe& describe, const Validate& validate) const {
+    const Communicator& comm = context_.comm();
+    if (comm.size() == 1) return validate();
+    comm.require_same("the call", describe());
+    comm.agree(validate);
+  }
 
   /// The product has valid operands, and a C that is not empty. No streams means all earlier work.
-  std::shared_ptr<Pending> start(const Product& given, const Choices& choices, bool check,
+  std::shared_ptr<Pending> start(Product given, const Choices& choices, bool check,
                                  const std::vector<void*>& streams);
 
   /// Of a product that is under way. It keeps the error that it throws.
