@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from gridgemm import _core, _mpi
@@ -95,12 +95,10 @@ class Context(HandleOwner):
     def _one_worker(self) -> bool:
         return False
 
-    @contextlib.contextmanager
-    def _use(self) -> Iterator[None]:
+    def _use(self) -> contextlib.AbstractContextManager[object]:
         """Surrounds each call into the extension, which lets go of the GIL and takes one thread at a time."""
         _mpi.require()
-        with self._lock:
-            yield
+        return self._lock
 
     def _agree(self, work: Callable[[], T]) -> list[T]:
         """Each rank's result. If `work` fails on any rank, all raise, so that none is left waiting."""

@@ -4,6 +4,7 @@ The last two are used only if the caller has imported them.
 """
 
 import contextlib
+import functools
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from gridgemm._errors import BadInputError
 
 _DLPACK_CPU = 1
+_STAY = contextlib.nullcontext()
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Library:
 
     def on_device(self) -> contextlib.AbstractContextManager[object]:
         """Arrays are made and copied, and the stream is asked for, inside this."""
-        return contextlib.nullcontext()
+        return _STAY
 
     def streams(self) -> list[int]:
         """The caller's current stream, if this is a GPU."""
@@ -92,8 +94,8 @@ class CuPy(Library):
         return f"CuPy on GPU {self.gpu}"
 
     def on_device(self) -> contextlib.AbstractContextManager[object]:
-        device: contextlib.AbstractContextManager[object] = sys.modules["cupy"].cuda.Device(self.gpu)
-        return device
+        cuda = sys.modules["cupy"].cuda
+        return _STAY if cuda.get_device_id() == self.gpu else cuda.Device(self.gpu)
 
     def streams(self) -> list[int]:
         return [sys.modules["cupy"].cuda.get_current_stream().ptr]
@@ -144,9 +146,8 @@ class PyTorch(Library):
         return array.detach()
 
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Any:
-        torch = sys.modules["torch"]
         device = "cpu" if self.gpu is None else f"cuda:{self.gpu}"
-        return torch.empty(shape, dtype=getattr(torch, dtype.name), device=device)
+        return sys.modules["torch"].empty(shape, dtype=_to_torch(dtype), device=device)
 
     def broadcast(self, array: Any, shape: Sequence[int]) -> Any:
         return array.expand(shape)
@@ -158,12 +159,7 @@ class PyTorch(Library):
         return int(array.data_ptr())
 
     def dtype(self, array: Any) -> np.dtype[Any]:
-        name = str(array.dtype).removeprefix("torch.")
-        try:
-            # Both halves are promoted alike, and neither is ever read in place.
-            return np.dtype("float16" if name == "bfloat16" else name)
-        except TypeError:
-            raise BadInputError(f"tensors of {array.dtype} cannot be multiplied") from None
+        return _from_torch(array.dtype)
 
     def strides(self, array: Any) -> Sequence[int]:
         return [stride * array.element_size() for stride in array.stride()]
@@ -187,10 +183,30 @@ class PyTorch(Library):
             sys.modules["torch"].autograd.graph.increment_version(array)
 
 
+# Cached, because the name of a dtype takes microseconds.
+@functools.cache
+def _to_torch(dtype: np.dtype[Any]) -> object:
+    return getattr(sys.modules["torch"], dtype.name)
+
+
+@functools.cache
+def _from_torch(dtype: object) -> np.dtype[Any]:
+    name = str(dtype).removeprefix("torch.")
+    try:
+        # Both halves are promoted alike, and neither is ever read in place.
+        return np.dtype("float16" if name == "bfloat16" else name)
+    except TypeError:
+        raise BadInputError(f"tensors of {dtype} cannot be multiplied") from None
+
+
+_numpy, _cupy_on, _torch_on = Library(), functools.cache(CuPy), functools.cache(PyTorch)
+
+
 def library_of(array: Any) -> Library:
+    """It keeps its answers, as making and comparing them would slow a small product."""
     cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
     if cupy and isinstance(array, cupy.ndarray):
-        return CuPy(array.device.id)
+        return _cupy_on(array.device.id)
     if torch and isinstance(array, torch.Tensor):
-        return PyTorch(array.device.index if array.is_cuda else None)
-    return Library()
+        return _torch_on(array.device.index if array.is_cuda else None)
+    return _numpy
