@@ -6,6 +6,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
@@ -21,6 +22,8 @@ using Indices = nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::
 using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
 template <class T>
 using Pair = std::pair<T, T>;
+/// A matrix without gaps: its address, rows and columns, and whether it is row-major.
+using Dense = std::tuple<Address, Index, Index, bool>;
 
 /// Another library's array, taken through DLPack. Its memory stays while this lives.
 struct Borrowed {
@@ -33,6 +36,23 @@ std::string file_name(const nb::bytes& name) { return {name.c_str(), name.size()
 
 std::optional<Type> optional_type(std::optional<Word> dtype) {
   return dtype ? std::optional(types.parse(*dtype)) : std::nullopt;
+}
+
+/// All on the first worker. A vector is read as one long line.
+Matrix wrap_dense(const Context& context, Type type, const Dense& dense) {
+  const auto [address, rows, cols, by_rows] = dense;
+  const Order order = cols > 1 && (by_rows || rows == 1) ? Order::row_major : Order::column_major;
+  return Matrix::wrap(context, rows, cols, type, {.grid_rows = 1, .grid_cols = 1, .order = order},
+                      {{.data = pointer(address)}});
+}
+
+/// result = a * b, which is row-major.
+void gemm_dense(const Context& context, Word dtype, const Dense& a, const Dense& b, Address result,
+                const GemmOptions& options) {
+  const Type type = types.parse(dtype);
+  const Matrix left = wrap_dense(context, type, a);
+  const Matrix right = wrap_dense(context, type, b);
+  gemm(1, left, right, 0, wrap_dense(context, type, {result, left.rows(), right.cols(), true}), options);
 }
 
 void bind_mpi(nb::module_& module) {
@@ -160,6 +180,7 @@ void bind_products(nb::module_& module) {
     for (const Outcome& outcome : outcomes) list.append(to_python(outcome));
     return list;
   });
+  module.def("gemm_dense", &gemm_dense, ReleaseGil());
   module.def("gemm_async", &gemm_async, ReleaseGil());
   module.def("verify", [](Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
                           const Matrix& c, Word math, std::optional<double> tolerance) {

@@ -168,10 +168,11 @@ def test_copies_no_array_that_it_can_read_in_place(order):
     np.testing.assert_array_equal(out, a @ a.T)
 
 
-def test_other_threads_run_during_a_product():
+@pytest.mark.parametrize(("alpha", "call"), [(1, "_core.gemm_dense("), (2, "_core.gemm(")])
+def test_other_threads_run_during_a_product(alpha, call):
     a = np.ones((1000, 1000))
     gridgemm.matmul(a, a)
-    thread = threading.Thread(target=lambda: gridgemm.matmul(a, a))
+    thread = threading.Thread(target=lambda: gridgemm.matmul(a, a, alpha=alpha))
     lines = set()
     interval = sys.getswitchinterval()
     sys.setswitchinterval(100)  # so the thread is seen only where it lets go of the GIL itself
@@ -183,10 +184,96 @@ def test_other_threads_run_during_a_product():
     finally:
         sys.setswitchinterval(interval)
         thread.join()
-    assert any("_core.gemm(" in line for line in lines)
+    assert any(call in line for line in lines)
 
 
 SQUARE = np.ones((3, 3))
+
+
+@pytest.fixture
+def short_calls(monkeypatch):
+    """The extension's calls on the short route."""
+    calls, gemm_dense = [], gridgemm._core.gemm_dense
+
+    def recorded(*arguments):
+        calls.append(arguments[1:4])
+        gemm_dense(*arguments)
+
+    monkeypatch.setattr(gridgemm._core, "gemm_dense", recorded)
+    return calls
+
+
+def by_the_general_route(a, b, **options):
+    """A group never takes the short one."""
+    return gridgemm.matmul([a], [b], **options)[0]
+
+
+def inexact(*shape, dtype="float64", seed=0):
+    """Values whose products show the order of summation."""
+    return integers(*shape, dtype=dtype, seed=seed) / 7
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+def test_both_routes_give_the_same_bits(xp, short_calls, dtype, orders):
+    shapes = (37, 50, 23), (1, 50, 23), (37, 50, 1), (37, 1, 23), (1, 50, 1), (1, 1, 1)
+    for m, k, n in shapes:
+        a = xp(inexact(m, k, dtype=dtype).copy(orders[0]))
+        b = xp(inexact(k, n, dtype=dtype, seed=1).copy(orders[1]))
+        result = gridgemm.matmul(a, b)
+        xp.expect(result, xp.host(by_the_general_route(a, b)))
+        assert xp.host(result).flags.c_contiguous
+    assert len(short_calls) == len(shapes)
+
+
+@pytest.mark.parametrize("options", [{"math": "reproducible"}, {"tolerance": 1e-16}, {"check": False}])
+def test_both_routes_take_the_same_options(xp, short_calls, options):
+    a, b = xp(inexact(30, 300)), xp(inexact(300, 20))
+    xp.expect(gridgemm.matmul(a, b, **options), xp.host(by_the_general_route(a, b, **options)))
+    assert len(short_calls) == 1
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+@pytest.mark.parametrize("shape", [(37, 301), (301, 299)])
+def test_both_routes_make_a_gram_matrix_exactly_symmetric(xp, short_calls, dtype, shape):
+    a = xp(inexact(*shape, dtype=dtype))
+    for x, y in (a, a.T), (a.T, a):
+        result = gridgemm.matmul(x, y)
+        xp.expect(result, xp.host(result).T)
+        xp.expect(result, xp.host(by_the_general_route(x, y)))
+    assert len(short_calls) == 2
+
+
+def test_the_short_route_leaves_other_calls_alone(xp, short_calls):
+    a = integers(6, 6)
+    x = xp(a)
+    for left, options, wanted in [
+        (x, {"alpha": 2}, 2 * a @ a),
+        (x, {"op_a": "t"}, a.T @ a),
+        (x, {"op_b": "t"}, a @ a.T),
+        (x, {"out": xp(a)}, a @ a),
+        (x, {"c": x, "beta": 1}, a @ a + a),
+        (x, {"inner": x[0]}, a * a[0] @ a),
+        (x, {"rows": a[0] > 0}, a[a[0] > 0] @ a),
+        (x, {"reduce": "sum"}, (a @ a).sum(axis=0)),
+        (x[::2], {}, a[::2] @ a),
+        (x[:0], {}, a[:0] @ a),
+        (x[0], {}, a[0] @ a),
+        (x[None], {}, a[None] @ a),
+        (xp(a.astype("float32")), {}, a @ a),
+    ]:
+        xp.expect(gridgemm.matmul(left, x, **options), wanted)
+    assert not short_calls
+
+
+@pytest.mark.parametrize("options", [{"math": "quick"}, {"math": "tf32"}, {"tolerance": 0}, {"math": 1}])
+def test_both_routes_raise_the_same_errors(xp, options):
+    a = xp(SQUARE)
+    with pytest.raises((gridgemm.BadInputError, TypeError)) as general:
+        gridgemm.matmul(a, a, out=xp(SQUARE), **options)
+    with pytest.raises(general.type) as short:
+        gridgemm.matmul(a, a, **options)
+    assert str(short.value) == str(general.value)
 
 
 @pytest.mark.parametrize(
@@ -301,7 +388,7 @@ def test_a_context_that_is_in_use_makes_do_with_what_cupy_leaves():
     np.testing.assert_allclose((c @ probe).get(), expected, rtol=0, atol=1e-7)
 
 
-@pytest.mark.parametrize("dtype", ["float64", "int32"])
+@pytest.mark.parametrize("dtype", ["float64", "int32"])  # the short route, and the general one
 def test_follows_the_current_stream(device_xp, dtype):
     a = integers(256, 256, dtype=dtype)
     ready, late = device_xp(a), device_xp(np.zeros_like(a))

@@ -107,6 +107,21 @@ def lend(library: Library, array: Any, dtype: np.dtype[Any]) -> Loan | None:
     return Loan(memory, memory.address(), size, ld)
 
 
+def as_dense(library: Library, array: Any, itemsize: int) -> tuple[int, int, int, bool] | None:
+    """A matrix's address, rows and columns, and whether it is in order C. It is much quicker than `lend`.
+
+    None unless it is contiguous, has elements, and can be used where it is. The caller keeps it alive.
+    """
+    if library.is_negated(array) or library.is_conjugated(array):
+        return None
+    (rows, cols), (down, across) = array.shape, library.strides(array)
+    by_rows = across == itemsize and down == cols * itemsize
+    if not (rows and cols and (by_rows or (down == itemsize and across == rows * itemsize))):
+        return None
+    address = library.address(array)
+    return None if address % itemsize else (address, rows, cols, by_rows)
+
+
 def lend_new(library: Library, shape: Sequence[int], dtype: np.dtype[Any]) -> tuple[Any, Loan]:
     """A new array, with undefined values."""
     array = library.empty(shape, dtype)

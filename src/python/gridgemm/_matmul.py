@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gridgemm import _core, _mpi
-from gridgemm._arrays import common_type
+from gridgemm._arrays import TYPE_NAMES, as_dense, common_type
 from gridgemm._batches import Product, multiply
 from gridgemm._context import Context
 from gridgemm._errors import BadInputError
@@ -41,6 +41,8 @@ _contexts_lock = threading.Lock()
 
 
 def _context_for(gpu: int | None) -> Context:
+    if known := _contexts.get(gpu):
+        return known
     with _contexts_lock:
         if gpu not in _contexts:
             _contexts[gpu] = _OwnContext(gpu)
@@ -84,7 +86,14 @@ def matmul(
     what is on the current stream. It is complete on return, and one that fails the check raises CheckError.
     Under mpirun each rank multiplies its own arrays.
     """
-    call = _Call(complex(alpha), complex(beta), {"a": op_a, "b": op_b}, reduction_name(reduce))
+    alpha, beta = complex(alpha), complex(beta)
+    no_extras = out is None and c is None and inner is None and rows is None and reduce is None
+    if no_extras and alpha == 1 and beta == 0 and op_a == "n" and op_b == "n":
+        result = _short_route(a, b, math, tolerance, check)
+        if result is not None:
+            return result
+
+    call = _Call(alpha, beta, {"a": op_a, "b": op_b}, reduction_name(reduce))
     group = Group({"a": a, "b": b, "c": c, "inner": inner, "rows": rows, "out": out}, _is_array)
     group.require_own("out")
     members = group.each(call.prepare)
@@ -101,6 +110,32 @@ def matmul(
     return group.answer(
         [(new if new.ndim else new[()]) if given is None else given for _, new, given in members]
     )
+
+
+def _short_route(a: Any, b: Any, math: Math, tolerance: float | None, check: bool) -> Any:
+    """a @ b for contiguous matrices of one library and type, and None for all else, including misfits.
+
+    The general route takes longer to prepare a small product than a GPU does to compute it.
+    """
+    library = library_of(a)
+    if library_of(b) is not library or not (library.owns(a) and library.owns(b)):
+        return None
+    a, b = library.adopt(a), library.adopt(b)
+    if a.ndim != 2 or b.ndim != 2 or a.dtype != b.dtype:
+        return None
+    dtype = library.dtype(a)
+    if not (name := TYPE_NAMES.get(dtype)):
+        return None
+    x, y = as_dense(library, a, dtype.itemsize), as_dense(library, b, dtype.itemsize)
+    if x is None or y is None or x[2] != y[1]:
+        return None
+    with library.on_device():
+        result = library.empty((x[1], y[2]), dtype)
+        options = _core.GemmOptions(math, tolerance, bool(check), library.streams())
+        context = _context_for(library.gpu)
+        with context._use():
+            _core.gemm_dense(context._handle, name, x, y, library.address(result), options)
+    return result
 
 
 def _is_array(value: object) -> bool:
