@@ -8,7 +8,7 @@
 namespace gridgemm::detail::kernels {
 namespace {
 
-constexpr int warps = 8;
+constexpr int warps = fused_threads / 32;
 constexpr int height = 64;
 constexpr int pitch = height + 4;  // so that four neighbouring k lie in different banks
 constexpr unsigned whole_warp = ~0U;
@@ -56,7 +56,7 @@ __global__ void compact(const __grid_constant__ FusedSquares work) {
     if (threadIdx.x == 0) *unit.steps = int(ceil_div(kept = count, 4));
     const Index j = unit.first + threadIdx.x;
     const Index column = unit.page * work.b.cols + j;
-    if (j < work.b.cols) work.probe[column] = probe_weight(column, 0).value.re;
+    if (j < work.b.cols) work.probe[column] = probe_entry(column);
   }
   __syncthreads();
   for (int at = threadIdx.x; at < (round_up(kept, 4) + 4) * fused_width; at += blockDim.x) {
@@ -89,7 +89,7 @@ __device__ void multiply_add(double (&c)[4], double2 a, double b) {
 
 /// A lane's rows are the pairs from 16 y + 2 g on, for four y, and its columns those from 8 x + 2 t on.
 __device__ void run_unit(const FusedSquares& work, const Unit& unit, const double* tile, bool first_tile,
-                         double2 (&probed)[4]) {
+                         double2 (&probed)[4], double& energy) {
   const int lane = threadIdx.x % 32;
   const double2* rows = reinterpret_cast<const double2*>(tile) + lane / 4;
   double sums[4][4][4];
@@ -130,7 +130,9 @@ __device__ void run_unit(const FusedSquares& work, const Unit& unit, const doubl
       const double upper = sums[y][at / 2][at % 2];
       const double lower = sums[y][at / 2][at % 2 + 2];
       squares = fma(lower, lower, fma(upper, upper, squares));
-      probed[y] = {fma(upper, weight, probed[y].x), fma(lower, weight, probed[y].y)};
+      const double2 terms{upper * weight, lower * weight};
+      probed[y] = {probed[y].x + terms.x, probed[y].y + terms.y};
+      energy += fma(terms.y, terms.y, terms.x * terms.x);
     }
     for (int apart = 4; apart < 32; apart *= 2) squares += __shfl_xor_sync(whole_warp, squares, apart);
     if (lane >= 4 || j >= work.b.cols) continue;
@@ -148,6 +150,7 @@ __global__ __launch_bounds__(32 * warps, 1) void sum_squares(const __grid_consta
   double* by_warp = tile + (k + 2) * pitch;
   const int warp = threadIdx.x / 32;
   const int row = threadIdx.x / 4;
+  double energy = 0;
   for (Index first = Index{blockIdx.x} * height; first < work.a.rows; first += Index{gridDim.x} * height) {
     const bool real = first + row < work.a.rows;
     const double* source =
@@ -167,7 +170,7 @@ __global__ __launch_bounds__(32 * warps, 1) void sum_squares(const __grid_consta
 
     double2 probed[4] = {};
     for (Index number = warp; number < units; number += warps)
-      run_unit(work, Unit(work, number), tile, first < Index{gridDim.x} * height, probed);
+      run_unit(work, Unit(work, number), tile, first < Index{gridDim.x} * height, probed, energy);
 #pragma unroll
     for (int y = 0; y < 4; ++y) {
       for (int apart = 1; apart < 4; apart *= 2) {
@@ -184,6 +187,7 @@ __global__ __launch_bounds__(32 * warps, 1) void sum_squares(const __grid_consta
       work.probed[first + threadIdx.x] = sum;
     }
   }
+  work.energies[blockIdx.x * fused_threads + threadIdx.x] = energy;
 }
 
 }  // namespace

@@ -18,10 +18,13 @@ void fill_random(cudaStream_t stream, const View& to, const Runs& rows, const Ru
                  Draw draw);
 void scan_rows(cudaStream_t stream, const View& matrix, const RowScan& scan);
 
-/// For screen(), in device memory and for one stream. They are zero between launches.
-struct ScreenCounters {
+struct CheckSteps;
+
+/// For check(), in device memory and for one stream. They are zero between launches.
+struct CheckCounters {
   int started = 0;
   int finished = 0;
 };
+void check(cudaStream_t stream, const CheckSteps& steps, CheckCounters* counters, int multiprocessors);
 
 }  // namespace gridgemm::detail::kernels

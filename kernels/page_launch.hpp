@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/launch.hpp"
-#include "kernels/page_audit.hpp"
+#include "kernels/totals.hpp"
 
 // The CUDA kernels behind PageKernels. The caller checks cudaGetLastError.
 
@@ -9,9 +9,6 @@ namespace gridgemm::detail::kernels {
 
 void run(cudaStream_t stream, const Gathering& work);
 void run(cudaStream_t stream, const Totalling& work);
-void audit(cudaStream_t stream, const Gathering& work, Index* fault);
-void audit(cudaStream_t stream, const Totalling& work, Index* fault);
-void screen(cudaStream_t stream, const PagedScreen& screen, ScreenCounters* counters);
 
 /// With that much shared memory for a block.
 Index longest_fused_k(Index shared_bytes);

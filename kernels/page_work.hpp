@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cfloat>
+
 #include "kernels/pages.hpp"
 
 // What a batch does to its pages besides multiplying them, entry by entry.
@@ -18,19 +20,9 @@ struct Gathering {
   Wide beta{1, 0};
   bool mirrors = false;  ///< `from` is `to` turned, and what is above the diagonal stays; if conjugated, that
                          ///< is made real
-  Index* irregular = nullptr;  ///< pinned; set to 1 if an entry of `to` is NaN or infinite
+  Index* nonfinite = nullptr;     ///< pinned; set to 1 if an entry of `to` is NaN or infinite
+  Index* out_of_range = nullptr;  ///< likewise, if scaling one made it overflow or underflow
 };
-
-/// to(page, 0, j) = the sum of from(page, i, j) over i, or of its squared magnitudes, in double precision.
-struct Totalling {
-  Pages to;  ///< of total_type()
-  Pages from;
-  bool squares = false;
-  std::byte* workspace = nullptr;  ///< the more of it, up to 1 MiB, the better a GPU is filled
-  Index workspace_bytes = 0;
-};
-
-constexpr Type total_type(Type type, bool squares) { return make_type(is_complex(type) && !squares, true); }
 
 /// An entry that is an E, or the like in double precision.
 template <class E>
@@ -43,14 +35,23 @@ GRIDGEMM_SHARED E narrowed(const Pages& pages, Index page, Index i, Index j) {
   return E::of(Real(wide.re()), Real(wide.im())).conjugated_if(pages.conjugate);
 }
 
+/// Whether it is finite, and has all its digits.
+template <class E>
+GRIDGEMM_SHARED bool in_range(const E& entry) {
+  constexpr bool wide = sizeof(typename E::Real) == 8;
+  const double size = Wide{entry.re(), entry.im()}.magnitude();
+  return size >= (wide ? DBL_MIN : FLT_MIN) && size <= (wide ? DBL_MAX : FLT_MAX);
+}
+
 template <class E>
 GRIDGEMM_SHARED void gather_entry(const Gathering& g, Index page, Index i, Index j) {
   if (g.mirrors && i < j) return;
   const E weight = g.weights.data == nullptr ? E::of(1, 0) : narrowed<E>(g.weights, page, i, j);
   E value{};
   if (g.from.data != nullptr && (weight.re() != 0 || weight.im() != 0)) {
-    value = narrowed<E>(g.from, page, i, j);
-    value = scaled(g.alpha, g.scales ? scaled({weight.re(), weight.im()}, value) : value);
+    const E given = narrowed<E>(g.from, page, i, j);
+    value = scaled(g.alpha, g.scales ? scaled({weight.re(), weight.im()}, given) : given);
+    if (g.out_of_range != nullptr && in_range(given) && !in_range(value)) *g.out_of_range = 1;
   }
   if (g.added.data != nullptr) {
     const E old = scaled(g.beta, narrowed<E>(g.added, page, i, j));
@@ -58,29 +59,8 @@ GRIDGEMM_SHARED void gather_entry(const Gathering& g, Index page, Index i, Index
   }
   if (g.mirrors && g.from.conjugate && i == j) value = E::of(value.re(), 0);
   reinterpret_cast<E*>(g.to.data)[g.to.offset(page, i, j)] = value;
-  if (g.irregular != nullptr && value.re() * 0 + value.im() * 0 != 0) *g.irregular = 1;
+  if (g.nonfinite != nullptr && value.re() * 0 + value.im() * 0 != 0) *g.nonfinite = 1;
 }
-
-/// A column's running total.
-struct Tally {
-  Wide sum;
-
-  template <class E>
-  GRIDGEMM_SHARED void add(const E& entry, bool squares) {
-    const double re = entry.re();
-    const double im = entry.im();
-    sum.re += !squares ? re : E::is_complex ? re * re + im * im : re * re;
-    if (E::is_complex && !squares) sum.im += im;
-  }
-
-  GRIDGEMM_SHARED void merge(const Tally& other) { sum = {sum.re + other.sum.re, sum.im + other.sum.im}; }
-
-  GRIDGEMM_SHARED void put(const Pages& to, Index page, Index i, Index j) const {
-    auto* parts = reinterpret_cast<double*>(to.data + to.offset(page, i, j) * size_of(to.type));
-    parts[0] = sum.re;
-    if (is_complex(to.type)) parts[1] = sum.im;
-  }
-};
 
 /// totals(block, page * n + j) add up to the sum over i of (alpha * a * diag(weights) * b + beta * c)(page,
 /// i, j) squared, in f64. `a` and `c` are single pages, and `c` one column. No entry of that product is
@@ -93,14 +73,17 @@ struct FusedSquares {
   Index pages = 1;
   double alpha = 1;
   double beta = 0;
-  double* totals = nullptr;        ///< of fused_blocks rows
-  double* probe = nullptr;         ///< gets probe_weight(page * n + j, 0)
-  double* probed = nullptr;        ///< gets each row of the product, over all pages, times that
+  double* totals = nullptr;  ///< of fused_blocks rows
+  double* probe = nullptr;   ///< gets probe_entry(page * n + j)
+  double* probed = nullptr;  ///< gets each row of the product, over all pages, times that
+  double* energies =
+      nullptr;  ///< fused_threads for each row of totals; they add up the squares of those terms
   std::byte* workspace = nullptr;  ///< of fused_bytes()
 };
 
 inline constexpr Index fused_blocks = 256;  ///< at most
-inline constexpr Index fused_width = 32;    ///< columns that a warp takes
+inline constexpr Index fused_threads = 256;
+inline constexpr Index fused_width = 32;  ///< columns that a warp takes
 
 constexpr Index fused_bytes(Index pages, Index n, Index k) {
   return pages * ceil_div(n, fused_width) * (round_up(k, 4) + 4) * (fused_width + 1) * Index(sizeof(double));

@@ -59,6 +59,17 @@ struct Pages {
     return one;
   }
 
+  /// Those rows and columns, each a range.
+  [[nodiscard]] constexpr Pages sub(const Runs& some_rows, const Runs& some_cols) const {
+    Pages part = *this;
+    part.data +=
+        ((row_list == nullptr ? some_rows.start * row_step : 0) + some_cols.start * col_step) * size_of(type);
+    if (row_list != nullptr) part.row_list += some_rows.start;
+    part.rows = some_rows.count;
+    part.cols = some_cols.count;
+    return part;
+  }
+
   /// Not after pick().
   [[nodiscard]] constexpr Pages transposed() const {
     return {data, type, count, cols, rows, page_step, col_step, row_step, conjugate};

@@ -10,15 +10,6 @@ constexpr int lanes = 32;
 
 // Each Result's merge(), done atomically.
 
-__device__ void merge_into(RowSum& total, const RowSum& part) {
-  atomicAdd(&total.value.re, part.value.re);
-  if (part.value.im != 0) atomicAdd(&total.value.im, part.value.im);
-  atomicAdd(&total.size, part.size);
-  // Doubles that are not negative sort as their bits do.
-  atomicMax(reinterpret_cast<long long*>(&total.largest), __double_as_longlong(part.largest));
-  if (part.irregular != 0) atomicAdd(&total.irregular, part.irregular);
-}
-
 __device__ void merge_into(RowStatistics& total, const RowStatistics& part) {
   atomicMax(&total.biased_top, part.biased_top);
   atomicMax(&total.negated_bottom, part.negated_bottom);
@@ -58,42 +49,28 @@ __global__ void scan_across(View matrix, ScanFor<Result> scan, Tiling tiling) {
   });
 }
 
-/// Row-major: a warp for each row, or for a few that share each load of a column's input.
-template <class Result>
-constexpr int rows_per_warp = Result::has_row_input ? 1 : 4;
-
+/// Row-major: a warp for each row.
 template <class E, class Result>
 __global__ void scan_along(View matrix, ScanFor<Result> scan, Tiling tiling) {
-  constexpr int height = rows_per_warp<Result>;
-  constexpr int batch = 8 / height;
+  constexpr int batch = 8;
   tiling.for_each([&](Index row, Index col) {
-    row += threadIdx.x / lanes * height;
+    row += threadIdx.x / lanes;
+    if (row >= matrix.rows.count) return;
     const E* first = reinterpret_cast<const E*>(matrix.origin()) + row * matrix.ld + col;
-    const Index rows = matrix.rows.count - row;
     const int count = int(min(tiling.width, matrix.cols.count - col));
-    if (rows <= 0) return;
-    Result results[height] = {scan.start(row)};
+    Result result = scan.start(row);
     for (int j = threadIdx.x % lanes; j < count; j += batch * lanes) {
-      E values[batch][height];
+      E values[batch];
 #pragma unroll
-      for (int b = 0; b < batch; ++b) {
-#pragma unroll
-        for (int r = 0; r < height; ++r)
-          values[b][r] = r < rows && j + b * lanes < count ? first[r * matrix.ld + j + b * lanes] : E{};
-      }
+      for (int b = 0; b < batch; ++b) values[b] = j + b * lanes < count ? first[j + b * lanes] : E{};
 #pragma unroll
       for (int b = 0; b < batch; ++b) {
         if (j + b * lanes >= count) break;
-        const auto input = scan.input(col + j + b * lanes);
-#pragma unroll
-        for (int r = 0; r < height; ++r) results[r].add(values[b][r].conjugated_if(matrix.conjugate), input);
+        result.add(values[b].conjugated_if(matrix.conjugate), scan.input(col + j + b * lanes));
       }
     }
-#pragma unroll
-    for (int r = 0; r < height; ++r) {
-      merge_over_warp(results[r]);
-      if (threadIdx.x % lanes == 0 && r < rows) merge_into(scan.results[row + r], results[r]);
-    }
+    merge_over_lanes(result);
+    if (threadIdx.x % lanes == 0) merge_into(scan.results[row], result);
   });
 }
 
@@ -106,8 +83,7 @@ void launch(cudaStream_t stream, const View& matrix, const ScanFor<Result>& scan
                           matrix.rows.count >= 8192 ? 256 : 128);
       scan_across<E><<<tiling.blocks(), threads, 0, stream>>>(matrix, scan, tiling);
     } else {
-      const Tiling tiling(matrix.rows.count, matrix.cols.count, threads / lanes * rows_per_warp<Result>,
-                          8192 / rows_per_warp<Result>);
+      const Tiling tiling(matrix.rows.count, matrix.cols.count, threads / lanes, 8192);
       scan_along<E><<<tiling.blocks(), threads, 0, stream>>>(matrix, scan, tiling);
     }
   });

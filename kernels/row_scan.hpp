@@ -4,7 +4,6 @@
 
 #include "kernels/residue/statistics.hpp"
 #include "kernels/row_hash.hpp"
-#include "kernels/row_sums.hpp"
 
 namespace gridgemm::detail::kernels {
 
@@ -30,6 +29,6 @@ struct ScanFor {
   }
 };
 
-using RowScan = std::variant<ScanFor<RowSum>, ScanFor<RowStatistics>, ScanFor<RowHash>>;
+using RowScan = std::variant<ScanFor<RowStatistics>, ScanFor<RowHash>>;
 
 }  // namespace gridgemm::detail::kernels

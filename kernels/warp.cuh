@@ -6,10 +6,11 @@
 
 namespace gridgemm::detail::kernels {
 
-/// Leaves in a warp's first lane what `merge` makes of the values of all its lanes.
+/// Leaves in the first of `lanes` lanes, which are `apart`, what `merge` makes of their values. The whole
+/// warp calls it.
 template <class T>
-__device__ void merge_over_warp(T& value) {
-  for (int distance = 16; distance > 0; distance /= 2) {
+__device__ void merge_over_lanes(T& value, int lanes = 32, int apart = 1) {
+  for (int distance = lanes / 2 * apart; distance >= apart; distance /= 2) {
     auto words = same_bits<std::array<u32, sizeof(T) / 4>>(value);
 #pragma unroll
     for (u32& word : words) word = __shfl_down_sync(~0U, word, distance);

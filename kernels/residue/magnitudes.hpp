@@ -49,7 +49,7 @@ GRIDGEMM_SHARED u32 fewest_terms(const Line& a, const Line& b, u32 k) {
 GRIDGEMM_SHARED int limit_needed(const Line& a, const Line& b, const EntryRules& rules, u32 terms, int size) {
   const int exact = std::max(a.exact, b.exact);
   if (terms < 2) return exact;
-  const int roundings = rough_log_below(float(terms - 1));
+  const int roundings = rough_log_below(float(std::min(terms, rules.depth) - 1));
   const int most_terms = rough_log_above(float(std::min(a.nonzeros, b.nonzeros)));
   // Sums of integers, or of other multiples of one unit, that stay this small are exact in floating point.
   if (size <= rules.precision + a.last_bit + b.last_bit + most_terms / 2) return exact;

@@ -60,6 +60,7 @@ struct EntryRules {
   u32 k = 0;
   int precision = 0;  ///< the logarithm of 1 / u
   bool complex = false;
+  u32 depth = ~0U;  ///< the most roundings that an entry is allowed, however many terms it has
   /// Unless this is unbounded, no moduli serve lines that are not finite, or whose sizes add up to more.
   int ceiling = unbounded;
 };

@@ -106,7 +106,7 @@ __global__ void assess_entries(const __grid_constant__ AssessCall call, Tiling t
           if (at + b < end) needs.add(row, cols[at + b], call.rules, magnitudes[b], terms[b]);
         }
       }
-      if (together) merge_over_warp(needs);
+      if (together) merge_over_lanes(needs);
       if (together && threadIdx.x % 32 != 0) continue;
       BlockNeeds& total = call.blocks(row.block, cols[j].block);
       atomic_add(total.small_spreads, needs.small_spreads);

@@ -2,11 +2,11 @@
 
 #include "api/gram.hpp"
 #include "api/tally.hpp"
-#include "batch/inspector.hpp"
 #include "batch/run.hpp"
 #include "core/error.hpp"
 #include "engine/aliasing.hpp"
 #include "engine/mirror.hpp"
+#include "verify/freivalds.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -74,11 +74,9 @@ Outcome describe(const PlannedBatch& largest, const Choices& choices) {
 std::vector<PlannedBatch> plan(Context& context, std::span<const Batch> batches,
                                std::vector<Sharing> sharings, Tiling::Terms terms) {
   Team& team = context.team();
-  terms.most_pages = Inspector::most_pages(team.chunk());
   std::vector<Tiling> tilings;
   const auto tile = [&] {
-    terms.memory =
-        spare_memory(context) - device_chunks * team.chunk() - Inspector::device_bytes(team.chunk());
+    terms.memory = spare_memory(context) - device_chunks * team.chunk();
     tilings.clear();
     Index most = 0;
     for (const Batch& batch : batches) {
@@ -100,12 +98,6 @@ std::vector<PlannedBatch> plan(Context& context, std::span<const Batch> batches,
   if (team.scratch_bytes() > terms.memory) team.release();
   team.reserve(chunk, scratch);
   return planned;
-}
-
-/// An inspector takes its memory in mid-run, when the other ranks could not hear of a lack of it.
-void require_room_to_judge(Team& team) {
-  team.comm().agree(
-      [&] { team.host_ledger().charge(std::ssize(team.workers()) * Inspector::host_bytes(team.chunk())); });
 }
 
 /// The copies may need the tiles' memory. Results have changed by now, so nothing here is bad input.
@@ -144,18 +136,22 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
     if (operand.layout.largest_share() * size_of(type) > spare / 2) operand.residence = Residence::host;
     return Matrix::allocate(team, operand, type);
   };
-  const auto copy = [&](const Matrix& from, const Matrix& to) { MemoryProducts(context).copy(from, to); };
+  const auto copy = [&](const Matrix& from, const Matrix& to) {
+    MemoryProducts(context).move(from, to, options.check);
+  };
   std::vector<StandIns> stand_ins;
   for (Sharing& sharing : sharings)
-    stand_ins.emplace_back(sharing, batches[stand_ins.size()].reduce, allocate, copy);
+    stand_ins.emplace_back(sharing, batches[stand_ins.size()].reduce, options.given, allocate, copy);
 
   // The fused kernel needs a few MiB, which a tight cap may not leave.
-  const bool fused = batches.size() == 1 && can_fuse(team, batches[0]) &&
+  const bool fused = batches.size() == 1 && !options.given && can_fuse(team, batches[0]) &&
                      spare_memory(context) - device_chunks * team.chunk() > 2 * MiB;
-  Tiling::Terms terms{options.check || options.given, options.given, fused};
-  auto planned = plan(context, batches, fused ? sharings : std::move(sharings), terms);
-  if (terms.check && std::ranges::any_of(planned, [](const PlannedBatch& x) { return x.tiling.multiplies; }))
-    require_room_to_judge(team);
+  Index k = 0;
+  for (const Batch& batch : batches) k = std::max(k, batch.a.cols);
+  const Slack slack = options.given ? slack_of(options.choices, batches[0].type(), k) : Slack{};
+  Tiling::Terms terms{options.check || options.given, options.given ? std::optional(slack) : std::nullopt,
+                      fused};
+  auto planned = plan(context, batches, sharings, terms);
 
   Outcome outcome =
       describe(*std::ranges::max_element(planned, {}, [](const PlannedBatch& x) { return effort(*x.batch); }),
@@ -163,30 +159,35 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
   for (const Batch& batch : batches) outcome.pages += batch.pages();
   for (const StandIns& copies : stand_ins) outcome.bytes_received += copies.bytes();
   if (batches.size() > 1) outcome.grid.rows = team.size();
-  outcome.memory.planned = team.scratch_bytes() + device_chunks * team.chunk() +
-                           Inspector::device_bytes(team.chunk()) + outcome.bytes_received;
+  outcome.memory.planned = team.scratch_bytes() + device_chunks * team.chunk() + outcome.bytes_received;
   if (options.planned) options.planned(outcome);
 
-  Index k = 0;
-  for (const Batch& batch : batches) k = std::max(k, batch.a.cols);
-  const Tolerance tolerance(outcome.type, k,
-                            options.given ? slack_of(options.choices, outcome.type, k) : Slack{});
-  BatchFindings findings = run_pieces(team, planned, tolerance, options.progress);
+  BatchFindings findings = run_pieces(team, planned, options.progress);
+  // Only reductions take short cuts, and they never overwrite an operand.
   if (findings.doubts) {
     terms.fused = false;
-    findings =
-        run_pieces(team, plan(context, batches, {planned[0].sharing}, terms), tolerance, options.progress);
+    terms.in_order = true;
+    findings = run_pieces(team, plan(context, batches, std::move(sharings), terms), options.progress);
   }
   const Index scratch = team.scratch_bytes();
   for (const StandIns& copies : stand_ins) give_back(team, copies);
+  std::vector<Batch> mirrored;
   for (const auto& [batch, sharing, tiling] : planned) {
     if (!batch->gram || tiling.mirrors || options.given) continue;
     team.reserve(team.chunk(), scratch);
     for (Index page = 0; page < batch->pages(); ++page)
       mirror(team, batch->result.page(page), Runs::range(0, batch->a.rows), *batch->gram, scratch);
+    mirrored.push_back(*batch);
+  }
+  if (terms.check && findings.verdict.ok && !mirrored.empty()) {
+    for (const Batch& batch : mirrored) {
+      if (const auto& store = batch.result.matrix.store()) store->flush();
+    }
+    if (mirrored.size() == batches.size()) findings.verdict = {};
+    keep_worse(findings.verdict, run_batches(context, mirrored, {.given = true}).verdict.value());
   }
 
-  findings.verdict.tolerance = tolerance.bound();
+  if (findings.verdict.tolerance == 0) findings.verdict.tolerance = Tolerance(outcome.type, k, slack).bound();
   if (terms.check) outcome.verdict = findings.verdict;
   for (const Worker& worker : team.workers())
     outcome.memory.peak = std::max(outcome.memory.peak, worker.ledger().peak());
@@ -217,7 +218,7 @@ Outcome multiply_batch(Context& context, MemoryProducts& products, Batch batch, 
 
   const bool in_place = context.comm().min(Index{adds_in_place(batch)}) == 1;
   const auto multiply = [&](const Product& product) {
-    if (!in_place) products.copy(product.old_c, product.c);
+    if (!in_place) products.move(product.old_c, product.c, check);
     const auto gram = batch.gram ? as_gram(context.comm(), product) : std::nullopt;
     return products.start(gram.value_or(product), choices, check, gram.has_value())();
   };

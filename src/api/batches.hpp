@@ -8,7 +8,7 @@ namespace gridgemm::detail {
 struct BatchOptions {
   Choices choices;  ///< the work is native whatever they say, and the outcome explains that
   bool check = true;
-  bool given = false;  ///< the results exist, and are only checked; not with a reduction
+  bool given = false;  ///< the results exist, and are only checked
   std::function<void(const Outcome&)> planned;
   Progress progress;
 };

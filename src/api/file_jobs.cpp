@@ -112,19 +112,22 @@ Outcome publish(const Context& context, const FileProduct& job, const FileInputs
   if (!passed(outcome)) return outcome;
   const auto [rows, cols, layers] = outcome.grid;
   std::ranges::copy(inputs.names(), std::back_inserter(attributes));
-  attributes.insert(attributes.end(), {{"op_a", std::string(name(job.op_a))},
-                                       {"op_b", std::string(name(job.op_b))},
-                                       {"alpha", to_string(job.alpha)},
-                                       {"beta", to_string(job.beta)},
-                                       {"math", outcome.math},
-                                       {"grid", fmt::format("{}x{}x{}", rows, cols, layers)},
-                                       {"verified", outcome.verdict ? "true" : "false"}});
+  attributes.insert(attributes.end(),
+                    {{"op_a", std::string(name(job.op_a))},
+                     {"op_b", std::string(name(job.op_b))},
+                     {"alpha", to_string(job.alpha)},
+                     {"beta", to_string(job.beta)},
+                     {"math", outcome.math},
+                     {"grid", fmt::format("{}x{}x{}", rows, cols, layers)},
+                     {"verified", outcome.verdict && outcome.verdict->verified() ? "true" : "false"}});
   if (job.reduce != Reduction::none) attributes.emplace_back("reduce", name(job.reduce));
   if (outcome.moduli > 0) attributes.emplace_back("moduli", std::to_string(outcome.moduli));
   if (job.choices.tolerance) attributes.emplace_back("tolerance", fmt::format("{}", *job.choices.tolerance));
   if (outcome.fallback_fraction > 0)
     attributes.emplace_back("fallback_fraction", fmt::format("{}", outcome.fallback_fraction));
   if (outcome.verdict) attributes.emplace_back("residual", fmt::format("{}", outcome.verdict->residual));
+  if (outcome.verdict && outcome.verdict->unchecked_rows > 0)
+    attributes.emplace_back("unchecked_rows", std::to_string(outcome.verdict->unchecked_rows));
   if (observer.progress) observer.progress(Phase::write, 1);
   outcome.seconds.write +=
       time_together(context.comm(), [&] { output.commit(provenance(context, attributes)); });
@@ -135,9 +138,12 @@ Outcome publish(const Context& context, const FileProduct& job, const FileInputs
 Outcome published_outcome(const Communicator& comm, const FileProduct& job, Outcome outcome) {
   outcome.resumed_fraction = 1;
   if (const std::string residual = output_attribute(comm, job.result, "residual"); !residual.empty()) {
-    const Slack slack = slack_of(job.choices, outcome.type, outcome.shape.k);
+    Slack slack = slack_of(job.choices, outcome.type, outcome.shape.k);
+    slack.depth = outcome.shape.k;
     outcome.verdict = {.residual = std::strtod(residual.c_str(), nullptr),
-                       .tolerance = Tolerance(outcome.type, outcome.shape.k, slack).bound()};
+                       .tolerance = Tolerance(outcome.type, outcome.shape.k, slack).bound(),
+                       .unchecked_rows = std::strtoll(
+                           output_attribute(comm, job.result, "unchecked_rows").c_str(), nullptr, 10)};
   }
   return outcome;
 }
@@ -230,12 +236,6 @@ Outcome multiply_files(Context& context, const FileProduct& job, const Observer&
 }
 
 Outcome verify_files(Context& context, const FileProduct& job, const Observer& observer) {
-  if (job.reduce != Reduction::none) {
-    throw Error(Status::bad_input,
-                "verify cannot take --reduce: checking a reduction costs as much as multiplying, so run "
-                "multiply again",
-                true);
-  }
   const FileInputs inputs(context, job, true);
   const Routes routes(context, inputs, [&](const Batch& batch) {
     const BatchRoute route = route_in(inputs, batch, context.team().size(), job.choices);

@@ -4,6 +4,7 @@
 #include "api/job.hpp"
 #include "api/phases.hpp"
 #include "engine/storage.hpp"
+#include "plan/triangle.hpp"
 #include "verify/check.hpp"
 
 namespace gridgemm::detail {
@@ -110,12 +111,16 @@ Outcome FileMultiplier::run(const Product& product, const Observer& observer, Re
   outcome.resumed_fraction = resumed;
 
   if (job_.check) {
-    held_.old_c = stored.old_c;
-    // An earlier run may have had tensor cores where this one has none.
+    Product claimed = held_;
+    claimed.old_c = stored.old_c;
+    // One operand of a Gram product may be a copy that came from other workers.
+    if (planned().gram && !held_.a.store())
+      claimed.b = held_.a.with(gram_op(held_.a.operand(), held_.b.operand()));
+    // An earlier run may have had another plan, or tensor cores where this one has none.
     const Slack slack =
         resumed > 0 ? slack_of(job_.choices, plan().type, plan().shape.k) : multiplier_.slack();
     outcome.seconds.verify = time_phase(comm, observer, Phase::verify, [&] {
-      outcome.verdict = check_product(team_, held_, slack, progress_of(observer, Phase::verify));
+      outcome.verdict = check_product(team_, claimed, slack, progress_of(observer, Phase::verify));
     });
   }
   if (passed(outcome) && !held_.c.store() && checkpoint == nullptr) {

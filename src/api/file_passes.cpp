@@ -33,12 +33,20 @@ void reserve_staging(Context& context, const Shape& shape, Type type) {
 }  // namespace
 
 Outcome check_stored(Context& context, Product product, const Choices& choices, const Observer& observer) {
+  // Where k is much the longest extent, each worker takes the same k of A and B, and so needs no other's.
+  const bool by_k = product.a.cols() / 64 > std::max(product.c.rows(), product.c.cols());
   for (Matrix* matrix : {&product.a, &product.b, &product.old_c, &product.c}) {
-    if (matrix->store())
-      *matrix = matrix->laid_out(bands(context, matrix->rows(), matrix->cols(), matrix->order(), choices));
+    if (!matrix->store()) continue;
+    const Order lines = by_k && matrix == &product.a   ? Order::column_major
+                        : by_k && matrix == &product.b ? Order::row_major
+                                                       : matrix->order();
+    *matrix = matrix->laid_out(bands(context, matrix->rows(), matrix->cols(), lines, choices));
   }
   Outcome outcome{.shape = {product.c.rows(), product.c.cols(), product.a.cols()}, .type = product.c.type()};
   reserve_staging(context, outcome.shape, outcome.type);
+  // With room for longer vectors, the check reads each operand fewer times.
+  context.team().reserve(context.team().chunk(),
+                         std::min(context.machine().memory / 2, 8 * context.team().chunk()));
   const Slack slack = slack_of(choices, outcome.type, outcome.shape.k);
   outcome.seconds.verify = time_phase(context.comm(), observer, Phase::verify, [&] {
     outcome.verdict = check_product(context.team(), product, slack, progress_of(observer, Phase::verify));

@@ -13,6 +13,7 @@
 #include "plan/borrowing.hpp"
 #include "plan/triangle.hpp"
 #include "verify/check.hpp"
+#include "verify/fingerprint.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -20,6 +21,16 @@ namespace {
 /// Whether `stored` is in a store that each worker can reach its part of, in that layout.
 bool streams_in(const Matrix& stored, const Distribution& layout) {
   return stored.store() && (stored.store()->whole() || same_placement(stored.layout(), layout));
+}
+
+/// Whether no element changes its worker between the two.
+bool stays(const Matrix& x, const Matrix& y) {
+  return same_placement(x.layout(), y.layout()) || streams_in(x, y.layout()) || streams_in(y, x.layout());
+}
+
+/// What the check reads of an operand: the caller's own matrix, unless that would only be uploaded again.
+const Matrix& to_check(const Matrix& given, const Matrix& placed) {
+  return given.residence() != Residence::device && stays(given, placed) ? placed : given;
 }
 
 Operand as_given(const Matrix& matrix) {
@@ -102,12 +113,24 @@ Completion MemoryProducts::start(const Product& given, const Choices& choices, b
   }
 
   multiplier.start(product);
-  product.old_c = before;
-  return [this, &team, &multiplier, product, c, check, in_place = plan.c.borrowed] {
+  std::shared_ptr<ProductCheck> test;
+  if (check) {
+    const Matrix& a = to_check(given.a, product.a);
+    const Matrix b =
+        gram ? a.with(gram_op(given.a.operand(), given.b.operand())) : to_check(given.b, product.b);
+    test = std::make_shared<ProductCheck>(team, Product{given.alpha, a, b, given.beta, before, product.c});
+  }
+  const bool resident = std::max({plan.a.residence, plan.b.residence, plan.c.residence}) == Residence::device;
+  const bool beside = check && resident && !gram && !multiplier.guarded();
+  // Between workers the check's vectors pass through the host, which must not wait before the caller does.
+  if (beside && team.size() == 1)
+    test->start_beside(multiplier.slack(), multiplier.outcome().predicted_seconds);
+  return [this, &team, &multiplier, product, c, test, beside, in_place = plan.c.borrowed] {
+    if (beside && team.size() > 1) test->start_beside(multiplier.slack(), 0);
     team.finish();
     Outcome outcome = measure(team, multiplier);
-    if (check) require_ok(outcome.verdict.emplace(check_product(team, product, multiplier.slack())));
-    if (!in_place) copy(product.c, c);
+    if (test) require_ok(outcome.verdict.emplace(test->verdict(multiplier.slack())));
+    if (!in_place) move(product.c, c, bool(test));
     return outcome;
   };
 }
@@ -152,6 +175,13 @@ void MemoryProducts::copy(const Matrix& from, const Matrix& to) {
   const Matrix target = reachable(to, false);
   redistribute(team, source, target);
   if (to.store()) write_matrix(team, target, to);
+}
+
+void MemoryProducts::move(const Matrix& from, const Matrix& to, bool check) {
+  copy(from, to);
+  if (!check || stays(from, to) || fingerprint(context_.team(), from) == fingerprint(context_.team(), to))
+    return;
+  require_ok({.ok = false, .fault = "a matrix changed on its way between workers"});
 }
 
 /// The matrix itself; or, if the devices cannot reach it, one like it that they can.

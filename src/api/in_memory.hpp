@@ -26,6 +26,10 @@ class MemoryProducts {
   /// to = from. Collective.
   void copy(const Matrix& from, const Matrix& to);
 
+  /// The same, for part of a product. Under `check`, a copy between workers is held to the original's
+  /// fingerprint, and Status::check_failed is thrown if it differs.
+  void move(const Matrix& from, const Matrix& to, bool check);
+
   /// Staging for work that has no plan. Collective.
   void reserve_staging();
 

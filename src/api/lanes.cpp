@@ -4,8 +4,7 @@
 #include "core/error.hpp"
 #include "engine/mirror.hpp"
 #include "plan/limits.hpp"
-#include "verify/check.hpp"
-#include "verify/screen.hpp"
+#include "verify/vectors.hpp"
 
 namespace gridgemm::detail {
 
@@ -30,7 +29,7 @@ Completion Lanes::start(const Product& product, bool gram, bool check, std::opti
   const View b = product.b.first_share();
   const View c = product.c.first_share();
   const Shape shape{c.rows.count, c.cols.count, a.cols.count};
-  const Index workspace = kernels::screen_bytes(shape.n, shape.k);
+  const Index workspace = round_up(std::min(check_bytes(shape, 1), largest_chunk), 256);
   const bool keeps_c = check && product.beta != 0.0;
   Lane& lane = idle_lane();
   if (check && !make_room(lane, workspace + (keeps_c ? c.bytes() : 0))) return {};
@@ -40,20 +39,46 @@ Completion Lanes::start(const Product& product, bool gram, bool check, std::opti
   const View old_c =
       keeps_c ? View::dense(lane.scratch.data() + workspace, c.type, shape.m, shape.n, c.order) : c;
   if (keeps_c) device.copy(Queue::compute, c, old_c);
-  device.gemm(product.alpha, a, b, product.beta, c);
+  const auto order = [&](Queue first, Queue then) {
+    lane.done->record(first);
+    lane.done->hold(then);
+  };
+  // A short product is over before a second queue would gain anything.
+  const bool beside = check && !device.is_host() && flops(shape, c.type) > 0x1p31;
+  if (beside && keeps_c) order(Queue::compute, Queue::store);
+  const Sweeps sweeps(c.type, device.is_host(), shape.m * shape.n, shape.k);
+  device.gemm(product.alpha, a, b, product.beta, c, Precision::full, sweeps);
   if (gram) mirror(device, Queue::compute, c, gram_op(product.a.operand(), product.b.operand()));
   if (check) {
-    start_screen(device, product.alpha, a, b, product.beta, old_c, c, lane.scratch.data(),
-                 reinterpret_cast<double*>(lane.residual.data()));
+    const Claim claim = Claim::of_product(shape, c.type, product.alpha, product.beta);
+    const DeviceSite::Means means{device,
+                                  *lane.done,
+                                  {lane.scratch.data(), std::size_t(workspace)},
+                                  {lane.pinned.data(), std::size_t(lane.pinned.bytes())}};
+    const auto operands = [views = std::array{a, b, b, old_c, c}](Role role, const Runs& /*depth*/) {
+      return kernels::Pages::of(views.at(std::size_t(role)), 1, 0);
+    };
+    DeviceSite& site = lane.site.emplace(context_.team(), means, claim, operands);
+    Freivalds& test = lane.test.emplace(site, claim);
+    const Slack slack{.depth = sweeps.depth(shape.k)};
+    if (beside) {
+      site.queue = Queue::store;
+      test.expect(slack, flops(shape, c.type) / context_.machine().flops.at(std::size_t(c.type)));
+      order(Queue::store, Queue::compute);
+      site.queue = Queue::compute;
+    }
+    test.start(slack);
+  } else {
+    lane.done->record(Queue::compute);
   }
-  lane.done->record(Queue::compute);
   lane.busy = true;
 
-  return [this, &lane, product, old_c, shape, gram, check] {
+  // The check may read the operands again, and a Product keeps them.
+  return [this, &lane, product, shape, gram, check] {
     lane.busy = false;
-    context_.team().await(*lane.done);
+    if (!check) context_.team().await(*lane.done);
     Outcome outcome{.shape = shape,
-                    .type = old_c.type,
+                    .type = product.c.type(),
                     .algorithm = std::string(name(Algorithm::stationary_c)),
                     .tile = shape,
                     .block_rows = shape.m,
@@ -61,18 +86,9 @@ Completion Lanes::start(const Product& product, bool gram, bool check, std::opti
                     .panel = shape.k,
                     .residence = {"device", "device", "device"},
                     .gram = gram};
-    if (check) require_ok(outcome.verdict.emplace(judge(lane, product, old_c)));
+    if (check) require_ok(outcome.verdict.emplace(lane.test->finish().verdict));
     return outcome;
   };
-}
-
-Verdict Lanes::judge(const Lane& lane, Product product, const View& old_c) {
-  const double residual = *reinterpret_cast<const double*>(lane.residual.data());
-  if (const auto verdict = screened(residual, old_c.type, product.a.cols())) return *verdict;
-  std::vector<View> shares = product.c.shares();
-  shares.front() = old_c;
-  product.old_c = Matrix::wrap(product.c.operand(), old_c.type, 0, shares);
-  return check_product(context_.team(), product);
 }
 
 Lanes::Lane& Lanes::idle_lane() {
@@ -85,8 +101,7 @@ Lanes::Lane& Lanes::idle_lane() {
 bool Lanes::make_room(Lane& lane, Index bytes) {
   Worker& worker = context_.team().workers().front();
   try {
-    products_.reserve_staging();  // for the full check, which comes after C has changed
-    if (lane.residual.bytes() == 0) lane.residual = worker.allocate(Residence::host, sizeof(double));
+    if (lane.pinned.bytes() == 0) lane.pinned = worker.allocate(Residence::host, 16 * KiB);
     if (lane.scratch.bytes() >= bytes) return true;
     lane.scratch = {};
     context_.update_caps_for(bytes);
@@ -99,7 +114,14 @@ bool Lanes::make_room(Lane& lane, Index bytes) {
 }
 
 void Lanes::release() {
-  for (Lane& lane : lanes_) lane = {};
+  for (Lane& lane : lanes_) {
+    lane.test.reset();
+    lane.site.reset();
+    lane.scratch = {};
+    lane.pinned = {};
+    lane.done.reset();
+    lane.device.reset();
+  }
 }
 
 }  // namespace gridgemm::detail

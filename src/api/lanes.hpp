@@ -1,18 +1,20 @@
 #pragma once
 
 #include "api/in_memory.hpp"
+#include "verify/device_site.hpp"
+#include "verify/freivalds.hpp"
 
 namespace gridgemm::detail {
 
 /// Runs small products side by side, on the first worker of a rank that is alone in its context. Such a
 /// product is one GEMM, which needs no plan and would leave most of a GPU idle. Each lane has queues of its
-/// own, and screens its result there, so the host only launches and waits.
+/// own, and checks its result there, so the host only launches and waits.
 class Lanes {
  public:
   static constexpr std::size_t count = 8;
 
-  /// `context` and `products` must outlive this.
-  Lanes(Context& context, MemoryProducts& products) : context_(context), products_(products) {}
+  /// `context` must outlive this.
+  explicit Lanes(Context& context) : context_(context) {}
 
   /// `gram` says that as_gram gave the product.
   [[nodiscard]] bool suit(const Product& product, const Choices& choices, bool gram) const;
@@ -28,17 +30,17 @@ class Lanes {
   struct Lane {
     std::unique_ptr<Device> device;
     std::unique_ptr<Event> done;
-    Buffer residual;
-    Buffer scratch;  ///< the screen's workspace, and then the old C
+    Buffer pinned;
+    Buffer scratch;  ///< the check's vectors, and then the old C
+    std::optional<DeviceSite> site;
+    std::optional<Freivalds> test;
     bool busy = false;
   };
 
   Lane& idle_lane();
   bool make_room(Lane& lane, Index bytes);
-  Verdict judge(const Lane& lane, Product product, const View& old_c);
 
   Context& context_;
-  MemoryProducts& products_;
   std::array<Lane, count> lanes_;
 };
 

@@ -4,6 +4,7 @@
 #include "api/job.hpp"
 #include "api/passes.hpp"
 #include "core/error.hpp"
+#include "engine/local_product.hpp"
 #include "engine/mirror.hpp"
 #include "plan/slabs.hpp"
 #include "plan/triangle.hpp"
@@ -66,7 +67,12 @@ void Multiplier::prepare() { detail::prepare(team_, stretch_.value_or(plan()), !
 
 Passes Multiplier::passes_for(const Product& product) {
   outcome_.bytes_received = 0;
-  if (!guarded()) return single_pass(stretch_.value_or(plan()));
+  const bool on_host = team_.workers().front().device().is_host();
+  if (!guarded()) {
+    const Plan& running = stretch_.value_or(plan());
+    depth_ = summation_depth(running, on_host, ceil_div(plan().shape.k, std::max<Index>(running.shape.k, 1)));
+    return single_pass(running);
+  }
 
   Passes passes = choose_passes(team_, plans_, product, gram_);
   const Outcome::Memory host_memory = outcome_.host_memory;
@@ -77,7 +83,9 @@ Passes Multiplier::passes_for(const Product& product) {
   outcome_.fallback_fraction = passes.fallback_fraction;
   outcome_.bytes_received = passes.guard_bytes_received;
   outcome_.memory.planned = passes.guard_memory;
+  depth_ = 0;
   for (const Pass& pass : passes.all) {
+    depth_ = std::max(depth_, summation_depth(pass.plan, on_host) + passes.count);
     outcome_.memory.planned = std::max(outcome_.memory.planned, footprint(pass.plan).device);
     detail::prepare(team_, pass.plan);
   }
@@ -163,14 +171,15 @@ void Multiplier::start_window(const Share& window, Product product, const Passes
 }
 
 Slack Multiplier::slack() const {
-  return outcome_.math == name(Math::native) ? Slack{}
-                                             : slack_of(plans_.choices(), plan().type, plan().shape.k);
+  Slack slack =
+      outcome_.math == name(Math::native) ? Slack{} : slack_of(plans_.choices(), plan().type, plan().shape.k);
+  slack.depth = depth_;
+  return slack;
 }
 
 Slack slack_of(const Choices& choices, Type type, Index k) {
-  // Tensor cores may cut an operand to TF32's 11 bits rather than round it.
-  if (choices.math == Math::tf32) return {.relative = 0x1p-9 * (1 + 0x1p-10)};
-  if (choices.math == Math::bf16) return {.relative = 0x1p-7 * (1 + 0x1p-8)};
+  if (choices.math == Math::tf32) return {.bits = 11};
+  if (choices.math == Math::bf16) return {.bits = 8};
   return {.normwise =
               choices.moduli ? normwise_error(type, k, *choices.moduli) : choices.tolerance.value_or(0)};
 }

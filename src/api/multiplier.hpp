@@ -62,10 +62,11 @@ class Multiplier {
   Retuner plans_;
   std::optional<Plan> stretch_;  ///< runs in place of plan(); see stretch_plan
   bool gram_ = false;
+  Index depth_ = 0;  ///< of the last run; see Slack
   Outcome outcome_;
 };
 
-/// What the check must allow a result of that math, beyond the classical bound.
+/// What the check must allow a result of that math from another run.
 Slack slack_of(const Choices& choices, Type type, Index k);
 
 }  // namespace gridgemm::detail

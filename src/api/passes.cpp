@@ -202,10 +202,13 @@ class Chooser {
   Index native_sweep() {
     const Geometry geometry(native_plan().plan);
     const bool on_gpu = !team_.workers().front().device().is_host();
-    return on_gpu && geometry.rows * geometry.cols >= Index{1} << 22 ? std::max<Index>(geometry.width, 1)
-                                                                     : best_sweep();
+    const Index entries = geometry.rows * geometry.cols;
+    if (!on_gpu || entries < Index{1} << 22) return best_sweep();
+    return std::clamp<Index>(geometry.width, 1, Sweeps(type_, false, entries, k_).length());
   }
-  [[nodiscard]] Index best_sweep() const { return std::max<Index>(Index(std::sqrt(double(k_))), 1); }
+  [[nodiscard]] Index best_sweep() const {
+    return std::clamp<Index>(Index(std::sqrt(double(k_))), 1, is_double(type_) ? k_ + 1 : 256);
+  }
 
   /// Replaces `best` if these moduli, with the native product for the rest, are predicted to be quicker.
   void consider(int moduli, Division division, Option& best) {

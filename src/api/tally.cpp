@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "api/file_jobs.hpp"
+#include "verify/freivalds.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -11,12 +12,6 @@ double entries_of(const Shape& shape) { return double(shape.m) * double(shape.n)
 
 void keep_larger(Outcome::Memory& total, const Outcome::Memory& part) {
   total = {std::max(total.planned, part.planned), std::max(total.peak, part.peak)};
-}
-
-void keep_worse(Verdict& total, const Verdict& part) {
-  const Index unchecked_rows = total.unchecked_rows + part.unchecked_rows;
-  if (total.ok && (!part.ok || part.residual > total.residual)) total = part;
-  total.unchecked_rows = unchecked_rows;
 }
 
 }  // namespace

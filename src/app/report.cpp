@@ -127,7 +127,7 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
           {"memory", only_if(multiplied, json(outcome.memory))},
           {"host_memory", only_if(multiplied, json(outcome.host_memory))},
           {"checked", checked},
-          {"verified", verdict.ok},
+          {"verified", verdict.verified()},
           {"residual", only_if(checked, verdict.residual)},
           {"tolerance", only_if(checked, verdict.tolerance)},
           {"unchecked_rows", only_if(checked, verdict.unchecked_rows)},

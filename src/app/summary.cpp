@@ -159,13 +159,18 @@ std::string summarize_run(const Outcome& outcome, double total_seconds, bool wit
 
 std::string summarize_check(const std::optional<Verdict>& verdict) {
   if (!verdict) return summary_line("check", "skipped");
-  return summary_line("check",
-                      fmt::format("{}: residual {:.2g}, tolerance {:.2g}", verdict->ok ? "ok" : "FAILED",
-                                  verdict->residual, verdict->tolerance)) +
-         (verdict->unchecked_rows == 0
+  return summary_line("check", fmt::format("{}: residual {:.2g}, tolerance {:.2g}",
+                                           verdict->verified() ? "ok"
+                                           : verdict->ok       ? "NOT VERIFIED"
+                                                               : "FAILED",
+                                           verdict->residual, verdict->tolerance)) +
+         (verdict->unchecked_rows == 0 || !verdict->ok
               ? ""
-              : summary_line("note", fmt::format("NaN or overflow kept part of {} rows from the check.",
-                                                 verdict->unchecked_rows)));
+              : summary_line(
+                    "note",
+                    fmt::format(
+                        "Entries in {} rows could not be judged, as their terms overflow. No other is wrong.",
+                        verdict->unchecked_rows)));
 }
 
 std::string summarize_forecast(const FileProduct& product, const Forecast& forecast) {

@@ -1,7 +1,7 @@
 #include "backend/device.hpp"
 
+#include "backend/page_kernels.hpp"
 #include "core/error.hpp"
-#include "kernels/pages.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -33,6 +33,19 @@ BlasCall blas_call(Scalar alpha, const View& a, const View& b, Scalar beta, cons
           precision};
 }
 
+/// Elements from one k to the next, in A and in B.
+std::pair<Index, Index> k_steps(const BlasCall& call) {
+  return {call.op_a == Op::n ? call.lda : 1, call.op_b == Op::n ? 1 : call.ldb};
+}
+
+/// The call with its operands moved on by that many elements.
+BlasCall advanced(BlasCall call, Index in_a, Index in_b) {
+  const Index bytes = call.precision == Precision::bf16 ? 2 : size_of(call.type);
+  call.a += in_a * bytes;
+  call.b += in_b * bytes;
+  return call;
+}
+
 }  // namespace
 
 void Device::copy(Queue queue, const View& from, const View& to, Scalar beta) {
@@ -47,17 +60,22 @@ void Device::scale(Queue queue, const View& to, Scalar beta) {
   if (beta != 1.0) copy(queue, zeros, to, beta);
 }
 
-void Device::gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c,
-                  Precision precision) {
+void Device::gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c, Precision precision,
+                  const std::optional<Sweeps>& sweeps) {
   if (c.empty()) return;
   if (a.cols.count == 0 || alpha == 0.0) return scale(Queue::compute, c, beta);
-  do_gemm(blas_call(alpha, a, b, beta, c, precision));
+  const BlasCall call = blas_call(alpha, a, b, beta, c, precision);
+  if (precision == Precision::vendor) return do_gemm(call);
+  gemm_in_sweeps(call, sweeps.value_or(Sweeps(c.type, is_host(), c.rows.count * c.cols.count, a.cols.count)));
 }
 
-void Device::gemm(Scalar alpha, kernels::Pages a, kernels::Pages b, Scalar beta, kernels::Pages c) {
+void Device::gemm(Scalar alpha, kernels::Pages a, kernels::Pages b, Scalar beta, kernels::Pages c,
+                  const Sweeps& sweeps) {
   if (a.count == 1 && c.count > 1 && b.transposed().folded() && c.transposed().folded())
-    return gemm(alpha, b.transposed(), a.transposed(), beta, c.transposed());
-  if (const auto all_a = a.folded(), all_c = c.folded(); b.count == 1 && all_a && all_c) {
+    return gemm(alpha, b.transposed(), a.transposed(), beta, c.transposed(), sweeps);
+  // Folding would leave many sweeps too little room to run side by side.
+  const bool folds = b.count == 1 && a.cols <= Sweeps::few * sweeps.length();
+  if (const auto all_a = a.folded(), all_c = c.folded(); folds && all_a && all_c) {
     a = *all_a;
     c = *all_c;
   }
@@ -67,7 +85,60 @@ void Device::gemm(Scalar alpha, kernels::Pages a, kernels::Pages b, Scalar beta,
   call.stride_a = a.page_step;
   call.stride_b = b.page_step;
   call.stride_c = c.page_step;
-  do_gemm(call);
+  gemm_in_sweeps(call, sweeps);
+}
+
+void Device::gemm_in_sweeps(const BlasCall& call, const Sweeps& sweeps) {
+  const auto [m, n, k] = call.shape;
+  const Index together = sweeps.side_by_side(m * n, k);
+  const bool in_turn = together == 1 || (call.count > 1 && k <= Sweeps::few * sweeps.length());
+  if (!in_turn && call.count > 1) {
+    for (Index i = 0; i < call.count; ++i) {
+      BlasCall page = advanced(call, i * call.stride_a, i * call.stride_b);
+      page.c += i * call.stride_c * size_of(call.type);
+      page.count = 1;
+      gemm_in_sweeps(page, sweeps);
+    }
+    return;
+  }
+
+  const Index width = in_turn ? 1 : together;
+  const Index length = round_up(ceil_div(k, width * ceil_div(k, width * sweeps.length())), 32);
+  const auto [a_step, b_step] = k_steps(call);
+  BlasCall sweep = call;
+  if (!in_turn) {
+    sweep.beta = 0;
+    sweep.c = sweep_workspace() + 2 * round_up(m * n, 16) * size_of(call.type);
+    sweep.ldc = m;
+    sweep.stride_a = length * a_step;
+    sweep.stride_b = length * b_step;
+    sweep.stride_c = m * n;
+  }
+  const Index partials = std::min(width, k / length);
+  for (Index done = 0; done < k;) {
+    sweep.shape.k = std::min(length, k - done);
+    const Index count = std::clamp<Index>((k - done) / length, 1, width);
+    if (!in_turn) sweep.count = count;
+    do_gemm(advanced(sweep, done * a_step, done * b_step));
+    sweep.beta = 1;
+    done += count * sweep.shape.k;
+  }
+  if (in_turn) return;
+
+  using kernels::Pages;
+  const Type total = kernels::total_type(call.type, false);
+  pages().run(kernels::Totalling{Pages::dense(sweep_workspace(), total, 1, 1, m * n, Order::row_major),
+                                 Pages::dense(sweep.c, call.type, 1, partials, m * n, Order::row_major)});
+  const Pages c{call.c, call.type, 1, m, n, 0, 1, call.ldc};
+  pages().run(kernels::Gathering{.to = c,
+                                 .from = Pages::dense(sweep_workspace(), total, 1, m, n, Order::column_major),
+                                 .added = call.beta == 0.0 ? Pages{} : c,
+                                 .beta = wide(call.beta)});
+}
+
+std::byte* Device::sweep_workspace() {
+  if (sweep_workspace_.get() == nullptr) sweep_workspace_ = allocate(Sweeps::workspace(is_host()) + KiB);
+  return sweep_workspace_.get();
 }
 
 void Device::fill_random(Queue queue, const View& to, const Runs& rows, const Runs& cols,

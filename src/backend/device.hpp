@@ -1,23 +1,25 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "backend/residue_kernels.hpp"
+#include "backend/sweeps.hpp"
 #include "core/handle.hpp"
 #include "core/queue.hpp"
 #include "core/scalar.hpp"
 #include "kernels/draw.hpp"
 #include "kernels/row_scan.hpp"
-#include "kernels/screen.hpp"
 #include "mpi/pulse.hpp"
 
 namespace gridgemm::detail {
 
 class PageKernels;
 namespace kernels {
+struct CheckSteps;
 struct Pages;
-}
+}  // namespace kernels
 
 /// A point in a queue's work. Until it is first recorded, it has been reached.
 class Event {
@@ -91,7 +93,8 @@ class Device {
   /// What is free now, for this worker and its neighbours together.
   [[nodiscard]] virtual Index free_memory() const = 0;
 
-  /// The same device with other queues, whose work may run beside this one's. They may all be one queue.
+  /// The same device with other queues, whose work may run beside this one's. All but the compute queue may
+  /// be one.
   [[nodiscard]] virtual std::unique_ptr<Device> twin() const = 0;
 
   /// Where a caller's pointer leads. Another device's memory is bad input.
@@ -125,13 +128,15 @@ class Device {
   /// to = beta * to. As in BLAS, beta = 0 overwrites NaN.
   void scale(Queue queue, const View& to, Scalar beta);
 
-  /// c = alpha * a * b + beta * c on the compute queue. The views are
-  /// plain, and a conjugated one has the other order than c. As in BLAS, beta = 0 overwrites NaN.
+  /// c = alpha * a * b + beta * c on the compute queue. The views are plain, and a conjugated one has the
+  /// other order than c. As in BLAS, beta = 0 overwrites NaN. Without `sweeps`, the call is the whole
+  /// product.
   void gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c,
-            Precision precision = Precision::full);
+            Precision precision = Precision::full, const std::optional<Sweeps>& sweeps = {});
 
   /// The same for each of c's pages; as one GEMM where they lie so that they form one.
-  void gemm(Scalar alpha, kernels::Pages a, kernels::Pages b, Scalar beta, kernels::Pages c);
+  void gemm(Scalar alpha, kernels::Pages a, kernels::Pages b, Scalar beta, kernels::Pages c,
+            const Sweeps& sweeps);
 
   /// Fills `to` with these global rows and columns of the draw's random matrix.
   void fill_random(Queue queue, const View& to, const Runs& rows, const Runs& cols, kernels::Draw draw);
@@ -139,8 +144,7 @@ class Device {
   /// Sets one result per row of a plain view that is not empty.
   virtual void scan_rows(Queue queue, const View& matrix, const kernels::RowScan& scan) = 0;
 
-  /// On the compute queue.
-  virtual void screen(const kernels::Screen& screen) = 0;
+  virtual void check(Queue queue, kernels::CheckSteps steps) = 0;
 
   /// On the compute queue of a GPU: rows of f32 become lines of bf16, and zeros fill those.
   virtual void round_to_bf16(const View& from, const kernels::Planes& to) = 0;
@@ -148,7 +152,14 @@ class Device {
   virtual ResidueKernels& residues() = 0;
   virtual PageKernels& pages() = 0;
 
+ protected:
+  /// Of Sweeps::workspace(), and like the vendor's own under no cap. It is allocated at the first call.
+  std::byte* sweep_workspace();
+
  private:
+  void gemm_in_sweeps(const BlasCall& call, const Sweeps& sweeps);
+  Handle<std::byte*> sweep_workspace_;
+
   // In these, `to` is column-major and not empty.
 
   /// A null `from.data` stands for zeros.

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "kernels/page_audit.hpp"
+#include "kernels/totals.hpp"
 
 namespace gridgemm::detail {
 
-/// A device's part in a batch, besides its GEMMs. kernels/page_work.hpp and page_audit.hpp say what each call
+/// A device's part in a batch, besides its GEMMs. kernels/page_work.hpp and totals.hpp say what each call
 /// does. All are on the compute queue, and nothing is empty.
 class PageKernels {
  public:
@@ -12,10 +12,6 @@ class PageKernels {
 
   virtual void run(const kernels::Gathering& work) = 0;
   virtual void run(const kernels::Totalling& work) = 0;
-
-  virtual void audit(const kernels::Gathering& work, Index* fault) = 0;
-  virtual void audit(const kernels::Totalling& work, Index* fault) = 0;
-  virtual void screen(const kernels::PagedScreen& screen) = 0;
 
   /// The longest k that fuse() takes; 0 if the device gains nothing from it.
   [[nodiscard]] virtual Index longest_fused_k() const = 0;

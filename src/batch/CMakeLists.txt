@@ -1,3 +1,4 @@
 gridgemm_layer(batch
-  SOURCES fused_walk.cpp inspector.cpp product_walk.cpp run.cpp sharing.cpp source.cpp tiling.cpp walk.cpp
+  SOURCES fused_walk.cpp product_walk.cpp run.cpp sharing.cpp source.cpp sum_walk.cpp tiling.cpp walk.cpp
+    walk_check.cpp
   USES gridgemm_verify)

@@ -1,7 +1,6 @@
 #include "batch/run.hpp"
 
-#include <deque>
-
+#include "backend/page_kernels.hpp"
 #include "batch/walk.hpp"
 
 namespace gridgemm::detail {
@@ -27,6 +26,7 @@ void run_stripe(Team& team, const Round& round, Index stripe, const Progress& pr
     if (progress) progress(busy.front()->done());
   }
   if (round.merges) {
+    Walk::merge_expected_totals(team.comm(), all);
     std::vector<Party> parties(all.size());
     std::ranges::transform(all, parties.begin(), &Walk::offer_totals);
     team.transport().reduce({team.size(), 1, team.size()}, Word::f64, parties);
@@ -38,27 +38,29 @@ bool merges(const PlannedBatch& planned) {
   return planned.sharing.by_rows && planned.batch->reduce != Reduction::none;
 }
 
-BatchFindings agreed(const Communicator& comm, const std::deque<Inspector>& inspectors) {
+BatchFindings agreed(const Communicator& comm, BatchFindings findings) {
+  if (comm.size() == 1) return findings;
   struct Numbers {
-    double residual = 0;
-    Index unchecked_rows = 0;
-    bool failed = false;
-    bool doubts = false;
-    void merge(const Numbers& other) {
-      *this = {std::max(residual, other.residual), unchecked_rows + other.unchecked_rows,
-               failed || other.failed, doubts || other.doubts};
+    bool ok;
+    double residual;
+    double tolerance;
+    Index unchecked_rows;
+    bool doubts;
+    [[nodiscard]] std::tuple<bool, double, double> rank() const {
+      return {!ok, tolerance > 0 ? residual / tolerance : 0, tolerance};
     }
-  } numbers;
-  std::string fault;
-  for (const Inspector& inspector : inspectors) {
-    const Verdict& verdict = inspector.verdict();
-    numbers.merge({verdict.residual, verdict.unchecked_rows, !verdict.ok, inspector.doubts()});
-    if (fault.empty()) fault = verdict.fault;
-  }
-  if (comm.size() > 1) comm.merge(std::span(&numbers, 1));
-  if (numbers.failed)
-    fault = comm.broadcast(fault, int(comm.min(Index{fault.empty() ? comm.size() : comm.rank()})));
-  return {{!numbers.failed, numbers.residual, 0, fault, numbers.unchecked_rows}, numbers.doubts};
+    void merge(const Numbers& other) {
+      const Numbers worse = other.rank() > rank() ? other : *this;
+      *this = {worse.ok, worse.residual, worse.tolerance, unchecked_rows + other.unchecked_rows,
+               doubts || other.doubts};
+    }
+  };
+  const Verdict& own = findings.verdict;
+  Numbers all{own.ok, own.residual, own.tolerance, own.unchecked_rows, findings.doubts};
+  comm.merge(std::span(&all, 1));
+  const std::string fault =
+      all.ok ? "" : comm.broadcast(own.fault, int(comm.min(Index{own.ok ? comm.size() : comm.rank()})));
+  return {{all.ok, all.residual, all.tolerance, fault, all.unchecked_rows}, all.doubts};
 }
 
 }  // namespace
@@ -76,10 +78,8 @@ bool can_fuse(Team& team, const Batch& batch) {
   return team.comm().min(longest) == batch.a.cols;
 }
 
-BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Tolerance& tolerance,
-                         const Progress& progress) {
-  std::deque<Inspector> inspectors;
-  for (Worker& worker : team.workers()) inspectors.emplace_back(team, worker, tolerance);
+BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Progress& progress) {
+  BatchFindings findings;
 
   // A batch that is shared out has a round to itself, and those of single workers fill the rounds after that.
   std::vector<Round> rounds;
@@ -93,10 +93,11 @@ BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, cons
       const auto local = std::size_t(piece.worker - team.workers().front().number());
       if (local >= next.size()) continue;
       if (next[local] == rounds.size()) rounds.push_back({.merges = merges(planned)});
-      const Walk::Job job{team,   team.workers()[local],
-                          *batch, piece,
-                          tiling, tiling.terms.check ? &inspectors[local] : nullptr};
-      rounds[next[local]++].walks.push_back(tiling.terms.fused ? Walk::fused(job) : Walk::of_products(job));
+      const Walk::Job job{team, team.workers()[local], *batch, piece, tiling, findings};
+      const auto make = tiling.terms.fused  ? Walk::fused
+                        : tiling.sums_first ? Walk::of_sums
+                                            : Walk::of_products;
+      rounds[next[local]++].walks.push_back(make(job));
     }
     work += flops(batch->shape(), batch->type()) * double(batch->pages());
   }
@@ -116,7 +117,7 @@ BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, cons
     }
   });
   if (progress) progress(1);
-  return agreed(team.comm(), inspectors);
+  return agreed(team.comm(), findings);
 }
 
 }  // namespace gridgemm::detail

@@ -2,7 +2,6 @@
 
 #include "batch/tiling.hpp"
 #include "gridgemm/outcome.hpp"
-#include "verify/tolerance.hpp"
 
 namespace gridgemm::detail {
 
@@ -14,14 +13,13 @@ struct PlannedBatch {
 
 struct BatchFindings {
   Verdict verdict;
-  bool doubts = false;  ///< a fused result could not be cleared, and must be computed the ordinary way
+  bool doubts = false;  ///< a short cut may have lost something, so the batches must run in the plain order
 };
 
 /// Whether kernels::FusedSquares can take the batch, on all workers. Collective.
 bool can_fuse(Team& team, const Batch& batch);
 
 /// The team has the scratch that the tilings need. Collective.
-BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Tolerance& tolerance,
-                         const Progress& progress);
+BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Progress& progress);
 
 }  // namespace gridgemm::detail

@@ -122,7 +122,7 @@ Sharing Sharing::among(int workers, const Batch& batch) {
   return sharing;
 }
 
-StandIns::StandIns(Sharing& sharing, Reduction reduce, const Allocate& allocate, Copy copy)
+StandIns::StandIns(Sharing& sharing, Reduction reduce, bool given, const Allocate& allocate, Copy copy)
     : copy_(std::move(copy)) {
   const auto part = [](const Matrix& matrix, const Share& share) {
     return matrix.sub(share.rows.start, share.cols.start, share.rows.count, share.cols.count);
@@ -138,9 +138,10 @@ StandIns::StandIns(Sharing& sharing, Reduction reduce, const Allocate& allocate,
       bytes += layout.largest_share() * size_of(matrix.type());
       source.for_each_rectangle({Runs::range(0, pages), rows, Runs::range(0, stack.cols)},
                                 [&](const Share& there, const Share& here) {
-                                  if (is_result)
+                                  if (is_result && !given)
                                     results_.emplace_back(part(matrix, here), part(stack.matrix, there));
-                                  if (!is_result) copy_(part(stack.matrix, there), part(matrix, here));
+                                  if (!is_result || given)
+                                    copy_(part(stack.matrix, there), part(matrix, here));
                                 });
       source = {Stack::of(matrix, pages), Runs::range(0, pages), rows.start};
     });

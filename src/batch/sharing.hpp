@@ -35,7 +35,8 @@ class StandIns {
   using Copy = std::function<void(const Matrix& from, const Matrix& to)>;
 
   /// Points the pieces at stand-ins, and fills those of the operands. Collective, as are the two functions.
-  StandIns(Sharing& sharing, Reduction reduce, const Allocate& allocate, Copy copy);
+  /// A result that is `given` counts as an operand.
+  StandIns(Sharing& sharing, Reduction reduce, bool given, const Allocate& allocate, Copy copy);
 
   /// Puts the results in place. Collective.
   void give_back() const;

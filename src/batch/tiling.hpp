@@ -1,6 +1,7 @@
 #pragma once
 
 #include "batch/sharing.hpp"
+#include "verify/tolerance.hpp"
 
 namespace gridgemm::detail {
 
@@ -16,9 +17,10 @@ enum class Slot {
   sifted_a,  ///< a shared A without one page's dropped columns
   packed_b,
   work,    ///< a tile's product, unless that is computed where it belongs
-  before,  ///< what it held before a step, for the check
-  screen,
-  partial,  ///< one tile's totals
+  before,  ///< the old C, for the check, where the result takes its place
+  check,
+  expected,  ///< the check's own totals
+  partial,   ///< one tile's totals
   totals,
   strips,  ///< workspace for those
   fused,
@@ -31,10 +33,10 @@ enum class Slot {
 struct Tiling {
   struct Terms {
     bool check = true;
-    bool given = false;    ///< see BatchOptions
-    bool fused = false;    ///< by kernels::FusedSquares
-    Index memory = 0;      ///< for scratch
-    Index most_pages = 1;  ///< in a tile
+    std::optional<Slack> given;  ///< see BatchOptions
+    bool fused = false;          ///< by kernels::FusedSquares
+    bool in_order = false;       ///< a sum takes the rows of the product, and not first those of A
+    Index memory = 0;            ///< for scratch
   };
 
   /// Throws bad input, on all ranks, if no tile fits.
@@ -42,6 +44,7 @@ struct Tiling {
 
   Terms terms;
   bool multiplies = false;    ///< otherwise each entry of the product comes from one of A
+  bool sums_first = false;    ///< the rows of the product are never formed
   bool streams_rows = false;  ///< `rows` counts those of A, kept or not
   bool streams = false;       ///< something is loaded or stored
   bool packs_a = false;

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "backend/page_kernels.hpp"
+
 namespace gridgemm::detail {
 
 Walk::Walk(const Job& job) : job_(job), k_(job.tiling.multiplies ? job.batch.a.cols : 0) {}
@@ -17,7 +19,14 @@ void Walk::begin(Index stripe) {
   const Index across = ceil_div(n, tiling.cols);
   pages_ = Runs::range(0, job_.piece.pages.count).slice(stripe / across * tiling.pages, tiling.pages);
   cols_ = Runs::range(0, n).slice(stripe % across * tiling.cols, tiling.cols);
-  if (job_.batch.reduce != Reduction::none) device().pages().run(kernels::Gathering{totals()});
+  if (const Reduction reduce = job_.batch.reduce; reduce != Reduction::none) {
+    device().pages().run(kernels::Gathering{totals()});
+    const bool squares = reduce == Reduction::sumsq && !tiling.terms.fused;
+    if (checks()) {
+      expected_.emplace(device(), memory(Slot::expected), pages(), cols_.count,
+                        ExpectedTotals::Kind{!squares || tiling.terms.given.has_value(), squares});
+    }
+  }
   enter_tile(job_.piece.kept.start);
 }
 
@@ -32,12 +41,10 @@ void Walk::enter_tile(Index first_kept) {
     kept_ = Runs::range(kept_.start, std::ssize(list));
     rows_ = Runs::range(list.front(), list.back() + 1 - list.front());
   }
-  if (job_.inspector != nullptr)
-    job_.inspector->move_to({job_.batch.name, job_.piece.pages.at(pages_), kept_.start, cols_.start});
 }
 
 void Walk::conclude() {
-  if (job_.inspector != nullptr) job_.inspector->settle();
+  conclude_step();
   if (last_step()) return enter_tile(kept_.start + kept_.count);
   depth_ = Runs::range(0, k_).slice(depth_.start + depth_.count, job_.tiling.depth);
 }
@@ -54,9 +61,24 @@ void Walk::end(bool merged) {
     await();  // the transport may have used the bounce buffer
   }
   if (!job_.piece.result || job_.batch.reduce == Reduction::none) return;
-  gather({result(), totals()}, "the totals");
+  if (!job_.tiling.terms.given) gather({result(), totals()});
+  if (checks()) judge_totals();
   deliver();
-  if (job_.inspector != nullptr) job_.inspector->settle();
+}
+
+Sweeps Walk::sweeps() const {
+  return {job_.batch.type(), device().is_host(), job_.tiling.rows * job_.tiling.cols, k_};
+}
+
+Index* Walk::cleared_flag() const {
+  auto* const flag = reinterpret_cast<Index*>(job_.worker.endpoint().bounce.data());
+  *flag = 0;
+  return flag;
+}
+
+bool Walk::flag_is_set() const {
+  await();
+  return *reinterpret_cast<const Index*>(job_.worker.endpoint().bounce.data()) != 0;
 }
 
 void Walk::order(Queue first, Queue then) const {
@@ -101,10 +123,11 @@ kernels::Pages Walk::kept_rows(const Pages& block) {
   return block.pick(reinterpret_cast<const Index*>(memory(Slot::list)), kept_.count, rows_.start);
 }
 
-kernels::Pages Walk::a() { return kept_rows(fetch(Slot::a, job_.piece.a, rows_, depth())); }
-kernels::Pages Walk::b() {
-  if (!job_.batch.gram || rows_ != cols_) return fetch(Slot::b, job_.piece.b, depth_, cols_);
-  return turned(a(), *job_.batch.gram);
+kernels::Pages Walk::a(const Runs& depth) { return kept_rows(fetch(Slot::a, job_.piece.a, rows_, depth)); }
+
+kernels::Pages Walk::b(const Runs& depth) {
+  if (!job_.batch.gram || rows_ != cols_) return fetch(Slot::b, job_.piece.b, depth, cols_);
+  return turned(a(depth), *job_.batch.gram);
 }
 
 kernels::Pages Walk::turned(const Pages& pages, Op op) {
@@ -112,7 +135,10 @@ kernels::Pages Walk::turned(const Pages& pages, Op op) {
   result.conjugate = pages.conjugate != (op == Op::c);
   return result;
 }
-kernels::Pages Walk::inner() { return fetch(Slot::inner, job_.piece.inner, Runs::range(0, 1), depth()); }
+
+kernels::Pages Walk::inner(const Runs& depth) {
+  return fetch(Slot::inner, job_.piece.inner, Runs::range(0, 1), depth);
+}
 
 kernels::Pages Walk::c() {
   const bool one_column = job_.piece.c && job_.piece.c->stack.cols == 1;
@@ -124,7 +150,7 @@ Block Walk::result_block() const {
 }
 
 kernels::Pages Walk::result() {
-  if (job_.tiling.terms.given) return fetch(Slot::result, job_.piece.result, kept_, cols_);
+  if (job_.tiling.terms.given) return fetch(Slot::result, job_.piece.result, result_block().rows, cols_);
   return job_.piece.result->place(job_.worker, result_block(), memory(Slot::result));
 }
 
@@ -137,34 +163,25 @@ void Walk::deliver() {
   order(Queue::store, Queue::compute);
 }
 
-void Walk::gather(const kernels::Gathering& work, const char* what) const {
+void Walk::gather(const kernels::Gathering& work) const {
   job_.worker.timeline().open(Queue::compute, "gather");
   device().pages().run(work);
   job_.worker.timeline().close();
-  if (job_.inspector != nullptr) job_.inspector->audit(work, what);
 }
 
-kernels::Pages Walk::total(const Pages& from, bool squares, std::byte* to) const {
-  if (from.data == nullptr) return {};
-  const kernels::Totalling work{
-      Pages::dense(to, kernels::total_type(from.type, squares), from.count, 1, from.cols, Order::row_major),
-      from, squares, memory(Slot::strips), job_.tiling.bytes(Slot::strips)};
+void Walk::total(kernels::Totalling work) const {
+  work.workspace = memory(Slot::strips);
+  work.workspace_bytes = job_.tiling.bytes(Slot::strips);
   job_.worker.timeline().open(Queue::compute, "total");
   device().pages().run(work);
   job_.worker.timeline().close();
-  if (job_.inspector != nullptr) job_.inspector->audit(work);
-  return work.to;
 }
 
+// The first rows of all pages come first, as only those go to other workers.
 kernels::Pages Walk::totals() const {
-  return Pages::dense(memory(Slot::totals),
-                      kernels::total_type(job_.batch.type(), job_.batch.reduce == Reduction::sumsq), pages(),
-                      1, cols_.count, Order::row_major);
-}
-
-void Walk::add_to_totals(const Pages& from, bool squares) const {
-  device().pages().run(kernels::Gathering{
-      .to = totals(), .from = total(from, squares, memory(Slot::partial)), .added = totals()});
+  const Type type = kernels::total_type(job_.batch.type(), job_.batch.reduce == Reduction::sumsq);
+  return {memory(Slot::totals),  type, pages(), 2, cols_.count, pages() == 1 ? 0 : cols_.count,
+          pages() * cols_.count, 1};
 }
 
 }  // namespace gridgemm::detail

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "batch/inspector.hpp"
-#include "batch/tiling.hpp"
+#include "batch/run.hpp"
+#include "kernels/totals.hpp"
+#include "verify/device_site.hpp"
+#include "verify/totals.hpp"
 
 namespace gridgemm::detail {
 
@@ -15,11 +17,12 @@ class Walk {
     const Batch& batch;
     const Piece& piece;
     const Tiling& tiling;
-    Inspector* inspector;  ///< null when nothing is checked
+    BatchFindings& findings;
   };
 
-  /// These are in product_walk.cpp and fused_walk.cpp.
+  /// These are in product_walk.cpp, sum_walk.cpp and fused_walk.cpp.
   static std::unique_ptr<Walk> of_products(const Job& job);
+  static std::unique_ptr<Walk> of_sums(const Job& job);
   static std::unique_ptr<Walk> fused(const Job& job);
 
   explicit Walk(const Job& job);
@@ -40,6 +43,7 @@ class Walk {
 
   /// Under a reduction: the worker's part in adding up all workers' totals, and then their way to the result.
   Party offer_totals();
+  static void merge_expected_totals(const Communicator& comm, std::span<Walk* const> walks);
   void end(bool merged);
 
  protected:
@@ -59,27 +63,47 @@ class Walk {
   [[nodiscard]] bool first_step() const { return depth_.start == 0; }
   [[nodiscard]] bool last_step() const { return depth_.start + depth_.count >= k_; }
 
-  /// The step's blocks on the device, loaded if they must be; without data where the piece has no such
+  [[nodiscard]] Sweeps sweeps() const;
+
+  /// The tile's blocks on the device, loaded if they must be; without data where the piece has no such
   /// source.
-  Pages a();
-  Pages b();
+  Pages a(const Runs& depth);
+  Pages b(const Runs& depth);
   Pages c();
-  Pages inner();
+  Pages inner(const Runs& depth);
   static Pages turned(const Pages& pages, Op op);
 
   /// Where the tile of the result goes, and then its way out.
   Pages result();
   void deliver();
 
-  /// On the compute queue, and checked. `what` names `work.to`.
-  void gather(const kernels::Gathering& work, const char* what) const;
-  Pages total(const Pages& from, bool squares, std::byte* to) const;
+  /// On the compute queue.
+  void gather(const kernels::Gathering& work) const;
+  void total(kernels::Totalling work) const;
 
-  /// Adds the rows, or their squares, to the stripe's totals.
-  void add_to_totals(const Pages& from, bool squares) const;
+  /// The stripe's, in two rows; see kernels::Totalling.
+  [[nodiscard]] Pages totals() const;
 
-  /// Blocks the host until the compute queue is empty.
-  void await() const;
+  /// A pinned word for a step's kernels to set. Reading it waits for them.
+  [[nodiscard]] Index* cleared_flag() const;
+  [[nodiscard]] bool flag_is_set() const;
+
+  // The rest is in walk_check.cpp.
+
+  [[nodiscard]] bool checks() const { return job_.tiling.terms.check; }
+  [[nodiscard]] Claim tile_claim() const;
+
+  /// One of the user's operands, for that claim.
+  Pages operand(Role role, const Runs& depth);
+  [[nodiscard]] DeviceSite site(const Claim& claim, DeviceSite::Operands operands) const;
+
+  /// Freivalds' test. Unless a walk does otherwise, the end of the step adds what it finds to the verdict.
+  void start_check(const Claim& claim, DeviceSite::Operands operands);
+  std::optional<Finding> finish_check();
+  virtual void conclude_step();
+
+  /// Adds a tile to the totals that the result is held to.
+  void check_totals(const Claim& claim, DeviceSite::Operands operands);
 
  private:
   void enter_tile(Index first_kept);
@@ -87,7 +111,11 @@ class Walk {
   Pages fetch(Slot slot, const std::optional<Source>& source, const Runs& rows, const Runs& cols);
   Pages kept_rows(const Pages& block);
   [[nodiscard]] Block result_block() const;
-  [[nodiscard]] Pages totals() const;
+  void await() const;
+  [[nodiscard]] Slack own_slack() const;
+  [[nodiscard]] Tolerance tolerance() const;
+  void judge_totals();
+  void record(const Finding& found, Index first_row);
 
   Job job_;
   Index k_;
@@ -99,6 +127,9 @@ class Walk {
   Runs listed_;  ///< the kept rows that are on the device
   std::array<Block, std::size_t(Slot::result) + 1> loaded_;
   Segment segment_;
+  std::optional<DeviceSite> test_site_;
+  std::optional<Freivalds> test_;
+  std::optional<ExpectedTotals> expected_;
 };
 
 }  // namespace gridgemm::detail

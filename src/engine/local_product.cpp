@@ -11,6 +11,20 @@ std::unique_ptr<LocalProduct> LocalProduct::make(Team& team, Worker& worker, con
   return std::make_unique<LocalProduct>(team, worker, plan, product);
 }
 
+Sweeps sweeps_of(const Plan& plan, bool on_host) {
+  const Geometry geometry(plan);
+  return {plan.type, on_host, geometry.rows * geometry.cols, plan.shape.k};
+}
+
+Index summation_depth(const Plan& plan, bool on_host, Index products) {
+  if (plan.arithmetic.in_planes()) return residue_depth(plan.type, plan.shape.k);
+  constexpr Index ramp_steps = 8;
+  const Geometry geometry(plan);
+  return sweeps_of(plan, on_host)
+             .depth(geometry.width, products * (geometry.steps + (plan.ramp ? ramp_steps : 0))) +
+         plan.grid.along_k.size;
+}
+
 void LocalProduct::pack(Queue queue, const Move& move) {
   const auto& [from, to] = move;
   if (from.home == Home::scratch) return worker_.device().copy(queue, view(from), view(to));
@@ -29,7 +43,7 @@ void LocalProduct::multiply(const Multiply& task) {
                                                        : Precision::full;
   const Scalar first_beta = task.c.home == Home::c ? product_.beta : 0;
   worker_.device().gemm(product_.alpha, view(task.a), view(task.b), task.first ? first_beta : 1, view(task.c),
-                        precision);
+                        precision, sweeps_);
 }
 
 void LocalProduct::gather(const Move& move) {

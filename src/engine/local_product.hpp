@@ -6,12 +6,21 @@
 
 namespace gridgemm::detail {
 
+Sweeps sweeps_of(const Plan& plan, bool on_host);
+
+/// The most roundings that a term of the plan's product takes on its way into C, if so many are added there.
+Index summation_depth(const Plan& plan, bool on_host, Index products = 1);
+
 /// One worker's arithmetic: what the tasks that compute do under the plan's Method. This one calls the
 /// vendor's GEMM on the panels as they are.
 class LocalProduct {
  public:
   LocalProduct(Team& team, Worker& worker, const Plan& plan, const Product& product)
-      : team_(team), worker_(worker), plan_(plan), product_(product) {}
+      : team_(team),
+        worker_(worker),
+        plan_(plan),
+        product_(product),
+        sweeps_(sweeps_of(plan, worker.device().is_host())) {}
   virtual ~LocalProduct() = default;
 
   /// The three arguments must outlive the result.
@@ -38,6 +47,9 @@ class LocalProduct {
   Worker& worker_;
   const Plan& plan_;
   const Product& product_;
+
+ private:
+  Sweeps sweeps_;
 };
 
 }  // namespace gridgemm::detail

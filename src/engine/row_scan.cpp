@@ -54,8 +54,6 @@ void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result
   team.comm().merge(totals);
 }
 
-template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowSum::Input>,
-                        std::span<kernels::RowSum>, std::span<const int>);
 template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowStatistics::Input>,
                         std::span<kernels::RowStatistics>, std::span<const int>);
 template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowHash::Input>,

@@ -80,7 +80,7 @@ class Session {
 
   Context context_;
   MemoryProducts products_{context_};
-  Lanes lanes_{context_, products_};
+  Lanes lanes_{context_};
   std::deque<std::shared_ptr<Pending>> pending_;  ///< the oldest first
   std::optional<std::string> broken_;
 };

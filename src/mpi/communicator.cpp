@@ -106,12 +106,14 @@ void Communicator::barrier() const {
 }
 
 Index Communicator::max(Index value) const {
+  if (size_ == 1) return value;
   const auto waiting = pulse_->wait();
   check_mpi(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_MAX, get()), "MPI_Allreduce");
   return value;
 }
 
 double Communicator::max(double value) const {
+  if (size_ == 1) return value;
   const auto waiting = pulse_->wait();
   check_mpi(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_MAX, get()), "MPI_Allreduce");
   return value;

@@ -11,6 +11,12 @@ enum class Method { native, tf32, bf16, residues, magnitudes };
 constexpr int usual_moduli(Type type) { return !is_double(type) ? 7 : is_complex(type) ? 15 : 14; }
 constexpr int most_moduli(Type type) { return is_complex(type) ? 21 : 20; }
 
+/// Residues keep the error bound of a sum of this depth. In single precision that of a long k would say
+/// nothing.
+constexpr Index residue_depth(Type type, Index k) {
+  return is_double(type) || k <= 8192 ? k : k <= 65536 ? 8192 : 1024;
+}
+
 /// The most moduli keep this on any data. It is below the rounding of a double.
 inline constexpr double least_tolerance = 1e-16;
 

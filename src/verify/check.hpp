@@ -2,20 +2,34 @@
 
 #include "engine/product.hpp"
 #include "engine/team.hpp"
-#include "gridgemm/outcome.hpp"
-#include "verify/tolerance.hpp"
+#include "verify/freivalds.hpp"
 
 namespace gridgemm::detail {
 
-/// Checks in O(n^2), and in double precision, that product.c is the product. `old_c` still holds C's old
+/// Freivalds' test that product.c is the product, on all of a team's workers. `old_c` still holds C's old
 /// values. The operands may have any layouts and residences. Collective; needs staging.
-///
-/// A random vector x finds the row in which C x differs most from alpha A (B x) + beta C0 x, relative to that
-/// row's size in |A||B|. If that is more than a few roundings, or a row has NaN or infinity that the inputs
-/// do not account for, the row is recomputed, and each of its entries is held to the bound on rounding error.
-/// So a failure always names an entry that is wrong. The verdict is ok if and only if its residual is within
-/// its tolerance.
-Verdict check_product(Team& team, const Product& product, const Slack& slack = {},
-                      const Progress& progress = {});
+class ProductCheck {
+ public:
+  ProductCheck(Team& team, Product product);
+  ~ProductCheck();
+
+  /// After Team::start of a product that will take about that long and does not use the staging: runs the
+  /// half that needs no C beside it, if its operands are on GPUs.
+  void start_beside(const Slack& slack, double seconds);
+
+  /// When the product is finished.
+  Verdict verdict(const Slack& slack, const Progress& progress = {});
+
+ private:
+  class TeamSite;
+  Team& team_;
+  std::unique_ptr<TeamSite> site_;
+  std::optional<Freivalds> test_;
+};
+
+inline Verdict check_product(Team& team, const Product& product, const Slack& slack = {},
+                             const Progress& progress = {}) {
+  return ProductCheck(team, product).verdict(slack, progress);
+}
 
 }  // namespace gridgemm::detail

@@ -1,78 +1,61 @@
 #pragma once
 
-#include <algorithm>
-#include <cfloat>
-#include <cmath>
-
 #include "core/scalar.hpp"
 
 namespace gridgemm::detail {
 
-inline double magnitude(Scalar z) { return std::abs(z.real()) + std::abs(z.imag()); }
+namespace kernels {
+struct Rules;
+}
 
-/// What a math that gives up accuracy on purpose may add to an entry's error.
+/// How a result was computed, as far as that decides its error.
 struct Slack {
-  double relative = 0;  ///< times its size in |A||B|
-  double normwise = 0;  ///< times the norms of its row of A and its column of B
+  int bits = 0;         ///< that its operands were shortened to, if they were
+  double normwise = 0;  ///< what an entry may err by, times the norms of its row of A and its column of B
+  Index depth = 0;      ///< the most roundings that a term took; 0 if another program or run computed it
 };
 
-/// How far rounding, and the slack, can take a correct entry.
+/// How far rounding, and the slack, can take a correct entry. docs/check.md explains each part.
 class Tolerance {
  public:
-  Tolerance(Type type, Index k, const Slack& slack = {})
-      : slack_(slack),
-        k_(double(k)),
-        // A complex sum has twice the terms. In double precision our own sums err as much as the product's.
-        unit_(unit_roundoff(type) * (is_complex(type) ? 2 : 1) * (is_double(type) ? 2 : 1)),
-        smallest_(is_double(type) ? DBL_TRUE_MIN : FLT_TRUE_MIN),
-        largest_(is_double(type) ? DBL_MAX : FLT_MAX) {}
+  Tolerance(Type type, Index k, const Slack& slack = {});
 
   [[nodiscard]] const Slack& slack() const { return slack_; }
 
   /// The tolerance of a verdict. An entry that errs by all that it is allowed has this residual.
-  [[nodiscard]] double bound() const { return classical() + slack_.relative + slack_.normwise; }
+  [[nodiscard]] double bound() const { return of_size() + shortening() + slack_.normwise; }
 
-  /// The classical bound, relative to an entry's size in |alpha||A||B| + |beta||C|.
-  [[nodiscard]] double classical() const { return (k_ + 4) * unit_; }
+  [[nodiscard]] kernels::Rules rules(Scalar alpha, Scalar beta) const;
 
-  /// Above this, a row's residual is more than the usual noise. Under a normwise slack, a row's size is
-  /// only good for ranking the rows, so the worst one is always recomputed.
-  [[nodiscard]] double suspicious() const { return slack_.normwise > 0 ? 0 : 2 * unit_; }
+  /// For sums over that many rows. If `exact_terms`, only the sum itself was rounded to the type.
+  [[nodiscard]] kernels::Rules rules_of_sums(Scalar alpha, Scalar beta, Index rows, bool exact_terms) const;
+  [[nodiscard]] kernels::Rules rules_of_squares(Scalar alpha, Scalar beta, Index rows) const;
 
-  /// Above this, a row is recomputed although it is not the worst.
-  [[nodiscard]] double row_limit() const {
-    return random_walk() * (slack_.normwise > 0 ? std::sqrt(k_ + 4) : 1);
-  }
+  /// Whether a right entry can break the rules, by as much as drift_of() finds.
+  [[nodiscard]] bool may_drift() const { return slack_.bits > 0 || (slack_.depth == 0 && depth_ < k_); }
 
-  /// What errors come to when they add up at random.
-  [[nodiscard]] double random_walk() const { return 8 * std::sqrt(k_ + 4) * unit_; }
-
-  /// For a long k in single precision the classical bound exceeds a typical entry. Errors add up that far
-  /// only when partial sums are large, so it applies to `partial`, a bound on those. The rest add up like a
-  /// random walk.
-  [[nodiscard]] double allowed(double size, double partial) const {
-    return std::min(classical() * size, classical() * partial + random_walk() * size);
-  }
-
-  /// What the slack adds to that, for an entry with this size in |A||B| and this product of norms.
-  [[nodiscard]] double added(double size, double norms) const {
-    return slack_.relative * size + 2 * slack_.normwise * norms;
-  }
+  /// The worst row of a page is recomputed if its residual over that many columns is above the first. The
+  /// next two are if theirs are above the second.
+  [[nodiscard]] double suspicious(Index columns) const;
+  [[nodiscard]] double conspicuous() const;
 
   /// The size in |A||B| whose rounding is allowed as much as the slack allows a product of norms of 1.
-  [[nodiscard]] double norm_weight() const { return added(0, 1) / allowed(1, 0); }
+  [[nodiscard]] double norm_weight() const { return 2 * slack_.normwise / of_size(); }
 
-  [[nodiscard]] double underflow(Scalar alpha) const {
-    return 4 * (k_ + 4) * smallest_ * std::max(magnitude(alpha), 1.0);
-  }
-  [[nodiscard]] bool may_overflow(double size) const { return !(size * (1 + classical()) <= largest_); }
+  /// The size whose rounding is as much as one underflow; and that of an entry's k underflows.
+  [[nodiscard]] double least_size() const;
+  [[nodiscard]] double floor(Scalar alpha) const;
 
  private:
+  [[nodiscard]] double of_size() const { return (depth_ + 4) * unit_; }
+  [[nodiscard]] double shortening() const;
+  [[nodiscard]] double of_adding(Index rows) const;
+
+  Type type_;
   Slack slack_;
   double k_;
+  double depth_;
   double unit_;
-  double smallest_;
-  double largest_;
 };
 
 }  // namespace gridgemm::detail

@@ -5,7 +5,11 @@
 //     sleep     sleeps for that many milliseconds, and is then made
 //     fail      fails with that errno, or with that status of CUDA, cuBLAS or NCCL
 //     break     does the same, and so does every later one
-//     spoil     adds that much to the first entry of a real result, if it is a GEMM of CBLAS
+//     spoil     adds that much to the first entry of a GEMM of CBLAS, or to the first double that MPI sends
+//     swap      swaps the first two entries of such a GEMM
+//     drop      is a GEMM that adds nothing, and so are the next ones, up to that many in all
+//     double    is likewise a GEMM that adds twice as much
+//     stale     is likewise a GEMM that is not made
 //
 // and first says "injected into process PID" on standard error. So that MPI and BLAS can start, calls on a
 // descriptor count only for files under the current folder, and mmap only for gridgemm's own of 64 KiB or
@@ -16,6 +20,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <complex>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -57,7 +62,9 @@ const Fault* strike(std::string_view call) {
   for (Fault& fault : *faults) {
     if (!call.starts_with(fault.call)) continue;
     const int count = ++std::atomic_ref(fault.calls);
-    if (count == fault.nth || (count > fault.nth && fault.action == "break")) due = &fault;
+    const bool repeats = fault.action == "drop" || fault.action == "double" || fault.action == "stale";
+    const bool lasts = fault.action == "break" || (repeats && count - fault.nth < fault.number);
+    if (count == fault.nth || (count > fault.nth && lasts)) due = &fault;
     if (count != fault.nth) continue;
     std::fprintf(stderr, "injected into process %d\n", getpid());
     if (fault.action == "signal") std::raise(fault.number);
@@ -99,19 +106,59 @@ fs::path file_of(const void* code) {
 }
 
 /// The CUDA back end is loaded without RTLD_GLOBAL, so RTLD_NEXT does not reach its libraries.
+void* loaded(const fs::path& library) {
+  void* const handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) std::abort();
+  return handle;
+}
+
 template <class... Arguments>
 int on_gpu(const fs::path& caller, const char* call, Arguments... arguments) {
   if (const Fault* fault = strike(call); fails(fault)) return fault->number;
-  void* const loaded = dlopen(caller.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-  if (loaded == nullptr) std::abort();
-  return pass_on<int>(loaded, call, arguments...);
+  return pass_on<int>(loaded(caller), call, arguments...);
 }
 
-template <class Real, class... Arguments>
-void gemm(const char* call, Real* c, int ldc, Arguments... first) {
+bool does(const Fault* fault, std::string_view action) { return fault != nullptr && fault->action == action; }
+
+/// `run` makes the call with the alpha that it is given. `c` is null if it is on a GPU.
+template <class T>
+int gemm(const char* call, T alpha, void* c, const auto& run) {
   const Fault* fault = strike(call);
-  pass_on<void>(RTLD_NEXT, call, first..., c, ldc);
-  if (fault != nullptr && fault->action == "spoil") *c += Real(fault->number);
+  if (fails(fault)) return fault->number;
+  if (does(fault, "stale")) return 0;
+  const int status = run(does(fault, "drop") ? T(0) : does(fault, "double") ? alpha + alpha : alpha);
+  auto* const entries = static_cast<T*>(c);
+  if (does(fault, "spoil")) entries[0] += T(float(fault->number));
+  if (does(fault, "swap")) std::swap(entries[0], entries[1]);
+  return status;
+}
+
+// CBLAS takes real scalars by value, and complex ones by address.
+template <class T>
+using Passed = std::conditional_t<std::is_floating_point_v<T>, T, const T*>;
+
+template <class T>
+Passed<T> passed(const T& value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return value;
+  } else {
+    return &value;
+  }
+}
+
+template <class T>
+T value_of(Passed<T> scalar) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return scalar;
+  } else {
+    return *scalar;
+  }
+}
+
+template <class... Arguments>
+int send(const char* call, void* data, Arguments... arguments) {
+  if (const Fault* fault = strike(call); does(fault, "spoil")) *static_cast<double*>(data) += fault->number;
+  return pass_on<int>(RTLD_NEXT, call, arguments...);
 }
 
 }  // namespace
@@ -134,11 +181,35 @@ void gemm(const char* call, Real* c, int ldc, Arguments... first) {
   INTERCEPT(ssize_t, call, (int file, void* data, size_t bytes, off_t at), \
             on_file<ssize_t>(name, bytes > 4096 ? name : "peek", file, data, bytes, at))
 
-#define GEMM(call, Real)                                                                             \
-  INTERCEPT(void, call,                                                                              \
-            (int order, int op_a, int op_b, int m, int n, int k, Real alpha, const void* a, int lda, \
-             const void* b, int ldb, Real beta, void* c, int ldc),                                   \
-            gemm(name, static_cast<Real*>(c), ldc, order, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta))
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
+#define GEMM(call, T)                                                                                        \
+  INTERCEPT(int, call,                                                                                       \
+            (int order, int op_a, int op_b, int m, int n, int k, Passed<T> alpha, const void* a, int lda,    \
+             const void* b, int ldb, Passed<T> beta, void* c, int ldc),                                      \
+            gemm(name, value_of<T>(alpha), c, [&](const T& used) {                                           \
+              pass_on<void>(RTLD_NEXT, name, order, op_a, op_b, m, n, k, passed(used), a, lda, b, ldb, beta, \
+                            c, ldc);                                                                         \
+              return 0;                                                                                      \
+            }))
+
+#define GPU_GEMM(letter, T)                                                                                 \
+  INTERCEPT(                                                                                                \
+      int, cublas##letter##gemm_v2_64,                                                                      \
+      (void* handle, int op_a, int op_b, int64_t m, int64_t n, int64_t k, const T* alpha, const void* a,    \
+       int64_t lda, const void* b, int64_t ldb, const void* beta, void* c, int64_t ldc),                    \
+      (gemm(name, *alpha, nullptr, [&, caller = CALLER](const T& used) {                                    \
+        return pass_on<int>(loaded(caller), name, handle, op_a, op_b, m, n, k, &used, a, lda, b, ldb, beta, \
+                            c, ldc);                                                                        \
+      })))                                                                                                  \
+  INTERCEPT(int, cublas##letter##gemmStridedBatched_64,                                                     \
+            (void* handle, int op_a, int op_b, int64_t m, int64_t n, int64_t k, const T* alpha,             \
+             const void* a, int64_t lda, int64_t a_step, const void* b, int64_t ldb, int64_t b_step,        \
+             const void* beta, void* c, int64_t ldc, int64_t c_step, int64_t count),                        \
+            (gemm(name, *alpha, nullptr, [&, caller = CALLER](const T& used) {                              \
+              return pass_on<int>(loaded(caller), name, handle, op_a, op_b, m, n, k, &used, a, lda, a_step, \
+                                  b, ldb, b_step, beta, c, ldc, c_step, count);                             \
+            })))
+// NOLINTEND(bugprone-macro-parentheses)
 
 #pragma GCC visibility push(default)
 
@@ -161,12 +232,24 @@ INTERCEPT(void*, mmap, (void* where, size_t bytes, int protection, int flags, in
 
 GEMM(cblas_sgemm, float)
 GEMM(cblas_dgemm, double)
+GEMM(cblas_cgemm, std::complex<float>)
+GEMM(cblas_zgemm, std::complex<double>)
+GPU_GEMM(S, float)
+GPU_GEMM(D, double)
+GPU_GEMM(C, std::complex<float>)
+GPU_GEMM(Z, std::complex<double>)
+
+// These have Open MPI's handles, which are pointers. On the root of a reduction the data is in the second
+// buffer.
+INTERCEPT(int, MPI_Isend, (void* data, int count, void* type, int to, int tag, void* comm, void* request),
+          send(name, data, data, count, type, to, tag, comm, request))
+INTERCEPT(int, MPI_Ibcast, (void* data, int count, void* type, int root, void* comm, void* request),
+          send(name, data, data, count, type, root, comm, request))
+INTERCEPT(int, MPI_Ireduce,
+          (void* data, void* sum, int count, void* type, void* op, int root, void* comm, void* request),
+          send(name, sum == nullptr ? data : sum, data, sum, count, type, op, root, comm, request))
 
 INTERCEPT(int, cudaMalloc, (void** memory, size_t bytes), on_gpu(CALLER, name, memory, bytes))
-INTERCEPT(int, cublasDgemm_v2_64,
-          (void* handle, int op_a, int op_b, int64_t m, int64_t n, int64_t k, const void* alpha,
-           const void* a, int64_t lda, const void* b, int64_t ldb, const void* beta, void* c, int64_t ldc),
-          on_gpu(CALLER, name, handle, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc))
 INTERCEPT(int, ncclBroadcast,
           (const void* from, void* to, size_t count, int type, int root, void* comm, void* stream),
           on_gpu(CALLER, name, from, to, count, type, root, comm, stream))

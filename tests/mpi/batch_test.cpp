@@ -135,35 +135,21 @@ TEST_F(EngineBatch, FindsOneWrongEntry) {
   }
 }
 
-TEST_F(EngineBatch, AuditFindsAWrongTotal) {
-  Worker& worker = team.workers().front();
-  const Buffer pinned = worker.allocate(Residence::host, 256);
-  auto* numbers = reinterpret_cast<double*>(pinned.data());
-  auto* fault = reinterpret_cast<Index*>(numbers + 6);
-  const auto pages = [&](Index at, Index rows) {
-    return kernels::Pages::dense(pinned.data() + at * 8, Type::f64, 1, rows, 2, Order::row_major);
-  };
-  for (const double second : {20.0, 20.001}) {
-    std::ranges::copy(std::array{1.0, 2.0, 3.0, 4.0, 10.0, second}, numbers);
-    *fault = 0;
-    team.run([&] {
-      worker.device().pages().audit(kernels::Totalling{pages(4, 1), pages(0, 2), true}, fault);
-    });
-    EXPECT_EQ(*fault, second == 20 ? 0 : 2);
+TEST_F(EngineBatch, FindsAWrongTotal) {
+  for (const Reduction reduce : {Reduction::sum, Reduction::sumsq}) {
+    for (const bool has_b : {true, false}) {
+      const Sums sums{.a = integers(1, 300, 4),
+                      .b = integers(has_b ? 3 : 0, 4, 4),
+                      .inner = integers(3, 1, 4),
+                      .reduce = reduce,
+                      .pages = 3};
+      Values result = sums.expected();
+      EXPECT_TRUE(run(batch_of(sums, result), {.given = true}).verdict->verified());
+      result[2](0, 3) += 1e-3;
+      EXPECT_THAT(run(batch_of(sums, result), {.given = true}).verdict->fault,
+                  HasSubstr("in page 2, entry (0, 3)"));
+    }
   }
-}
-
-TEST_F(EngineBatch, RefusesOnAllRanksIfOneHasNoRoomToJudge) {
-  on_devices = whole_pages = true;
-  Sums sums{.a = integers(30, 5, 4), .b = integers(30, 4, 3), .pages = 30};
-  sums.a[0](0, 0) = NAN;
-  const Values before = integers(30, 5, 3);
-  const Batch batch = batch_of(sums, before);
-  Ledger& host = team.host_ledger();
-  team.reserve(team.chunk(), MiB);
-  const auto taken = host.charge(team.comm().rank() == 0 ? host.cap() - host.used() : 0);
-  EXPECT_EQ(status_of(batch, {}), Status::bad_input);
-  EXPECT_EQ(values_of(batch.result), before);
 }
 
 // To refuse by then would make the library repeat the call, and add to C twice.

@@ -83,6 +83,29 @@ TEST_F(EngineCheck, FindsOneSlightlyWrongEntry) {
   }
 }
 
+/// These take each way in which a GPU shares out a matrix times a vector.
+TEST_F(EngineCheck, TakesAnyShape) {
+  const std::vector<Shape> shapes{{1, 1, 1},    {5, 3, 0},     {1, 70, 33},    {70, 1, 900},
+                                  {130, 9, 17}, {9, 2500, 17}, {2100, 150, 9}, {9, 14, 9000}};
+  for (const Shape& shape : shapes) {
+    SCOPED_TRACE(testing::Message() << shape.m << "x" << shape.n << "x" << shape.k);
+    start(random.type(), shape);
+    beta = random.coin() ? 0 : 0.5;
+    expect_catches(
+        random.between(0, shape.m - 1), random.between(0, shape.n - 1),
+        [&](Scalar entry) { return entry + 1e4 * unit_roundoff(type) * double(shape.k + 1); }, MiB);
+  }
+}
+
+TEST_F(EngineCheck, AColumnThatIsUnlikeItsSampleHidesNoOther) {
+  for (const double sampled : {0.0, 1e-30}) {
+    start(Type::f64, {4, 6, 6000});
+    for (Index l = 0; l < 5000; ++l) b(l, 2) *= sampled;
+    for (Index l = 0; l < 6000; ++l) b(l, sampled == 0 ? 2 : 3) *= 1e-20;
+    expect_catches(1, sampled == 0 ? 2 : 3, zero, MiB);
+  }
+}
+
 TEST_F(EngineCheck, FindsAWrongEntryDespiteALongKInSinglePrecision) {
   start(Type::f32, {3, 4, 100000});
   expect_catches(
@@ -149,7 +172,7 @@ TEST_F(EngineCheck, FailsANanThatTheInputsDoNotExplain) {
   expect_catches(7, 9, zero);
 }
 
-TEST_F(EngineCheck, SeesPastNanInTheOldCAndSaysWhatItCouldNot) {
+TEST_F(EngineCheck, SkipsNanInTheOldCEntryByEntry) {
   start(Type::f64, {40, 30, 20});
   beta = 1;
   for (Index i = 0; i < 40; ++i) c(i, 4) = nan;
@@ -157,7 +180,8 @@ TEST_F(EngineCheck, SeesPastNanInTheOldCAndSaysWhatItCouldNot) {
   EXPECT_EQ(check(product()).unchecked_rows, 0);
   for (Index i = 0; i < 20; ++i) c(i, 10 + i) = inf;
   expect_catches(35, 7, zero);
-  EXPECT_EQ(check(product()).unchecked_rows, 40 - 8);
+  expect_catches(15, 12, zero);  // its row and its column each hold NaN elsewhere
+  EXPECT_TRUE(check(product()).verified());
 }
 
 TEST_F(EngineCheck, ARowThatUnderflowsHidesNoOther) {

@@ -180,7 +180,7 @@ TEST_P(EngineLibrary, ResiduesLeaveRoomForTheChecksCopyOfC) {
   const Dense a = integers(256, 256);
   for (const Index spare : {900 * detail::KiB, 2 * detail::MiB}) {
     Options options = detail::test_options();
-    options.memory = 3 * 512 * detail::KiB + spare;
+    options.memory = 1536 * detail::KiB + spare;
     context = Context(comm, options);
     const Matrix c = owned(a, first);
     EXPECT_TRUE(gemm(1, owned(a, first), owned(a, first), 1, c, {.math = Math::reproducible}).verdict->ok);

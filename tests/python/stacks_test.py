@@ -20,6 +20,8 @@ def outcomes(monkeypatch):
         return calls[-1]
 
     monkeypatch.setattr(gridgemm._core, "gemm", recorded)
+    # The short route reports nothing.
+    monkeypatch.setattr(gridgemm._matmul, "_short_route", lambda *_: None)
     return calls
 
 

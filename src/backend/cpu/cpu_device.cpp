@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "backend/cpu/check_steps.hpp"
 #include "backend/cpu/compute_thread.hpp"
 #include "backend/cpu/cpu_pages.hpp"
 #include "backend/cpu/cpu_residues.hpp"
@@ -131,8 +132,8 @@ class CpuDevice final : public Device {
     run(queue, [=] { loops::scan_rows(matrix, scan); });
   }
 
-  void screen(const kernels::Screen& screen) override {
-    run(Queue::compute, [=] { loops::screen(screen); });
+  void check(Queue queue, kernels::CheckSteps steps) override {
+    run(queue, [all = std::move(steps)] { loops::check(all); });
   }
 
   void round_to_bf16(const View& /*from*/, const kernels::Planes& /*to*/) override {

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "backend/cpu/loops.hpp"
 #include "core/error.hpp"
 
 namespace gridgemm::detail {
@@ -21,20 +20,21 @@ void for_each_entry(const Pages& pages, const auto& visit) {
   }
 }
 
-/// Calls add(sum, page, i, j) down each column, and then finish(sum, page, j).
-template <class Sum>
-void for_each_column(const Pages& pages, const auto& add, const auto& finish) {
+template <class E>
+void total(const kernels::Totalling work) {  // a copy, which its stores cannot alias
   constexpr Index widest = 256;
-  const Index width = pages.along_rows() ? widest : 4;
-  std::array<Sum, widest> sums;
-  for (Index page = 0; page < pages.count; ++page) {
-    for (Index first = 0; first < pages.cols; first += width) {
-      const Index count = std::min(width, pages.cols - first);
-      std::fill_n(sums.begin(), count, Sum{});
-      for (Index i = 0; i < pages.rows; ++i) {
-        for (Index j = 0; j < count; ++j) add(sums[j], page, i, first + j);
+  const Pages& from = work.from;
+  const Index width = from.along_rows() ? widest : 4;
+  std::array<kernels::Total, widest> totals;
+  for (Index page = 0; page < work.to.count; ++page) {
+    for (Index first = 0; first < from.cols; first += width) {
+      const Index count = std::min(width, from.cols - first);
+      std::fill_n(totals.begin(), count, kernels::Total{});
+      for (Index i = 0; i < from.rows; ++i) {
+        for (Index j = 0; j < count; ++j)
+          totals[j].add(kernels::narrowed<E>(from, page, i, first + j), work, page, i);
       }
-      for (Index j = 0; j < count; ++j) finish(sums[j], page, first + j);
+      for (Index j = 0; j < count; ++j) totals[j].write(work.to, work.adds, page, 0, first + j);
     }
   }
 }
@@ -51,41 +51,7 @@ void CpuPages::run(const kernels::Gathering& work) {
 }
 
 void CpuPages::run(const kernels::Totalling& work) {
-  submit_([work] {
-    kernels::with_element(work.from.type, [&]<class E>(E) {
-      for_each_column<kernels::Tally>(
-          work.from,
-          [work](kernels::Tally& tally, Index page, Index i, Index j) {
-            tally.add(kernels::narrowed<E>(work.from, page, i, j), work.squares);
-          },
-          [&](const kernels::Tally& tally, Index page, Index j) { tally.put(work.to, page, 0, j); });
-    });
-  });
-}
-
-void CpuPages::audit(const kernels::Gathering& work, Index* fault) {
-  submit_([=] {
-    for_each_entry(work.to, [&](Index page, Index i, Index j) { audit_entry(work, page, i, j, fault); });
-  });
-}
-
-void CpuPages::audit(const kernels::Totalling& work, Index* fault) {
-  submit_([=] {
-    for_each_column<kernels::RowSum>(
-        work.from,
-        [&](kernels::RowSum& sum, Index page, Index i, Index j) { add_to_audit(sum, work, page, i, j); },
-        [&](const kernels::RowSum& sum, Index page, Index j) { audit_total(sum, work, page, j, fault); });
-  });
-}
-
-void CpuPages::screen(const kernels::PagedScreen& screen) {
-  submit_([screen] {
-    for (Index page = 0; page < screen.count; ++page) {
-      kernels::Screen one = screen.first;
-      screen.turn_to(page, one);
-      loops::screen(one);
-    }
-  });
+  submit_([work] { kernels::with_element(work.from.type, [&]<class E>(E) { total<E>(work); }); });
 }
 
 Index CpuPages::fuse(const kernels::FusedSquares& /*work*/) {

@@ -13,9 +13,6 @@ class CpuPages final : public PageKernels {
 
   void run(const kernels::Gathering& work) override;
   void run(const kernels::Totalling& work) override;
-  void audit(const kernels::Gathering& work, Index* fault) override;
-  void audit(const kernels::Totalling& work, Index* fault) override;
-  void screen(const kernels::PagedScreen& screen) override;
   [[nodiscard]] Index longest_fused_k() const override { return 0; }
   Index fuse(const kernels::FusedSquares& work) override;
 

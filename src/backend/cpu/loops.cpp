@@ -2,9 +2,7 @@
 
 #include <array>
 #include <cstring>
-#include <vector>
 
-#include "backend/cpu/real_sums.hpp"
 #include "kernels/random.hpp"
 
 namespace gridgemm::detail::loops {
@@ -73,8 +71,9 @@ void copy_transposing(const View& from, const View& to, const kernels::Wide& bet
   }
 }
 
-template <class E, class Result, class Input>
-void merge_rows(const View& matrix, const kernels::ScanFor<Result>& scan, Input input) {
+template <class E, class Result>
+void scan_each_row(const View& matrix, const kernels::ScanFor<Result>& scan) {
+  std::fill_n(scan.results, matrix.rows.count, Result{});
   const bool by_columns = matrix.order == Order::column_major;
   const Index row_stride = by_columns ? 1 : matrix.ld;
   const Index col_stride = by_columns ? matrix.ld : 1;
@@ -85,57 +84,11 @@ void merge_rows(const View& matrix, const kernels::ScanFor<Result>& scan, Input 
     for (Index i = 0; i < matrix.rows.count; ++i) {
       Result sum = scan.start(i);
       for (Index j = from; j < to; ++j)
-        sum.add(origin[i * row_stride + j * col_stride].conjugated_if(matrix.conjugate), input(j));
+        sum.add(origin[i * row_stride + j * col_stride].conjugated_if(matrix.conjugate), scan.input(j));
       scan.results[i].merge(sum);
     }
   }
 }
-
-template <class E, class Result, class Input>
-void scan_each_row(const View& matrix, const kernels::ScanFor<Result>& scan, Input input) {
-  std::fill_n(scan.results, matrix.rows.count, Result{});
-  if constexpr (E::is_complex || !std::is_same_v<Result, kernels::RowSum>) {
-    merge_rows<E>(matrix, scan, input);
-  } else {
-    std::vector<kernels::Weight> weights(std::min(matrix.cols.count, real_sums_side));
-    for (Index col = 0; col < matrix.cols.count; col += real_sums_side) {
-      for (Index j = 0; j < real_sums_side && col + j < matrix.cols.count; ++j) weights[j] = input(col + j);
-      for (Index row = 0; row < matrix.rows.count; row += real_sums_side) {
-        const View piece = matrix.select(Runs::range(row, real_sums_side), Runs::range(col, real_sums_side));
-        if (!real_sums(piece, weights.data(), scan.results + row))
-          merge_rows<E, Result>(piece, {.results = scan.results + row}, [&](Index j) { return weights[j]; });
-      }
-    }
-  }
-}
-
-/// One thread, for kernels::ScreenPasses.
-template <class E>
-class LoneCrew {
- public:
-  explicit LoneCrew(Index most_lines) : height_(std::min<Index>(most_lines, 2048)), sums_(3 * height_) {}
-
-  void bands(Index lines, const auto& work) const {
-    for (Index first = 0; first < lines; first += height_) work(Runs::range(0, lines).slice(first, height_));
-  }
-
-  const kernels::RowSum* sum(int slot, const View& view, const Runs& band, const auto& weights) {
-    kernels::RowSum* sums = &sums_[slot * height_];
-    scan_each_row<E, kernels::RowSum>(view.select(band, Runs::range(0, view.cols.count)), {.results = sums},
-                                      weights);
-    return sums;
-  }
-
-  static void each(const Runs& band, const auto& work) {
-    for (int at = 0; at < band.count; ++at) work(band[at], at);
-  }
-
-  static void raise(kernels::u64& target, kernels::u64 value) { target = std::max(target, value); }
-
- private:
-  Index height_;
-  std::vector<kernels::RowSum> sums_;
-};
 
 }  // namespace
 
@@ -160,19 +113,9 @@ void fill_random(const View& to, const Runs& rows, const Runs& cols, bool transp
 
 void scan_rows(const View& matrix, const kernels::RowScan& scan) {
   const auto run = [&](const auto& typed) {
-    kernels::with_element(matrix.type, [&]<class E>(E) {
-      scan_each_row<E>(matrix, typed, [&](Index j) { return typed.input(j); });
-    });
+    kernels::with_element(matrix.type, [&]<class E>(E) { scan_each_row<E>(matrix, typed); });
   };
   std::visit(run, scan);
-}
-
-void screen(const kernels::Screen& screen) {
-  kernels::with_element(screen.c.type, [&]<class E>(E) {
-    LoneCrew<E> crew(std::max({screen.c.rows.count, screen.c.cols.count, screen.a.cols.count}));
-    kernels::ScreenPasses<E, LoneCrew<E>> passes(screen, crew);
-    for (int pass = 0; pass < passes.count; ++pass) passes.run(pass);
-  });
 }
 
 }  // namespace gridgemm::detail::loops

@@ -2,7 +2,6 @@
 
 #include "kernels/draw.hpp"
 #include "kernels/row_scan.hpp"
-#include "kernels/screen.hpp"
 
 // The CPU's counterparts of the CUDA kernels, with the contracts of Device's private methods.
 
@@ -11,6 +10,5 @@ namespace gridgemm::detail::loops {
 void copy(const View& from, const View& to, const kernels::Wide& beta);
 void fill_random(const View& to, const Runs& rows, const Runs& cols, bool transposed, kernels::Draw draw);
 void scan_rows(const View& matrix, const kernels::RowScan& scan);
-void screen(const kernels::Screen& screen);
 
 }  // namespace gridgemm::detail::loops

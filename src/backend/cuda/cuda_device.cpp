@@ -8,6 +8,7 @@
 #include "core/clock.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "kernels/check/steps.hpp"
 #include "kernels/launch.hpp"
 #include "kernels/residue/launch.hpp"
 
@@ -73,27 +74,33 @@ class CudaEvent final : public Event, public Stamp {
 
 }  // namespace
 
-CudaDevice::CudaDevice(int gpu, NearMemory near, bool one_stream)
-    : gpu_(gpu), near_(std::move(near)), followed_(new_event(gpu)) {
+CudaDevice::CudaDevice(int gpu, NearMemory near, bool is_twin)
+    : gpu_(gpu),
+      multiprocessors_(attribute(gpu, cudaDevAttrMultiProcessorCount)),
+      near_(std::move(near)),
+      followed_(new_event(gpu)) {
   const UseGpu use(gpu);
   int least = 0;
   int greatest = 0;
   check_cuda(cudaDeviceGetStreamPriorityRange(&least, &greatest), "cudaDeviceGetStreamPriorityRange");
-  for (const Queue queue : all_queues) {
+  std::vector<Queue> queues(all_queues.begin(), all_queues.end());
+  if (is_twin) queues = {Queue::compute, Queue::store};
+  for (const Queue queue : queues) {
     // A GEMM fills the GPU. The short kernels that feed it take the multiprocessors that it frees.
     cudaStream_t stream = nullptr;
     check_cuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
                                             queue == Queue::compute ? least : greatest),
                "cudaStreamCreate");
     streams_.push_back(owned_on(gpu, stream, cudaStreamDestroy));
-    if (one_stream) break;
   }
-  counters_ = allocate(sizeof(kernels::ScreenCounters));
-  check_cuda(cudaMemsetAsync(counters_.get(), 0, sizeof(kernels::ScreenCounters), stream(Queue::compute)),
-             "cudaMemsetAsync");
+  constexpr Index counter_bytes = all_queues.size() * sizeof(kernels::CheckCounters);
+  counters_ = allocate(counter_bytes);
+  check_cuda(cudaMemsetAsync(counters_.get(), 0, counter_bytes, stream(Queue::compute)), "cudaMemsetAsync");
+  check_cuda(cudaStreamSynchronize(stream(Queue::compute)), "cudaStreamSynchronize");
+  if (!is_twin) sweep_workspace();  // in mid-run, allocating could wait for a collective
   gemm_.emplace(gpu, stream(Queue::compute));
   residues_.emplace(gpu, stream(Queue::compute), stream(Queue::store), gemm_->lt());
-  pages_.emplace(gpu, stream(Queue::compute), reinterpret_cast<kernels::ScreenCounters*>(counters_.get()));
+  pages_.emplace(gpu, stream(Queue::compute));
 }
 
 Index CudaDevice::free_memory() const {
@@ -167,7 +174,12 @@ void CudaDevice::scan_rows(Queue queue, const View& matrix, const kernels::RowSc
   check_cuda(cudaGetLastError(), "scanning rows");
 }
 
-void CudaDevice::screen(const kernels::Screen& screen) { pages_->screen({screen}); }
+void CudaDevice::check(Queue queue, kernels::CheckSteps steps) {
+  const UseGpu use(gpu_);
+  auto* counters = reinterpret_cast<kernels::CheckCounters*>(counters_.get()) + stream_number(queue);
+  kernels::check(stream(queue), steps, counters, multiprocessors_);
+  check_cuda(cudaGetLastError(), "the check's kernel");
+}
 
 void CudaDevice::round_to_bf16(const View& from, const kernels::Planes& to) {
   if (from.rows.count == 0) return;

@@ -10,13 +10,11 @@ namespace gridgemm::detail {
 /// A worker on a GPU. Each queue is a stream.
 class CudaDevice final : public Device {
  public:
-  /// With `one_stream`, the queues share it.
-  CudaDevice(int gpu, NearMemory near, bool one_stream = false);
+  /// The queues of a twin, but for the compute queue, share a stream.
+  CudaDevice(int gpu, NearMemory near, bool is_twin = false);
 
   [[nodiscard]] int gpu() const { return gpu_; }
-  [[nodiscard]] cudaStream_t stream(Queue queue) const {
-    return streams_[std::size_t(queue) % streams_.size()].get();
-  }
+  [[nodiscard]] cudaStream_t stream(Queue queue) const { return streams_[stream_number(queue)].get(); }
 
   [[nodiscard]] bool is_host() const override { return false; }
   [[nodiscard]] Index free_memory() const override;
@@ -33,7 +31,7 @@ class CudaDevice final : public Device {
   [[nodiscard]] Handle<int> range(const char* name) override;
   void copy_bytes(Queue queue, const std::byte* from, std::byte* to, Index bytes) override;
   void scan_rows(Queue queue, const View& matrix, const kernels::RowScan& scan) override;
-  void screen(const kernels::Screen& screen) override;
+  void check(Queue queue, kernels::CheckSteps steps) override;
   void round_to_bf16(const View& from, const kernels::Planes& to) override;
   ResidueKernels& residues() override { return *residues_; }
   PageKernels& pages() override { return *pages_; }
@@ -44,11 +42,16 @@ class CudaDevice final : public Device {
   void do_fill_random(Queue queue, const View& to, const Runs& rows, const Runs& cols, bool transposed,
                       kernels::Draw draw) override;
 
+  [[nodiscard]] std::size_t stream_number(Queue queue) const {
+    return streams_.size() == all_queues.size() ? std::size_t(queue) : queue == Queue::compute ? 0 : 1;
+  }
+
   int gpu_;
+  int multiprocessors_;
   NearMemory near_;
   std::vector<Handle<cudaStream_t>> streams_;
   Handle<cudaEvent_t> followed_;
-  Handle<std::byte*> counters_;
+  Handle<std::byte*> counters_;  ///< a kernels::CheckCounters for each stream
   std::optional<CudaGemm> gemm_;
   std::optional<CudaResidues> residues_;
   std::optional<CudaPages> pages_;

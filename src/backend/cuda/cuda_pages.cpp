@@ -19,18 +19,6 @@ void CudaPages::run(const kernels::Totalling& work) {
   launch("adding up rows", [&] { kernels::run(stream_, work); });
 }
 
-void CudaPages::audit(const kernels::Gathering& work, Index* fault) {
-  launch("the check's kernel", [&] { kernels::audit(stream_, work, fault); });
-}
-
-void CudaPages::audit(const kernels::Totalling& work, Index* fault) {
-  launch("the check's kernel", [&] { kernels::audit(stream_, work, fault); });
-}
-
-void CudaPages::screen(const kernels::PagedScreen& screen) {
-  launch("the check's kernel", [&] { kernels::screen(stream_, screen, counters_); });
-}
-
 Index CudaPages::longest_fused_k() const {
   Index k = 0;
   launch("loading the fused reduction",

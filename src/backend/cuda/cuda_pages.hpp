@@ -7,15 +7,10 @@ namespace gridgemm::detail {
 
 class CudaPages final : public PageKernels {
  public:
-  /// `counters` are the stream's.
-  CudaPages(int gpu, cudaStream_t stream, kernels::ScreenCounters* counters)
-      : gpu_(gpu), stream_(stream), counters_(counters) {}
+  CudaPages(int gpu, cudaStream_t stream) : gpu_(gpu), stream_(stream) {}
 
   void run(const kernels::Gathering& work) override;
   void run(const kernels::Totalling& work) override;
-  void audit(const kernels::Gathering& work, Index* fault) override;
-  void audit(const kernels::Totalling& work, Index* fault) override;
-  void screen(const kernels::PagedScreen& screen) override;
   [[nodiscard]] Index longest_fused_k() const override;
   Index fuse(const kernels::FusedSquares& work) override;
 
@@ -24,7 +19,6 @@ class CudaPages final : public PageKernels {
 
   int gpu_;
   cudaStream_t stream_;
-  kernels::ScreenCounters* counters_;
 };
 
 }  // namespace gridgemm::detail

@@ -80,11 +80,19 @@ void CudaGemm::call_tensor_cores(const BlasCall& call) {
   const cudaDataType_t input = bf16 ? CUDA_R_16BF : CUDA_R_32F;
   const auto alpha = float(call.alpha.real());
   const auto beta = float(call.beta.real());
-  check_cublas(cublasGemmEx_64(blas_.get(), cublas_op(call.op_a), cublas_op(call.op_b), call.shape.m,
-                               call.shape.n, call.shape.k, &alpha, call.a, input, call.lda, call.b, input,
-                               call.ldb, &beta, call.c, CUDA_R_32F, call.ldc,
-                               bf16 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_GEMM_DEFAULT),
-               "cublasGemmEx");
+  const auto [m, n, k] = call.shape;
+  const cublasComputeType_t compute = bf16 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_32F_FAST_TF32;
+  const cublasOperation_t op_a = cublas_op(call.op_a);
+  const cublasOperation_t op_b = cublas_op(call.op_b);
+  check_cublas(
+      call.count == 1
+          ? cublasGemmEx_64(blas_.get(), op_a, op_b, m, n, k, &alpha, call.a, input, call.lda, call.b, input,
+                            call.ldb, &beta, call.c, CUDA_R_32F, call.ldc, compute, CUBLAS_GEMM_DEFAULT)
+          : cublasGemmStridedBatchedEx_64(blas_.get(), op_a, op_b, m, n, k, &alpha, call.a, input, call.lda,
+                                          call.stride_a, call.b, input, call.ldb, call.stride_b, &beta,
+                                          call.c, CUDA_R_32F, call.ldc, call.stride_c, call.count, compute,
+                                          CUBLAS_GEMM_DEFAULT),
+      "cublasGemmEx");
 }
 
 void CudaGemm::call_cublas(const BlasCall& call) {

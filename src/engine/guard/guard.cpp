@@ -16,7 +16,8 @@ static_assert(block_record_bytes == sizeof(BlockNeeds) && GuardBlocks::most <= 2
 
 kernels::EntryRules rules_for(const Scales& scales, Guard::Fallback fallback) {
   kernels::EntryRules rules{std::uint32_t(scales.blocks().shape.k), precision(scales.type()) * log_steps,
-                            is_complex(scales.type())};
+                            is_complex(scales.type()),
+                            std::uint32_t(residue_depth(scales.type(), scales.blocks().shape.k))};
   if (fallback) {
     rules.ceiling = (is_double(scales.type()) ? 1022 : 126) * log_steps -
                     kernels::log_above(std::max(std::abs(*fallback), 1.0));

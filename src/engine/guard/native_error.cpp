@@ -189,6 +189,8 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
   // With more of k there are more sweeps, whose errors add up at random, while sizes add up in full.
   const auto k = double(std::max<Index>(sample.k(), 1));
   const double sampled = double(sample.length()) / double(parts) / k;
+  // In single precision, long runs of sweeps are added without error; see Sweeps.
+  const double rounded_outside = is_double(sample.type()) ? 1 : sampled;
   std::vector<Entry> allowed;
   double spreads = 0;
   bool quarter_is_fair = true;
@@ -197,7 +199,7 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
       const double size = sums.size[i][j];
       if (size < 0x1p-40 || !a.finite[i] || !b.finite[j]) continue;
       // Residues are rounded once at the end, as the last partial sum is.
-      const double native = sums.inner[i][j] * sampled + sums.outer[i][j];
+      const double native = sums.inner[i][j] * sampled + sums.outer[i][j] * rounded_outside;
       const double left = std::max(allowed_ratio * native - sums.total[i][j] * sums.total[i][j], native);
       allowed.push_back({i, j, left * rounding * rounding / (size * size)});
       spreads += a.squares[i] * b.squares[j] / (size * size);
@@ -206,7 +208,7 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
   }
   if (allowed.empty()) {
     // In whatever order, the partial sums of terms of random signs come to about this.
-    const double depth = std::min(double(sweep) / k + 1 / double(sweep), 1.0);
+    const double depth = std::min(double(sweep) / k + rounded_outside / double(sweep), 1.0);
     return {.allowed = (allowed_ratio - 1) * depth * rounding * rounding / 2};
   }
 

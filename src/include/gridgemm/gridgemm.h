@@ -184,7 +184,7 @@ typedef struct gridgemm_outcome {
   size_t size;
   double residual;         ///< the largest error that the check saw, relative to |alpha||A||B| + |beta||C|
   double tolerance;        ///< its bound; see docs/check.md for both under a math that gives up accuracy
-  int64_t unchecked_rows;  ///< in which overflow, or NaN in the old C, kept some entries from the check
+  int64_t unchecked_rows;  ///< in which overflow kept some entry from being judged
 } gridgemm_outcome;
 
 /// c = alpha * a * b + beta * c, for matrices of one type and context in any layouts. `c` must not overlap

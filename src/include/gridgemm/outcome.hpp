@@ -9,14 +9,16 @@
 
 namespace gridgemm {
 
-/// What the residual check found.
+/// What the check found.
 struct Verdict {
   bool ok = true;
   double residual = 0;   ///< the largest error seen, relative to |alpha||A||B| + |beta||C|; may be infinite
   double tolerance = 0;  ///< its bound; see docs/check.md for both under a math that gives up accuracy
   std::string fault;     ///< when not ok: the entry at fault, its value, and what it should be
-  Index unchecked_rows =
-      0;  ///< in which overflow, or NaN scattered over the old C, kept some entries from the check
+  Index unchecked_rows = 0;  ///< in which overflow kept some entry from being judged
+
+  /// Whether every entry was judged, and none is wrong.
+  [[nodiscard]] bool verified() const { return ok && unchecked_rows == 0; }
 };
 
 /// What a product ran as, and what came of it. The same on all ranks.

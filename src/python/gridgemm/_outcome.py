@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Verdict:
-    """What the residual check found. It is true if the result passed."""
+    """What the check found. It is true if the result passed."""
 
     ok: bool
     residual: float
@@ -16,7 +16,12 @@ class Verdict:
     fault: str
     """When not ok: the entry at fault, its value, and what it should be."""
     unchecked_rows: int
-    """Rows in which overflow, or NaN in the old C, kept some entries from the check."""
+    """Rows in which overflow kept some entry from being judged."""
+
+    @property
+    def verified(self) -> bool:
+        """Whether every entry was judged, and none is wrong."""
+        return self.ok and self.unchecked_rows == 0
 
     def __bool__(self) -> bool:
         return self.ok
