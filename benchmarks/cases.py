@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from benchmarks.batches import Bandwidth, Batched, Workspace
 from benchmarks.comparisons import (
+    CheckCpuTime,
     CheckpointCost,
     CheckShare,
     Comparison,
@@ -13,6 +14,7 @@ from benchmarks.comparisons import (
     Peer,
     Prediction,
     RealData,
+    RealShape,
     Resident,
     Scalapack,
     VendorGemm,
@@ -86,6 +88,13 @@ CASES = [
     Case("f32", "default", RealData(16384, "normal --type f32 --seconds 2"), 3.6),
     Case("tolerance-1e-14", "default", RealData(16384, "both-decaying --tolerance 1e-14 --seconds 2"), 1.6),
     Case("tolerance-1e-10", "default", RealData(16384, "both-decaying --tolerance 1e-10 --seconds 2"), 2.0),
+    Case("samples", "shapes", RealShape((128, 128, 4_000_000)), 0.5),
+    Case("features", "shapes", RealShape((1024, 1024, 1_000_000)), 0.92),
+    Case("short-k", "shapes", RealShape((24576, 24576, 512)), 0.92),
+    Case("tall", "shapes", RealShape((500_000, 1024, 1024)), 0.92),
+    Case("matmul-256", "shapes", RealShape(cube(256), "--matmul"), 0.35),
+    Case("matmul-2048", "shapes", RealShape(cube(2048), "--matmul"), 0.85),
+    Case("matmul-4096", "shapes", RealShape(cube(4096), "--matmul"), 0.95),
     Case("one-worker", "gpu", VendorGemm(cube(16384), NATIVE), 1.03),
     Case("tile-64", "gpu", VendorGemm(cube(16384), f"{NATIVE} --tile 64"), 1.03),
     Case("tile-1000", "gpu", VendorGemm(cube(16384), f"{NATIVE} --tile 1000"), 1.03),
@@ -139,6 +148,10 @@ CASES = [
         CheckpointCost(cube(16000), "--backend cpu", 60, one_core_each(2)),
         0.03,
         upper_bound=True,
+    ),
+    *(
+        Case(f"check-cpu-{n}", "cpu", CheckCpuTime((2, 2, 10**7), n), 2.5, upper_bound=True)
+        for n in (1, 2, 4)
     ),
     Case("resident", "cpu", Resident(cube(4500)), 1, upper_bound=True),
     Case("resident-10x", "cpu", Resident(cube(14230)), 1, upper_bound=True),

@@ -58,12 +58,12 @@ def bench(runner: Runner, shape: Shape, options: str, launch: Launch = DIRECT) -
     return runner.gridgemm(["bench", "--shape", runner.shape(shape), *options.split()], launch)[1]
 
 
-def generate_inputs(runner: Runner, shape: Shape) -> tuple[str, str, str]:
+def generate_inputs(runner: Runner, shape: Shape, *options: str) -> tuple[str, str, str]:
     """The names of A and B, which it writes, and of C."""
     m, n, k = shape
     a, b, c = (f"{runner.scratch}/{name}.h5:/{name}" for name in "ABC")
     for seed, (name, extents) in enumerate([(a, (m, k)), (b, (k, n))], start=1):
-        generate = ["generate", name, "--shape", runner.shape(extents), "--seed", str(seed)]
+        generate = ["generate", name, "--shape", runner.shape(extents), "--seed", str(seed), *options]
         runner.run([runner.programs / "gridgemm", *generate])
     return a, b, c
 
@@ -84,6 +84,57 @@ class VendorGemm:
         return rates(report["tflops"], report["baseline_tflops"], report, note)
 
 
+def with_package(runner: Runner, module: str, *arguments: str) -> Report:
+    """The report of one of this folder's modules that use the Python package."""
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(runner.programs / "python")]))
+    command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]
+    output = runner.run(command, Launch(environment={"PYTHONPATH": path}))[1]
+    report = runner.history[-1]["report"] = checked(output, module)
+    return report
+
+
+@dataclass(frozen=True)
+class RealShape:
+    """Our rate from Python, with default settings and the check, over CuPy's."""
+
+    shape: Shape
+    options: str = ""
+
+    def measure(self, runner: Runner) -> Figures:
+        report = with_package(runner, "on_shapes", "--shape", runner.shape(self.shape), *self.options.split())
+        ours, theirs = 1e3 * report["seconds"], 1e3 * report["baseline_seconds"]
+        return Figures(ours, theirs, "ms", theirs / ours, report["gpu"])
+
+
+@dataclass(frozen=True)
+class CheckCpuTime:
+    """The CPU time of all ranks of a whole `multiply` in f32, over that with --no-check."""
+
+    shape: Shape
+    ranks: int
+
+    def measure(self, runner: Runner) -> Figures:
+        a, b, c = generate_inputs(runner, self.shape, "--type", "f32")
+        launch = Launch(["mpirun", "-np", str(self.ranks)], {"OPENBLAS_NUM_THREADS": "1"})
+        command = ["multiply", a, b, "-o", c, "--overwrite", "--backend", "cpu"]
+
+        def cpu_seconds() -> float:
+            return os.times().children_user + os.times().children_system
+
+        def with_check() -> tuple[float, Report]:
+            start = cpu_seconds()
+            report = runner.gridgemm(command, launch)[1]
+            return cpu_seconds() - start, report
+
+        def without() -> float:
+            start = cpu_seconds()
+            runner.run([runner.programs / "gridgemm", *command, "--no-check"], launch)
+            return cpu_seconds() - start
+
+        ours, report, baseline = in_turns(with_check, without)
+        return Figures(ours, baseline, "s", ours / baseline, hardware(report))
+
+
 @dataclass(frozen=True)
 class RealData:
     """Our rate with default settings and the check, over cuBLAS's; of several kinds of data, the median."""
@@ -92,11 +143,9 @@ class RealData:
     options: str = ""
 
     def measure(self, runner: Runner) -> Figures:
-        script = Path(__file__).with_name("on_real_data.py")
-        command = [sys.executable, str(script), "--size", runner.shape((self.size,)), *self.options.split()]
-        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(runner.programs / "python")]))
-        output = runner.run(command, Launch(environment={"PYTHONPATH": path}))[1]
-        report = runner.history[-1]["report"] = checked(output, script.name)
+        report = with_package(
+            runner, "on_real_data", "--size", runner.shape((self.size,)), *self.options.split()
+        )
         results = report["results"]
         ratios = [each["tflops"] / each["baseline_tflops"] for each in results]
         note = "\n".join(
@@ -201,7 +250,7 @@ class Resident:
 
 @dataclass(frozen=True)
 class CheckShare:
-    """The time of the residual check over that of the product that it checks."""
+    """The time of the check over that of the product that it checks."""
 
     shape: Shape
     options: str

@@ -135,7 +135,7 @@ def compare(context: gridgemm.Context, kind: str, arguments: argparse.Namespace)
     operations = (8e-12 if c.dtype.kind == "c" else 2e-12) * arguments.size**3
     return {
         "kind": kind,
-        "verified": outcome.verdict is not None and outcome.verdict.ok,
+        "verified": outcome.verdict is not None and outcome.verdict.verified,
         "tflops": operations / median(ours),
         "baseline_tflops": operations / median(theirs),
         "moduli": outcome.moduli,

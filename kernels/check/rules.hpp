@@ -61,7 +61,8 @@ struct Rules {
       found.share = found.is_finite ? HUGE_VAL : 0;
     } else if (!found.is_finite) {
       found.share = 2 * largest <= overflow ? HUGE_VAL : 0;
-      found.judged = found.share > 0 || !(fmax(fabs(expected.re), fabs(expected.im)) <= overflow);
+      found.judged =
+          found.share > 0 || (is_finite(expected) && fmax(fabs(expected.re), fabs(expected.im)) > overflow);
     } else {
       const double error = Wide{c.value.re - expected.re, c.value.im - expected.im}.magnitude();
       found.judged = is_finite(expected) && found.allowed <= DBL_MAX;

@@ -55,7 +55,7 @@ struct Program {
 
 template <class E, bool squares>
 __device__ void multiply(const MatVec& step, const Stage& stage, Index item) {
-  constexpr int batch = sizeof(E) > 8 ? 2 : 4;  // loads in flight for each line
+  constexpr int batch = E::is_complex ? 2 : 4;  // loads in flight for each line
   const int lanes = stage.lanes;
   const int height = warp / lanes;
   const Index per_page = ceil_div(step.count, lines_per_thread);
@@ -77,8 +77,6 @@ __device__ void multiply(const MatVec& step, const Stage& stage, Index item) {
                step.line_offset(page, min(first_line + r * per_page, step.count - 1));
   }
   const Weight* weights = step.weights.exists() ? &step.weights(page, begin) : nullptr;
-  const bool conjugate = step.matrix.conjugate;
-  const double floor = step.floor;
 
   Sum sums[lines_per_thread];
   for (int j = lane; j < length; j += batch * lanes) {
@@ -100,7 +98,7 @@ __device__ void multiply(const MatVec& step, const Stage& stage, Index item) {
         if constexpr (squares) {
           sums[r].add_square(values[b][r]);
         } else {
-          sums[r].add(values[b][r].conjugated_if(conjugate), factors[b], floor);
+          sums[r].add(values[b][r].conjugated_if(step.matrix.conjugate), factors[b], step.floor);
         }
       }
     }
@@ -116,7 +114,7 @@ __device__ void multiply(const MatVec& step, const Stage& stage, Index item) {
 }
 
 template <class E>
-__device__ __noinline__ void multiply(const MatVec& step, const Stage& stage, Index item) {
+__device__ void multiply(const MatVec& step, const Stage& stage, Index item) {
   step.squares ? multiply<E, true>(step, stage, item) : multiply<E, false>(step, stage, item);
 }
 
@@ -135,7 +133,7 @@ __device__ void run(const MatVec& step, const Stage& stage, int ticket) {
 }
 
 template <class Each>
-__device__ __noinline__ void run(const Each& step, const Stage& stage, int ticket) {
+__device__ void run(const Each& step, const Stage& stage, int ticket) {
   const Index each = Index{stage.terms} * blockDim.x;
   const Index end = min((ticket + 1) * each, step.pages * step.count);
   for (Index at = ticket * each + threadIdx.x; at < end; at += blockDim.x) {
@@ -187,8 +185,8 @@ class Launcher {
  public:
   Launcher(cudaStream_t stream, CheckCounters* counters, int multiprocessors, double bytes_per_second)
       : stream_(stream), counters_(counters) {
-    // A multiprocessor alone reads this fast, which is a few times its share of the memory's rate. So a few
-    // that are full cost a GEMM beside them less than all would.
+    // A multiprocessor alone should read this fast, which is a few times its share of the memory's rate. So a
+    // few that are full cost a GEMM beside them less than all would.
     constexpr double alone = 50e9;
     const int needed = int(std::min(std::ceil(bytes_per_second / alone), 1e6));
     const bool narrow = needed > 0 && needed < multiprocessors / 4;

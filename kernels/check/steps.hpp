@@ -33,6 +33,7 @@ struct Findings {
   static constexpr int position_bits = 40;
   u64 worst = 0;     ///< the leading bits of the largest score, above its position
   u32 again = 0;     ///< the random vector does not suit the data
+  u32 uneven = 0;    ///< one column may hide others from it, or be hidden
   u32 unjudged = 0;  ///< see Assessment
 
   static GRIDGEMM_SHARED u64 key(double score, Index position) {
@@ -88,8 +89,10 @@ struct Probe : Extent {
   Vector<Sum> of_b;  ///< the sums of those columns, if they are known
   Vector<Sum> of_old;
   Index old_rows = 0;
-  double least = 0;             ///< unless it is 0, a column of B above this weighs as much as any other
-  Findings* sampled = nullptr;  ///< set if `of_b` has only some of B's rows
+  double least = 0;      ///< unless it is 0, a column of B above this weighs as much as any other
+  Index b_rows = 0;      ///< that `of_b` has
+  bool sampled = false;  ///< B has more
+  Findings* findings = nullptr;
 
   GRIDGEMM_SHARED void operator()(Index page, Index j, auto /*atomics*/) const {
     const Sum column = of_b.or_zero(page, j);
@@ -99,7 +102,8 @@ struct Probe : Extent {
     }
     double entry = probe_entry(columns[j]);
     if (least > 0 && column.largest > 0) entry /= fmin(fmax(column.largest, least), 0x1p1000);
-    if (sampled != nullptr && column.largest == 0) sampled->again = 1;
+    if (sampled && column.largest == 0) findings->again = 1;
+    if (b_rows > 1 && column.dominated()) findings->uneven = 1;
     x(page, j) = {{entry, 0}, fabs(entry)};
   }
 };
@@ -115,7 +119,7 @@ GRIDGEMM_SHARED Weight weight_of(const Pages& inner, Index page, Index l) {
 struct Weigh : Extent {
   Vector<Sum> sums;
   Vector<Weight> weights;
-  Vector<Sum> totals;  ///< if there are no `weights`, the results are added to these
+  Vector<Sum> totals;  ///< if they exist, the weights are also added to these
   Pages inner;
   const Suspect* suspects = nullptr;
   bool by_norm = false;  ///< otherwise a weight has the size of its sum
@@ -125,20 +129,21 @@ struct Weigh : Extent {
   /// If set, NaN sets `again`, and so does a term above `most`.
   Findings* findings = nullptr;
   double most = HUGE_VAL;
+  bool unscaled = false;  ///< the sums have columns of any scale, so a term that dominates sets `uneven`
 
   GRIDGEMM_SHARED void operator()(Index page, Index l, auto atomics) const {
     Weight weight = weight_of(inner, page_of(suspects, page), l);
     if (sums.exists() && !weight.drops()) {
-      const Sum sum = sums(page, l);
+      const Sum& sum = sums(page, l);
       const bool tainted = sum.tainted() || !(weight.size >= 0);
       if (findings != nullptr && (tainted || sum.largest * weight.size > most)) findings->again = 1;
+      if (unscaled && sum.dominated()) findings->uneven = 1;
       const double size = (by_norm ? sum.norm_bound() : sum.size) * weight.size + least;
-      weight = {sum.value.times(weight.value), tainted ? double(NAN) : fmin(size, DBL_MAX)};
+      weight = {sum.value.times(weight.value), tainted ? double(NAN) : size < DBL_MAX ? size : DBL_MAX};
     }
-    const Sum as_sum{weight.value, weight.size, weight.size};
-    if (all.exists()) atomics.merge(all(page, 0), as_sum);
-    if (weights.exists()) weights(page, l) = weight;
-    if (totals.exists()) totals(page, l).merge(as_sum);
+    weights(page, l) = weight;
+    if (all.exists()) atomics.merge(all(page, 0), {weight.value, weight.size, weight.size});
+    if (totals.exists()) totals(page, l).merge({weight.value, weight.size, weight.size});
   }
 };
 
@@ -247,7 +252,7 @@ struct Judging : Extent {
 
   GRIDGEMM_SHARED void operator()(Index page, Index i, auto atomics) const {
     const Assessment found = judge(page, i, *findings);
-    atomics.raise(findings->worst, Findings::key(found.share, page * count + i));
+    if (found.share != 0) atomics.raise(findings->worst, Findings::key(found.share, page * count + i));
     if (!found.judged) findings->unjudged = 1;
   }
 };

@@ -75,8 +75,13 @@ struct Sum {
   /// Whether NaN or infinity in an input reaches the whole sum.
   [[nodiscard]] GRIDGEMM_SHARED bool tainted() const { return (met & kept_nonfinite) != 0 || !(size >= 0); }
 
+  /// Whether one term is nearly all of the size.
+  [[nodiscard]] GRIDGEMM_SHARED bool dominated() const { return largest > 0.99 * size; }
+
   /// At least the 2-norm of the terms, and unlike a sum of squares it cannot overflow.
-  [[nodiscard]] GRIDGEMM_SHARED double norm_bound() const { return sqrt(size) * sqrt(largest); }
+  [[nodiscard]] GRIDGEMM_SHARED double norm_bound() const {
+    return largest > 0x1p-500 && size < 0x1p500 ? sqrt(size * largest) : sqrt(size) * sqrt(largest);
+  }
 };
 
 /// A vector for each page, in a device's memory. It owns nothing.

@@ -126,7 +126,7 @@ std::vector<OptionSpec> declare_options() {
        [](Settings& s, Text text) { s.product.column_major = parse_bool(text); }},
       {"compress", "", Form::toggle, {multiply, generate}, "Write the output with shuffle and gzip",
        [](Settings& s, Text text) { s.product.compress = parse_bool(text); }},
-      {"no-check", "", Form::toggle, only_multiply, "Skip the residual check",
+      {"no-check", "", Form::toggle, only_multiply, "Skip the check",
        [](Settings& s, Text text) { s.product.check = !parse_bool(text); }},
       {"checkpoint", "SECONDS", Form::value, only_multiply, "Save progress this often; the same command resumes",
        [](Settings& s, Text text) { s.product.checkpoint = parse_real(text, 0, 1e9); }},

@@ -4,7 +4,7 @@ gridgemm_layer(backend
   USES gridgemm_mpi gridgemm_layout gridgemm_elements
   HIDES PkgConfig::OpenBLAS Threads::Threads)
 
-set_source_files_properties(cpu/check_steps.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+set_source_files_properties(cpu/check_steps.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-math-errno;-fno-tree-slp-vectorize")
 
 if(GRIDGEMM_HAS_CUDA)
   add_library(gridgemm_cuda MODULE

@@ -81,8 +81,10 @@ class Freivalds::Test {
       };
       Inquiry::Result result = number == 0 ? inquiry_->finish() : test(false);
       if (result.again) result = test(true);
-      if (result.worst.share > tolerance_->suspicious(count_of(block_.cols.c))) {
-        const std::vector<kernels::Suspect> rows = suspects();
+      // Where the vector may be blind to whole columns, one row of each page is recomputed in any case.
+      const double suspicious = result.uneven ? 0 : tolerance_->suspicious(count_of(block_.cols.c));
+      if (result.worst.share >= suspicious) {
+        const std::vector<kernels::Suspect> rows = suspects(suspicious);
         vectors_.free_from(0);
         recompute(vectors_, *tolerance_, rows, block_.cols.c, block_.cols.factor, block_.cols.old, lengths_,
                   found);
@@ -167,8 +169,8 @@ class Freivalds::Test {
       vectors_.for_each(x, [&](const Seat& seat, Extent extent) {
         const bool sampled = of_b.pages > 0 && k < claim_.shape.k;
         return kernels::Probe{
-            extent,          where[seat.worker], x.at(seat), of_b.at(seat),
-            of_old.at(seat), old_rows,           least,      sampled ? inquiry_->findings(seat) : nullptr};
+            extent,  where[seat.worker],      x.at(seat), of_b.at(seat), of_old.at(seat), old_rows, least, k,
+            sampled, inquiry_->findings(seat)};
       });
       return x;
     };
@@ -199,8 +201,11 @@ class Freivalds::Test {
       vectors_.multiply(Role::b, x_of_b, bx);
       vectors_.complete(bx, along_(k_of_a_, i));
       const Weights y = vectors_.weigh(bx, y_pages, [&](const Seat& seat) {
-        return kernels::Weigh{
-            .by_norm = true, .all = largest.at(seat), .findings = inquiry_->findings(seat), .most = most};
+        return kernels::Weigh{.by_norm = true,
+                              .all = largest.at(seat),
+                              .findings = inquiry_->findings(seat),
+                              .most = most,
+                              .unscaled = claim_.has(Role::old_c) && count_of(block_.cols.c) > 1};
       });
       // A row's size then grows with its norm, so that the errors which the slack allows hide no other.
       if (norm_weight > 0) {
@@ -215,8 +220,7 @@ class Freivalds::Test {
 
   /// Issues C x, and the residuals.
   void compare() {
-    vectors_.multiply(Role::c, x_, cx_,
-                      {.floor = tolerance_->floor(claim_.alpha), .independent = along_.count() > 0});
+    vectors_.multiply(Role::c, x_, cx_, {.floor = tolerance_->floor(claim_.alpha), .independent = true});
     const Dealt rows = once(block_.rows.c);
     for (Sums* sums : {&abx_, &old_x_, &cx_}) vectors_.complete(*sums, rows);
     scores_ = vectors_.make<float>(rows, pages(Role::c), lengths_.m);
@@ -229,9 +233,8 @@ class Freivalds::Test {
   }
 
   /// The rows to recompute, by page and row.
-  std::vector<kernels::Suspect> suspects() {
+  std::vector<kernels::Suspect> suspects(double suspicious) {
     const Site& site = vectors_.site();
-    const double suspicious = tolerance_->suspicious(count_of(block_.cols.c));
     std::vector<Scored> rows;
     std::vector<float> scores(scores_.pages * scores_.room);
     for (const Seat& seat : site.seats) {
@@ -239,9 +242,14 @@ class Freivalds::Test {
       vectors_.download(seat, scores_.at(seat).data, scores.data(),
                         std::ssize(scores) * Index(sizeof(float)));
       for (Index page = 0; page < scores_.pages; ++page) {
+        std::array<float, 3> worst{-1, -1, -1};  // so far, in rising order
         for (Index i = 0; i < own.count; ++i) {
-          if (const float score = scores[page * scores_.room + i]; score >= float(suspicious))
-            rows.push_back({{page, own[i]}, score});
+          const float score = scores[page * scores_.room + i];
+          if (score < float(suspicious) || score <= worst[0]) continue;
+          rows.push_back({{page, own[i]}, score});
+          if (std::isinf(score)) continue;
+          worst[0] = score;
+          std::ranges::sort(worst);
         }
       }
     }

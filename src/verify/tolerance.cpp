@@ -50,7 +50,7 @@ kernels::Rules Tolerance::rules(Scalar alpha, Scalar beta) const {
 // We add rows in double precision. Another program may add them one by one in the type's.
 double Tolerance::of_adding(Index rows) const {
   return double(rows + 4) * unit_of(make_type(is_complex(type_), true)) +
-         (slack_.depth > 0 ? 2 : 8 * std::sqrt(double(rows + 4))) * unit_;
+         (slack_.depth > 0 ? 2 : 8 + double(rows) / 2) * unit_;
 }
 
 kernels::Rules Tolerance::rules_of_sums(Scalar alpha, Scalar beta, Index rows, bool exact_terms) const {

@@ -126,8 +126,11 @@ void Vectors::multiply(Role role, const Weights& weights, Sums& to, kernels::Mat
     if (!product.adds && lines.count < count) {
       add(seat, kernels::Clear{{to.pages, count}, to.at(seat)});
       product.adds = true;
-      product.independent = false;
     }
+    // A worker that had no terms in the products before has this one straight after its weights.
+    const auto& before = pending_[&seat - site_.seats.data()];
+    if (before.empty() || !std::holds_alternative<kernels::MatVec>(before.back()))
+      product.independent = false;
     product.pages = to.pages;
     product.count = lines.count;
     product.matrix = block;
@@ -285,10 +288,12 @@ Sums ChosenLines::fetch(Role role, const Dealt& where, Index room, const Sums& a
 // Ties go to the first entry, so that the order of merging does not matter.
 void Inquiry::Result::merge(const Result& other) {
   const bool any_again = again || other.again;
+  const bool any_uneven = uneven || other.uneven;
   const bool any_unjudged = unjudged || other.unjudged;
   if (std::tuple(other.worst.share, page, index) > std::tuple(worst.share, other.page, other.index))
     *this = other;
   again = any_again;
+  uneven = any_uneven;
   unjudged = any_unjudged;
 }
 
@@ -301,7 +306,8 @@ Inquiry::Result Inquiry::finish() {
     if (std::isnan(report.worst.share)) report.worst.share = HUGE_VAL;
     const Runs& own = where_[seat.worker];
     const auto [page, at] = std::div(report.findings.position(), std::max<Index>(own.count, 1));
-    result.merge({report.worst, page, own[at], report.findings.again != 0, report.findings.unjudged != 0});
+    result.merge({report.worst, page, own[at], report.findings.again != 0, report.findings.uneven != 0,
+                  report.findings.unjudged != 0});
   }
   if (site.comm != nullptr) site.comm->merge(std::span(&result, 1));
   return result;

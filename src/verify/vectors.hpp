@@ -165,6 +165,7 @@ class Inquiry {
     Index page = 0;
     Index index = 0;  ///< in the whole vector
     bool again = false;
+    bool uneven = false;
     bool unjudged = false;
     void merge(const Result& other);
   };

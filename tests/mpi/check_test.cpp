@@ -93,7 +93,10 @@ TEST_F(EngineCheck, TakesAnyShape) {
     beta = random.coin() ? 0 : 0.5;
     expect_catches(
         random.between(0, shape.m - 1), random.between(0, shape.n - 1),
-        [&](Scalar entry) { return entry + 1e4 * unit_roundoff(type) * double(shape.k + 1); }, MiB);
+        [&](Scalar entry) {
+          return entry + unit_roundoff(type) * (1e4 + 16 * double(shape.k)) * double(shape.k + 1);
+        },
+        MiB);
   }
 }
 

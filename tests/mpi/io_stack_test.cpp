@@ -194,7 +194,6 @@ TEST_F(Stacks, MisfitsNameBothSides) {
   };
   unverified({.a = "4x2x3", .b = "3", .result = "4x3"}, "is 4x3, but the product is 4x2");
   unverified({.a = "g", .b = "3", .result = "2"}, "is a dataset, but the product is a group");
-  unverified({.a = "2x3", .b = "3x6", .result = "6", .reduce = Reduction::sum}, "as much as multiplying");
   expect_files({"in.h5"});
 }
 

@@ -63,17 +63,17 @@ TEST_P(EngineLibrary, RequestsThatDependOnEachOtherRunInOrder) {
 TEST_P(EngineLibrary, AResultThatIsWrongFailsItsRequestEachTime) {
   if (context.backend() == BackendKind::cuda || context.workers() > 1)
     GTEST_SKIP() << "only one CPU worker lets a test spoil a product between its GEMM and its check";
-  // The NaN makes the screen leave the verdict to wait().
-  Dense values = integers(20, 20);
-  values(0, 0) = std::numeric_limits<double>::quiet_NaN();
+  // The NaN in the old C makes wait() look at the result again.
+  Dense old = integers(20, 20);
+  old(0, 0) = std::numeric_limits<double>::quiet_NaN();
   const Matrix b = owned(integers(20, 20));
-  const Matrix c(context, 20, 20, type);
+  const Matrix c = owned(old);
   const Matrix other(context, 20, 20, type);
-  const Request request = gemm_async(1, owned(values), b, 0, c);
+  const Request request = gemm_async(1, owned(integers(20, 20)), b, 1, c);
   gemm(1, b, b, 0, other);  // which runs after it
-  static_cast<double*>(c.parts()[0].array.data)[7] += 1;
+  static_cast<double*>(c.parts()[0].array.data)[21] += 1;
   for (int time = 0; time < 2; ++time)
-    EXPECT_THAT(refusal([&] { request.wait(); }, Status::check_failed), HasSubstr("entry (7, 0)"));
+    EXPECT_THAT(refusal([&] { request.wait(); }, Status::check_failed), HasSubstr("entry (1, 1)"));
   EXPECT_TRUE(gemm(1, b, b, 0, c).verdict->ok);
 }
 
@@ -206,7 +206,7 @@ TEST_P(EngineLibrary, PlansWithinWhatItsMatricesLeaveOfTheCap) {
 TEST_P(EngineLibrary, LeavesCAsItWasWhenTheCheckHasNoRoom) {
   constexpr Index n = 128;
   Options options = detail::test_options();
-  options.memory = n * n * 8 + 12 * detail::KiB;  // for the old C and the screen, but not for staging
+  options.memory = n * n * 8 + 12 * detail::KiB;  // for the old C and the check, but not for staging
   options.host_memory = 8 * detail::KiB;
   const Context tight(comm, options);
   const Layout first{.grid_rows = 1, .grid_cols = 1};

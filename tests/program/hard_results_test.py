@@ -1,4 +1,4 @@
-"""Right results that are hard to tell from wrong ones, wrong ones that are near, and sums that must keep their digits."""
+"""Right results that look wrong, wrong ones that look right, and sums that must keep their digits."""
 
 from fractions import Fraction
 from pathlib import Path
@@ -80,6 +80,16 @@ def test_verify_refuses_what_is_wrong_at_a_long_k(gridgemm):
         verify(gridgemm, a[:, 100_000:] @ b[100_000:], False, *flags)
 
 
+@pytest.mark.parametrize(("kind", "unit"), [("f32", 2.0**-24), ("f64", 2.0**-52)])
+@pytest.mark.parametrize(("n", "k"), [(3, 1000), (3000, 20), (500, 500)])
+def test_the_smallest_error_that_the_manual_names_is_caught(gridgemm, kind, unit, n, k):
+    a, b = random(30, k, kind), random(k, n, kind)
+    save(A=a, B=b)
+    result = a @ b
+    result[17, n // 2] += max(3 * (k + 4), 10 * n**0.5) * unit * (abs(a[17]) @ abs(b[:, n // 2]))
+    verify(gridgemm, result, False)
+
+
 @pytest.mark.parametrize(("math", "bits"), [("tf32", 11), ("bf16", 8)])
 def test_shortened_operands_pass_though_their_errors_add_up(gridgemm, math, bits):
     rng = np.random.default_rng(1)
@@ -107,8 +117,30 @@ def test_nan_in_the_old_c_hides_no_other_entry(gridgemm, each_backend, pages):
     assert "entry (93, 50)" in load_report()["fault"]
 
 
-def test_a_result_that_cannot_be_judged_is_written_but_not_verified(gridgemm):
-    save(A=np.array([[3e38, 3e38], [1, 2]], "f"), B=np.array([[2, 1e-3], [-2, 0]], "f"))
+@pytest.mark.parametrize("beta", [0, 1])
+def test_a_giant_in_b_hides_no_column(gridgemm, beta):
+    a, b, old = random(50, 40, "f32"), random(40, 30, "f32"), random(50, 30, "f32")
+    a[:, 0] = 0
+    b[0, 3] = 1e9
+    b[:, 0] *= 1e8
+    save(A=a, B=b, C=old)
+    result = a @ b + beta * old
+    flags = (*ADD_C, 1) if beta else ()
+    verify(gridgemm, result, True, *flags)
+    result[:, 3] = 0
+    verify(gridgemm, result, False, *flags)
+
+
+def test_verify_passes_a_total_whose_errors_all_add_up(gridgemm):
+    a, b = np.full((200_000, 2), 0.1, "f"), np.ones((2, 2), "f")
+    save(A=a, B=b)
+    verify(gridgemm, (a @ b).sum(0), True, "--reduce", "sum")
+    verify(gridgemm, ((a @ b) ** 2).sum(0), True, "--reduce", "sumsq")
+
+
+@pytest.mark.parametrize(("large", "dtype"), [(3e38, "f"), (1.5e308, "d")])
+def test_a_result_that_cannot_be_judged_is_written_but_not_verified(gridgemm, large, dtype):
+    save(A=np.array([[large, large], [1, 2]], dtype), B=np.array([[2, 1e-3], [-2, 0]], dtype))
     stdout = gridgemm(*PRODUCT, *REPORT).stdout
     assert "NOT VERIFIED" in stdout
     assert "overflow" in stdout
@@ -149,7 +181,8 @@ def test_a_sum_of_residuals_keeps_what_cancels(gridgemm, each_backend, kind):
 @pytest.mark.parametrize(("kind", "large"), [("f32", 1e36), ("f64", 1e306)])
 def test_a_sum_is_finite_where_only_the_columns_of_a_overflow(gridgemm, kind, large):
     save(A=np.full((1000, 2), large, DTYPES[kind]), B=np.full((2, 2), 10 / large, DTYPES[kind]))
-    np.testing.assert_allclose(multiply(gridgemm, "--reduce", "sum"), [2e4] * 2, rtol=1e-6)
+    gridgemm(*PRODUCT, "--reduce", "sum")
+    np.testing.assert_allclose(load(), [2e4] * 2, rtol=1e-6)
 
 
 @pytest.mark.parametrize("reduce", [(), ("--reduce", "sum")])

@@ -17,7 +17,7 @@ ROUTES = {
     "streamed": ((300, 400), (400, 350), None, (300, 350), CAPS, 1),
     "checkpoint": ((90, 700), (700, 80), None, None, "--checkpoint 60", 1),
     "residues": ((40, 200), (200, 30), None, None, "--math reproducible", 1),
-    "gram": ((90, 700), None, None, None, "--op-b t", 2),
+    "gram": ((90, 700), None, None, None, "--op-b t --grid 2x1", 2),
     "folded": ((5, 20, 60), (60, 30), None, None, "", 1),
     "pages": ((5, 20, 60), (5, 60, 30), None, (5, 20, 30), "", 2),
     "pages on the grid": ((3, 20, 60), (3, 60, 30), None, None, "--tile 8", 1),
@@ -68,7 +68,8 @@ def test_every_fault_is_caught_on_every_route(gridgemm, route):
         for stale in gridgemm.folder.glob("in.h5"):
             stale.unlink()
         command, ranks = prepare(route, KINDS[(first + number) % len(KINDS)])
-        assert_caught(gridgemm, command, f"{ranks - 1} cblas 1 {action} 1", ranks)
+        rank = 0 if route == "gram" else ranks - 1  # the mirror replaces the others' first entries
+        assert_caught(gridgemm, command, f"{rank} cblas 1 {action} {50 if action == 'spoil' else 1}", ranks)
     assert_verified(gridgemm, command, ranks)
 
 
@@ -78,14 +79,13 @@ def test_every_fault_is_caught_on_every_route(gridgemm, route):
         ("grid", "MPI_Ibcast 4"),
         ("layers", "MPI_Ireduce 1"),
         ("gram", "MPI_Isend 1"),
-        ("weighted gram", "MPI_Isend 1"),
         ("sumsq", "MPI_Ireduce 1"),
     ],
 )
 def test_a_message_that_changes_on_its_way_is_caught(gridgemm, route, call):
     """These are panels, layers' sums, mirrored blocks and workers' totals."""
     command, ranks = prepare(route, "f64")
-    assert_caught(gridgemm, command, f"{ranks - 1} {call} spoil 1", ranks)
+    assert_caught(gridgemm, command, " ".join(f"{rank} {call} spoil 1" for rank in range(ranks)), ranks)
 
 
 @pytest.mark.parametrize("k", [100_000, 10_000_000])

@@ -1,4 +1,4 @@
-"""The residual check, on results that NumPy computed."""
+"""The check, on results that NumPy computed."""
 
 import numpy as np
 import pytest

@@ -62,12 +62,19 @@ class RealSums {
       met |= weight.drops() ? Sum::dropped_finite : 0;
     }
     floor_ = piece.step.floor;
-    piece.step.along() ? along(piece) : across(piece);
+    if (!piece.step.along()) {
+      across(piece, 1);
+    } else if (piece.terms.count < 8 && piece.step.matrix.row_list == nullptr) {
+      across(piece, piece.step.line_offset(0, 1) - piece.step.line_offset(0, 0));
+    } else {
+      along(piece);
+    }
     if (!std::all_of(sizes_.begin(), sizes_.begin() + piece.lines.count,
                      [](double x) { return x <= DBL_MAX; }))
       return false;
+    Sum* const sums = &piece.sum(0);
     for (Index i = 0; i < piece.lines.count; ++i)
-      piece.sum(i).merge({{values_[i], 0}, sizes_[i], largest_[i], 0, met});
+      sums[i].merge({{values_[i], 0}, sizes_[i], largest_[i], 0, met});
     return true;
   }
 
@@ -83,7 +90,7 @@ class RealSums {
   }
 
   /// Each lane of a vector has a line.
-  [[gnu::always_inline]] void across(const Piece& piece) {
+  [[gnu::always_inline]] void across(const Piece& piece, Index line_step) {
     const Index lines = piece.lines.count;
     for (Line* line : {&values_, &sizes_, &largest_}) std::fill_n(line->begin(), lines, 0);
     for (Index first = 0; first < piece.terms.count; first += width) {
@@ -98,7 +105,7 @@ class RealSums {
         double size = sizes_[i];
         double largest = largest_[i];
 #pragma GCC unroll 4
-        for (Index j = 0; j < width; ++j) add(terms[j][i], first + j, value, size, largest);
+        for (Index j = 0; j < width; ++j) add(terms[j][i * line_step], first + j, value, size, largest);
         values_[i] = value;
         sizes_[i] = size;
         largest_[i] = largest;
@@ -141,7 +148,7 @@ void run(const MatVec& step) {
   const bool contiguous =
       matrix.along_rows() ? matrix.col_step == 1 : matrix.row_step == 1 && matrix.row_list == nullptr;
   const bool vectorises = contiguous && !is_complex(matrix.type) && !step.squares &&
-                          (step.along() ? step.length() : step.count) >= 8;
+                          std::max(step.along() ? step.length() : 0, step.count) >= 8;
   for (Index page = 0; page < step.pages; ++page) {
     for (Index line = 0; line < step.count; line += side) {
       const Runs lines = Runs::range(0, step.count).slice(line, side);
@@ -161,7 +168,7 @@ struct OneThread {
 };
 
 template <class Each>
-void run(const Each step) {  // a copy, which its stores cannot alias
+[[gnu::flatten]] void run(const Each step) {  // a copy, which its stores cannot alias
   for (Index page = 0; page < step.pages; ++page) {
     for (Index i = 0; i < step.count; ++i) step(page, i, OneThread{});
   }

@@ -22,6 +22,6 @@ class BadInputError(Error, ValueError):
 
 
 class CheckError(Error):
-    """A result failed the residual check."""
+    """A result failed the check."""
 
     __module__ = "gridgemm"
