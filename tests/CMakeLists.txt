@@ -19,7 +19,7 @@ if(GRIDGEMM_PRECOMPILE)
 endif()
 
 add_library(inject MODULE faults/inject.cpp)
-target_link_libraries(inject PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
+target_link_libraries(inject PRIVATE gridgemm_options MPI::MPI_CXX ${CMAKE_DL_LIBS})
 add_library(meter MODULE faults/meter.cpp)
 target_link_libraries(meter PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
 

@@ -16,6 +16,7 @@
 // more. A read of 4 KiB or less, as of HDF5's metadata, has the name `peek`.
 
 #include <dlfcn.h>
+#include <mpi.h>
 #include <sys/types.h>
 #include <unistd.h>
 
@@ -155,10 +156,9 @@ T value_of(Passed<T> scalar) {
   }
 }
 
-template <class... Arguments>
-int send(const char* call, void* data, Arguments... arguments) {
-  if (const Fault* fault = strike(call); does(fault, "spoil")) *static_cast<double*>(data) += fault->number;
-  return pass_on<int>(RTLD_NEXT, call, arguments...);
+void before_sending(const char* call, const void* data) {
+  const Fault* fault = strike(call);
+  if (does(fault, "spoil")) *static_cast<double*>(const_cast<void*>(data)) += fault->number;
 }
 
 }  // namespace
@@ -239,15 +239,23 @@ GPU_GEMM(D, double)
 GPU_GEMM(C, std::complex<float>)
 GPU_GEMM(Z, std::complex<double>)
 
-// These have Open MPI's handles, which are pointers. On the root of a reduction the data is in the second
-// buffer.
-INTERCEPT(int, MPI_Isend, (void* data, int count, void* type, int to, int tag, void* comm, void* request),
-          send(name, data, data, count, type, to, tag, comm, request))
-INTERCEPT(int, MPI_Ibcast, (void* data, int count, void* type, int root, void* comm, void* request),
-          send(name, data, data, count, type, root, comm, request))
-INTERCEPT(int, MPI_Ireduce,
-          (void* data, void* sum, int count, void* type, void* op, int root, void* comm, void* request),
-          send(name, sum == nullptr ? data : sum, data, sum, count, type, op, root, comm, request))
+int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+              MPI_Request* request) {
+  before_sending("MPI_Isend", buf);
+  return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
+}
+
+int MPI_Ibcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm,
+               MPI_Request* request) {
+  before_sending("MPI_Ibcast", buffer);
+  return PMPI_Ibcast(buffer, count, datatype, root, comm, request);
+}
+
+int MPI_Ireduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root,
+                MPI_Comm comm, MPI_Request* request) {
+  before_sending("MPI_Ireduce", sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf);
+  return PMPI_Ireduce(sendbuf, recvbuf, count, datatype, op, root, comm, request);
+}
 
 INTERCEPT(int, cudaMalloc, (void** memory, size_t bytes), on_gpu(CALLER, name, memory, bytes))
 INTERCEPT(int, ncclBroadcast,
