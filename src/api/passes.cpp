@@ -206,8 +206,10 @@ class Chooser {
     if (!on_gpu || entries < Index{1} << 22) return best_sweep();
     return std::clamp<Index>(geometry.width, 1, Sweeps(type_, false, entries, k_).length());
   }
+
+  /// Where sweeps are added without error the shortest errs least, and BLAS may cut ours into vector lanes.
   [[nodiscard]] Index best_sweep() const {
-    return std::clamp<Index>(Index(std::sqrt(double(k_))), 1, is_double(type_) ? k_ + 1 : 256);
+    return adds_sweeps_exactly(type_, k_) ? 16 : std::max<Index>(Index(std::sqrt(double(k_))), 1);
   }
 
   /// Replaces `best` if these moduli, with the native product for the rest, are predicted to be quicker.

@@ -88,9 +88,11 @@ def test_one_pass_with_few_moduli_is_as_accurate_as_native(gridgemm, kind, most)
         assert rms(errors) <= 2 * native
 
 
-@pytest.mark.parametrize("kind", DTYPES)
-def test_a_long_k_errs_at_most_twice_as_much_as_native(gridgemm, kind):
-    a, b = random(8, 300_000, kind), random(300_000, 8, kind)
+@pytest.mark.parametrize(
+    ("kind", "k"), [*((kind, 300_000) for kind in DTYPES), ("f32", 8000), ("f32", 1_000_000)]
+)
+def test_a_long_k_errs_at_most_twice_as_much_as_native(gridgemm, kind, k):
+    a, b = random(8, k, kind), random(k, 8, kind)
     save(A=a, B=b)
     multiply(gridgemm, "--math", "native")
     native = rms(relative_errors(a, b))

@@ -189,8 +189,7 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
   // With more of k there are more sweeps, whose errors add up at random, while sizes add up in full.
   const auto k = double(std::max<Index>(sample.k(), 1));
   const double sampled = double(sample.length()) / double(parts) / k;
-  // In single precision, long runs of sweeps are added without error; see Sweeps.
-  const double rounded_outside = is_double(sample.type()) ? 1 : sampled;
+  const bool exactly = adds_sweeps_exactly(sample.type(), sample.k());
   std::vector<Entry> allowed;
   double spreads = 0;
   bool quarter_is_fair = true;
@@ -199,8 +198,9 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
       const double size = sums.size[i][j];
       if (size < 0x1p-40 || !a.finite[i] || !b.finite[j]) continue;
       // Residues are rounded once at the end, as the last partial sum is.
-      const double native = sums.inner[i][j] * sampled + sums.outer[i][j] * rounded_outside;
-      const double left = std::max(allowed_ratio * native - sums.total[i][j] * sums.total[i][j], native);
+      const double last = sums.total[i][j] * sums.total[i][j];
+      const double native = sums.inner[i][j] * sampled + (exactly ? last * sampled : sums.outer[i][j]);
+      const double left = std::max(allowed_ratio * native - last, native);
       allowed.push_back({i, j, left * rounding * rounding / (size * size)});
       spreads += a.squares[i] * b.squares[j] / (size * size);
       quarter_is_fair = quarter_is_fair && 8 * first_quarter.size[i][j] >= size;
@@ -208,7 +208,7 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
   }
   if (allowed.empty()) {
     // In whatever order, the partial sums of terms of random signs come to about this.
-    const double depth = std::min(double(sweep) / k + rounded_outside / double(sweep), 1.0);
+    const double depth = std::min(double(sweep) / k + (exactly ? 0 : 1 / double(sweep)), 1.0);
     return {.allowed = (allowed_ratio - 1) * depth * rounding * rounding / 2};
   }
 
