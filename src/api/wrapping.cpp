@@ -63,10 +63,8 @@ Matrix wrap_arrays(Context& context, const Distribution& layout, Type type, Orde
     }
   };
   comm.agree(std::cref(locate_all));  // by reference, which allocates nothing
-  if (comm.size() > 1) {
-    furthest = comm.max(furthest);
-    nearest = comm.min(nearest);
-  }
+  furthest = comm.max(furthest);
+  nearest = comm.min(nearest);
   const auto memory = Memory(furthest);
   if (Memory(nearest) == Memory::device && memory != Memory::device)
     throw Error(Status::bad_input, "a matrix is on the GPU for some workers, and in host memory for others",
