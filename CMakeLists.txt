@@ -24,7 +24,7 @@ include(Dependencies)
 include(Layer)
 
 add_subdirectory(kernels)
-foreach(layer core layout plan mpi backend engine io verify batch api library app scalapack)
+foreach(layer core layout model task platform backend runtime check routines io driver files api bench cli scalapack)
   add_subdirectory(src/${layer})
 endforeach()
 if(GRIDGEMM_PYTHON)

@@ -6,20 +6,20 @@ if(SCALAPACK_LIBRARY)
   target_include_directories(bench_scalapack SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
   # OpenBLAS comes first, so that ScaLAPACK calls the same dgemm as we do.
   target_link_libraries(bench_scalapack PRIVATE
-    gridgemm_mpi PkgConfig::OpenBLAS ${SCALAPACK_LIBRARY} CLI11::CLI11 nlohmann_json::nlohmann_json)
+    gridgemm_platform PkgConfig::OpenBLAS ${SCALAPACK_LIBRARY} CLI11::CLI11 nlohmann_json::nlohmann_json)
 else()
   message(STATUS "ScaLAPACK was not found, so bench_scalapack is left out")
 endif()
 
 if(GRIDGEMM_HAS_CUDA)
   add_executable(bench_cublasxt bench_cublasxt.cpp)
-  target_link_libraries(bench_cublasxt PRIVATE gridgemm_api CUDA::cublas CLI11::CLI11 nlohmann_json::nlohmann_json)
+  target_link_libraries(bench_cublasxt PRIVATE gridgemm_driver CUDA::cublas CLI11::CLI11 nlohmann_json::nlohmann_json)
   add_executable(bench_library bench_library.cpp)
   target_link_libraries(bench_library PRIVATE
-    gridgemm_library CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
+    gridgemm_api CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
   add_executable(bench_batches bench_batches.cpp batch_kernels.cu)
   target_link_libraries(bench_batches PRIVATE
-    gridgemm_library gridgemm_kernels CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
+    gridgemm_api gridgemm_kernels CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
 endif()
 
 # The wheel has no libcublasmp.so without a version.
@@ -29,7 +29,7 @@ if(GRIDGEMM_HAS_CUDA AND CUBLASMP_LIBRARY AND CUBLASMP_INCLUDE_DIR)
   add_executable(bench_cublasmp bench_cublasmp.cpp)
   target_include_directories(bench_cublasmp SYSTEM PRIVATE ${CUBLASMP_INCLUDE_DIR})
   target_link_libraries(bench_cublasmp PRIVATE
-    gridgemm_library ${CUBLASMP_LIBRARY} NCCL::nccl CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
+    gridgemm_api ${CUBLASMP_LIBRARY} NCCL::nccl CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
   # cuBLASMp needs the driver and a recent NCCL, which the machine that only builds may lack.
   target_link_options(bench_cublasmp PRIVATE LINKER:--allow-shlib-undefined)
 else()

@@ -1,4 +1,4 @@
-"""Measures the error of native, fast and reproducible f64 products, for the table and plot of docs/math.md.
+"""Measures the error of native, fast and reproducible f64 products, for the plot of docs/math.md.
 
 A seeded sample of entries is compared with exact integer arithmetic. The exit status is 1 if an entry breaks
 the classical bound, or if a dense family's root-mean-square error is over twice native's.

@@ -8,7 +8,7 @@
 
 #include "benchmarks/turns.hpp"
 #include "kernels/launch.hpp"
-#include "mpi/communicator.hpp"
+#include "platform/communicator.hpp"
 
 namespace gridgemm::benchmarks {
 namespace {

@@ -8,12 +8,12 @@
 #include <random>
 #include <set>
 
-#include "api/job.hpp"
 #include "benchmarks/timing.hpp"
 #include "core/error.hpp"
 #include "core/handle.hpp"
+#include "driver/job.hpp"
 #include "gridgemm/gridgemm.hpp"
-#include "mpi/communicator.hpp"
+#include "platform/communicator.hpp"
 
 namespace gridgemm::benchmarks {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <cublasXt.h>
 
-#include "api/in_memory.hpp"
-#include "api/job.hpp"
-#include "api/wrapping.hpp"
 #include "benchmarks/timing.hpp"
+#include "check/product_check.hpp"
 #include "core/error.hpp"
-#include "verify/check.hpp"
-#include "verify/generate.hpp"
+#include "driver/in_memory.hpp"
+#include "driver/job.hpp"
+#include "driver/wrapping.hpp"
+#include "runtime/generate.hpp"
 
 namespace gridgemm::detail {
 namespace {

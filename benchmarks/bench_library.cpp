@@ -4,10 +4,10 @@
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
+#include "api/session.hpp"
 #include "benchmarks/timing.hpp"
 #include "core/clock.hpp"
-#include "library/session.hpp"
-#include "verify/generate.hpp"
+#include "runtime/generate.hpp"
 
 namespace gridgemm::benchmarks {
 namespace {

@@ -16,7 +16,7 @@
 #include "core/clock.hpp"
 #include "core/error.hpp"
 #include "core/type.hpp"
-#include "mpi/communicator.hpp"
+#include "platform/communicator.hpp"
 
 // ScaLAPACK installs no header.
 extern "C" {

@@ -1,4 +1,4 @@
-"""Prints the table and draws the plot of docs/planning.md, from the reports of `gridgemm plan`.
+"""Prints a table, and draws the plot of docs/planning.md, from the reports of `gridgemm plan`.
 
 Nothing is measured. Usage: python -m benchmarks.predicted_scaling build/gridgemm docs/predicted-scaling.svg
 """

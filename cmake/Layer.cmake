@@ -8,10 +8,15 @@ target_compile_options(gridgemm_options INTERFACE
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${GRIDGEMM_WERROR}>>:-Werror>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--fmad=false>")
 
-# gridgemm_layer(NAME SOURCES file... [USES target...] [HIDES target...])
-# One folder's static library, gridgemm_NAME. Its headers show what it USES but not what it HIDES.
+# gridgemm_layer(NAME [SOURCES file...] [EXCEPT file...] [USES target...] [HIDES target...])
+# One folder's static library, gridgemm_NAME: by default of all the C++ files in and below the folder.
+# Its headers show what it USES but not what it HIDES.
 function(gridgemm_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;HIDES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;EXCEPT;USES;HIDES")
+  if(NOT arg_SOURCES)
+    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+    list(REMOVE_ITEM arg_SOURCES "" ${arg_EXCEPT})
+  endif()
   add_library(gridgemm_${name} STATIC ${arg_SOURCES})
   target_link_libraries(gridgemm_${name} PUBLIC gridgemm_options ${arg_USES} PRIVATE ${arg_HIDES})
 endfunction()

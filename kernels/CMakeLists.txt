@@ -8,6 +8,6 @@ if(GRIDGEMM_HAS_CUDA)
   # ccache takes the short form, -gencode, for a debugging option, and then shares nothing between folders.
   target_compile_options(gridgemm_hopper PRIVATE --generate-code=arch=compute_90a,code=sm_90a)
 
-  gridgemm_layer(kernels SOURCES copy.cu fused_squares.cu pages.cu random.cu row_scan.cu check/steps.cu
+  gridgemm_layer(kernels SOURCES batch/fused_squares.cu batch/pages.cu check/steps.cu copy/copy.cu random/random.cu scan/row_scan.cu
     residue/rebuild.cu residue/split.cu USES gridgemm_hopper)
 endif()

@@ -2,8 +2,8 @@
 
 #include <cuda_runtime_api.h>
 
-#include "kernels/draw.hpp"
-#include "kernels/row_scan.hpp"
+#include "kernels/random/draw.hpp"
+#include "kernels/scan/row_scan.hpp"
 
 // The CUDA kernels. Device's methods of the same names give their contracts. Views are not empty, and those
 // that are written are column-major. The caller checks cudaGetLastError.
@@ -26,5 +26,8 @@ struct CheckCounters {
   int finished = 0;
 };
 void check(cudaStream_t stream, const CheckSteps& steps, CheckCounters* counters, int multiprocessors);
+
+/// In bytes per second. It is an underestimate, so that steps beside a GEMM end before the GEMM does.
+inline constexpr double check_rate_per_multiprocessor = 40e9;
 
 }  // namespace gridgemm::detail::kernels

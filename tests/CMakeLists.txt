@@ -3,13 +3,13 @@ add_compile_options($<$<CONFIG:Release>:-O1>)  # the time is in the libraries, a
 find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE gridgemm_app gridgemm_api GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE gridgemm_cli GTest::gtest_main)
 
-file(GLOB mpi_sources CONFIGURE_DEPENDS mpi/*.cpp)
+file(GLOB_RECURSE mpi_sources CONFIGURE_DEPENDS mpi/*.cpp)
 add_executable(mpi_tests ${mpi_sources})
-target_link_libraries(mpi_tests PRIVATE gridgemm_descriptors gridgemm_library GTest::gmock HDF5::HDF5)
+target_link_libraries(mpi_tests PRIVATE gridgemm_descriptors gridgemm_api gridgemm_bench GTest::gmock HDF5::HDF5)
 
 # Off by default, as clang's tools cannot read g++'s precompiled header, and ccache skips the files that use one.
 option(GRIDGEMM_PRECOMPILE "Precompile GoogleTest's header, which shortens a first build" OFF)
@@ -18,10 +18,14 @@ if(GRIDGEMM_PRECOMPILE)
   target_precompile_headers(mpi_tests PRIVATE <gtest/gtest.h>)
 endif()
 
+add_library(beegfs MODULE faults/beegfs.cpp)
+target_link_libraries(beegfs PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
 add_library(inject MODULE faults/inject.cpp)
 target_link_libraries(inject PRIVATE gridgemm_options MPI::MPI_CXX ${CMAKE_DL_LIBS})
 add_library(meter MODULE faults/meter.cpp)
 target_link_libraries(meter PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
+add_library(no_locks MODULE faults/no_locks.cpp)
+target_link_libraries(no_locks PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
 
 # Many ranks on few cores, also as root, and nothing on the network.
 set(test_environment
@@ -50,15 +54,15 @@ set(pytest ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider)
 gridgemm_test(unit COMMAND $<TARGET_FILE:unit_tests>)
 gridgemm_test(layering COMMAND ${Python3_EXECUTABLE} tests/layering_test.py)
 gridgemm_test(1_rank COMMAND ${mpirun} 1 $<TARGET_FILE:mpi_tests>)
-gridgemm_test(3_ranks COMMAND ${mpirun} 3 $<TARGET_FILE:mpi_tests> --gtest_filter=EngineResidues.GivesTheSame*)
+gridgemm_test(3_ranks COMMAND ${mpirun} 3 $<TARGET_FILE:mpi_tests> --gtest_filter=ResiduesTest.GivesTheSame*)
 gridgemm_test(6_ranks SLOW COMMAND ${mpirun} 6 $<TARGET_FILE:mpi_tests>)
 gridgemm_test(2_ranks_of_2_workers ENVIRONMENT GRIDGEMM_TEST_DEVICES=0,0
-  COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --gtest_filter=Engine*)
+  COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --label=gpu)
 gridgemm_test(ranks_of_1_and_3_workers
-  COMMAND ${mpirun} 1 $<TARGET_FILE:mpi_tests> --gtest_filter=Engine* :
-    ${MPIEXEC_NUMPROC_FLAG} 1 env GRIDGEMM_TEST_DEVICES=0,0,0 $<TARGET_FILE:mpi_tests> --gtest_filter=Engine*)
+  COMMAND ${mpirun} 1 $<TARGET_FILE:mpi_tests> --label=gpu :
+    ${MPIEXEC_NUMPROC_FLAG} 1 env GRIDGEMM_TEST_DEVICES=0,0,0 $<TARGET_FILE:mpi_tests> --label=gpu)
 gridgemm_test(gpu LABEL gpu ENVIRONMENT GRIDGEMM_TEST_BACKEND=cuda
-  COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --gtest_filter=Engine*)
+  COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --label=gpu)
 file(GLOB program_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/program program/*_test.py)
 list(REMOVE_ITEM program_tests large_test.py)
 foreach(file IN LISTS program_tests)
@@ -72,13 +76,18 @@ add_subdirectory(python)
 if(SCALAPACK_LIBRARY)
   add_executable(dropin_tests scalapack/dropin_test.cpp)
   target_link_libraries(dropin_tests PRIVATE gridgemm_options gridgemm_scalapack ${SCALAPACK_LIBRARY} MPI::MPI_CXX GTest::gtest)
-  gridgemm_test(dropin ENVIRONMENT GRIDGEMM_OPTIONS=backend=cpu
+  # In a folder of its own, so that no other program takes it for the driver.
+  add_library(fake_driver SHARED scalapack/fake_driver.cpp)
+  set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
+  add_dependencies(dropin_tests fake_driver)
+  target_link_libraries(dropin_tests PRIVATE ${CMAKE_DL_LIBS})
+  gridgemm_test(dropin ENVIRONMENT GRIDGEMM_OPTIONS=backend=cpu FAKE_DRIVER=$<TARGET_FILE:fake_driver>
     COMMAND ${mpirun} 8 $<TARGET_FILE:dropin_tests> --gtest_brief=1)
 else()
   gridgemm_test(dropin COMMAND sh -c "echo ScaLAPACK was not found && exit 77")
 endif()
 
-foreach(part products errors)
+foreach(part products errors threads)
   add_executable(c_${part}_tests c/${part}_test.c)
   target_link_libraries(c_${part}_tests PRIVATE gridgemm::gridgemm Threads::Threads)
   target_compile_options(c_${part}_tests PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${GRIDGEMM_WERROR}>:-Werror>)
@@ -88,4 +97,5 @@ endforeach()
 target_compile_definitions(c_errors_tests PRIVATE EXPECTED_VERSION="${PROJECT_VERSION}")
 gridgemm_test(c_products COMMAND ${mpirun} 3 $<TARGET_FILE:c_products_tests> ${CMAKE_CURRENT_BINARY_DIR}/c_products.h5)
 gridgemm_test(c_errors COMMAND ${mpirun} 2 $<TARGET_FILE:c_errors_tests>)
+gridgemm_test(c_threads COMMAND ${mpirun} 1 $<TARGET_FILE:c_threads_tests> ${CMAKE_CURRENT_BINARY_DIR}/c_threads)
 gridgemm_test(install SLOW COMMAND ${pytest} tests/packaging/install_test.py)

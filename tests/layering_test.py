@@ -14,20 +14,28 @@ USES = {
     "include": [],
     "core": ["include"],
     "layout": ["core"],
-    "plan": ["layout"],
-    "mpi": ["core"],
+    "model": ["layout"],
+    "task": ["layout"],
+    "platform": ["core"],
     "kernels": ["core"],
-    "backend": ["mpi", "kernels", "layout"],
-    "engine": ["plan", "backend"],
-    "io": ["mpi"],
-    "verify": ["engine"],
-    "batch": ["verify"],
-    "api": ["io", "batch"],
-    "library": ["api"],
-    "app": ["library"],
+    "backend": ["platform", "kernels", "layout"],
+    "runtime": ["model", "task", "backend"],
+    "check": ["runtime"],
+    "routines": ["check"],
+    "io": ["platform"],
+    "driver": ["io", "routines"],
+    "files": ["driver"],
+    "api": ["files"],
+    "bench": ["driver"],
+    "cli": ["api", "bench"],
     "python": ["include"],
-    "scalapack": ["api"],
+    "scalapack": ["driver"],
 }
+# Schedules and planners are pure: they include only each other, and what `model` and `task` may.
+PURE = (
+    r"routines/(gemm/(planner/\w+|arithmetic|choices|limits|plan|round|steps|summa|tasks)"
+    r"|ozaki/guard_blocks|syrk/triangle_blocks)\.[ch]pp"
+)
 # These stand outside the layers, and may include any of them.
 CLIENTS = ("tests", "benchmarks", "examples")
 
@@ -36,7 +44,7 @@ NVIDIA_HEADERS = (
 )
 NVIDIA_USERS = ("kernels/", "src/backend/cuda/", "src/backend/nccl/", "benchmarks/", "tests/")
 HDF5_HEADERS = r"(.*/)?(hdf5\w*|H5\w*)\.h"
-CUDA_SWITCH = "src/api/backends.cpp"
+CUDA_SWITCH = "src/driver/backends.cpp"
 C_HEADERS = ("mpi.h", "stddef.h", "stdint.h")
 
 
@@ -53,7 +61,7 @@ def include_fault(path: str, header: str) -> str | None:
     layer, target = layer_of(path), layer_of(header)
     if ".." in PurePosixPath(header).parts:
         return "name headers from src/ or from the root, without '..'"
-    if re.fullmatch(HDF5_HEADERS, header) and layer != "io" and not path.startswith("tests/mpi/io_"):
+    if re.fullmatch(HDF5_HEADERS, header) and layer != "io" and not path.startswith("tests/mpi/io/"):
         return "only src/io and its tests may use HDF5"
     if re.fullmatch(NVIDIA_HEADERS, header) and not path.startswith(NVIDIA_USERS):
         return f"only {', '.join(NVIDIA_USERS)} may use NVIDIA's libraries"
@@ -61,8 +69,11 @@ def include_fault(path: str, header: str) -> str | None:
         return None
     if layer == "include" and "." in header and target != "include" and header not in C_HEADERS:
         return "a public header may use only the standard library and MPI"
-    if header == "mpi.h" and "mpi" not in reach(layer) and layer not in ("include", "python"):
+    if header == "mpi.h" and "platform" not in reach(layer) and layer not in ("include", "python"):
         return f"{layer} must not use MPI"
+    pure_target = target not in USES or target in reach("model") | reach("task") or re.fullmatch(PURE, header)
+    if re.fullmatch(PURE, path.removeprefix("src/")) and not pure_target:
+        return "a schedule or a planner must stay pure"
     if (target in USES or target in CLIENTS) and target not in reach(layer):
         return f"{layer} must not use {target}"
     return None
@@ -112,20 +123,21 @@ class Layering(unittest.TestCase):
     def test_planted_violations_are_found(self):
         for path, text, reason in [
             ("src/core/a.hpp", '#include "layout/axis.hpp"', "core must not use layout"),
-            ("src/io/a.cpp", "#  include <engine/matrix.hpp>", "io must not use engine"),
-            ("src/backend/cpu/a.cpp", '#include "src/plan/choices.hpp"', "backend must not use plan"),
-            ("src/plan/a.cpp", '#include "kernels/copy.hpp"', "plan must not use kernels"),
-            ("src/app/a.cpp", '#include "tests/reference.hpp"', "app must not use tests"),
+            ("src/io/a.cpp", "#  include <runtime/matrix.hpp>", "io must not use runtime"),
+            ("src/backend/cpu/a.cpp", '#include "src/model/machine.hpp"', "backend must not use model"),
+            ("src/model/a.cpp", '#include "kernels/copy.hpp"', "model must not use kernels"),
+            ("src/cli/a.cpp", '#include "tests/reference.hpp"', "cli must not use tests"),
             ("src/core/a.cpp", '#include "../api/context.hpp"', "without '..'"),
             ("src/api/a.cpp", "#include <hdf5.h>", "HDF5"),
             ("src/backend/a.hpp", "#include <cuda_runtime.h>", "NVIDIA"),
             ("src/backend/mpi/a.cpp", "#include <nccl.h>", "NVIDIA"),
-            ("src/engine/a.cpp", "#include <cublas_v2.h>", "NVIDIA"),
+            ("src/runtime/a.cpp", "#include <cublas_v2.h>", "NVIDIA"),
             ("kernels/a.cu", "#include <mpi.h>", "kernels must not use MPI"),
-            ("src/engine/a.cpp", "#ifdef GRIDGEMM_HAS_CUDA", "whether CUDA is built"),
+            ("src/runtime/a.cpp", "#ifdef GRIDGEMM_HAS_CUDA", "whether CUDA is built"),
             ("tests/a.cpp", "#elif 1 && \\\n  GRIDGEMM_HAS_CUDA", "whether CUDA is built"),
             ("src/include/gridgemm/a.hpp", "#include <fmt/core.h>", "a public header"),
             ("src/python/a.cpp", '#include "api/context.hpp"', "python must not use api"),
+            ("src/routines/gemm/planner/a.cpp", '#include "runtime/team.hpp"', "stay pure"),
             ("src/extras/a.cpp", "", "no place"),
         ]:
             with self.subTest(path=path, text=text):
@@ -134,7 +146,7 @@ class Layering(unittest.TestCase):
 
     def test_what_is_allowed_passes(self):
         for path, text in [
-            ("src/app/a.cpp", '#include "core/index.hpp"\n#include <mpi.h>'),
+            ("src/cli/a.cpp", '#include "core/index.hpp"\n#include <mpi.h>'),
             ("src/io/a.cpp", "#include <hdf5.h>"),
             ("src/backend/nccl/a.cpp", '#include <nccl.h>\n#include "backend/cuda/device.hpp"'),
             (CUDA_SWITCH, "#if GRIDGEMM_HAS_CUDA"),

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <random>
 
-#include "plan/plan.hpp"
+#include "routines/gemm/plan.hpp"
 
 namespace gridgemm::detail {
 

@@ -12,6 +12,7 @@ export CCACHE_SLOPPINESS=locale # Python sets one for its children where there i
 program_packages=(
   g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin libhdf5-openmpi-dev libopenblas-dev
   libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev librandom123-dev libhwloc-dev zlib1g-dev
+  liblzf-dev
 )
 developer_packages=(
   libgtest-dev libgmock-dev libscalapack-openmpi-dev scalapack-mpi-test gfortran python3-venv python3-dev git time
@@ -93,8 +94,8 @@ configure() {
   cmake -S "$root" -B "$build" ${GRIDGEMM_WERROR:+"-DGRIDGEMM_WERROR=$GRIDGEMM_WERROR"} "$@"
 }
 
-# compile TARGET
-compile() { cmake --build "$build" --parallel "$jobs" --target "$1"; }
+# compile TARGET...
+compile() { cmake --build "$build" --parallel "$jobs" --target "$@"; }
 
 # Everything that the tests, the benchmarks and the linters need, short of compiling.
 set_up_for_development() {

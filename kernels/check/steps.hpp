@@ -5,7 +5,7 @@
 
 #include "kernels/check/rules.hpp"
 
-// The steps that a device runs for the check; src/verify puts them together. A step works on `count` entries
+// The steps that a device runs for the check; src/check puts them together. A step works on `count` entries
 // of a vector for each of `pages` pages. All but MatVec are called for each entry, with an object that has
 //
 //     raise(u64& target, value)     target = max(target, value), atomically

@@ -3,7 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "kernels/pages.hpp"
+#include "kernels/batch/pages.hpp"
 #include "kernels/residue/bits.hpp"
 
 // The numbers of the check. They are in double precision, and share no arithmetic with the product.

@@ -86,7 +86,7 @@ struct BlockNeeds {
   /// `magnitudes` is the entry of the magnitudes' product. `terms` is the exact count of its nonzero terms,
   /// or negative if they were not counted.
   GRIDGEMM_SHARED void add(const Line& a, const Line& b, const EntryRules& rules, u32 magnitudes, int terms) {
-    const bool finite = (a.irregular | b.irregular) == 0;
+    const bool finite = (a.nonfinite | b.nonfinite) == 0;
     if (rules.ceiling != unbounded && (!finite || a.size + b.size > rules.ceiling)) limit = unbounded;
     if (!finite || terms == 0 || a.nonzeros == 0 || b.nonzeros == 0) return;
 

@@ -25,7 +25,7 @@ struct Line {
   std::int16_t exact = 0;            ///< the least Lines::limit that rounds none of its elements
   std::int16_t magnitude_scale = 0;  ///< for the GEMM of magnitudes, it is multiplied by 2 to this
   std::uint8_t block = 0;            ///< its row or column in a BlockMap
-  std::uint8_t irregular = 0;        ///< holds_nan | holds_infinity
+  std::uint8_t nonfinite = 0;        ///< holds_nan | holds_infinity
 };
 
 /// Some of a worker's lines, and how they become integers.

@@ -113,7 +113,7 @@ class Rebuilder {
     for (int g = 0; g < Group; ++g) {
       const Line& line = call.rows[g < rows_ ? i + g : i];
       scales_[g] = call.rows.scale(line);
-      irregular_ |= line.irregular << 2 * g;
+      nonfinite_ |= line.nonfinite << 2 * g;
       blocks_ |= u32{line.block} << 8 * g;
     }
   }
@@ -136,7 +136,7 @@ class Rebuilder {
     }
     E* const targets = to_ + j * call_.to.ld;
     const bool skips = call_.skipped.data != nullptr;
-    const bool plain = rows_ == Group && (irregular_ | line.irregular) == 0 && call_.beta.re == 0 &&
+    const bool plain = rows_ == Group && (nonfinite_ | line.nonfinite) == 0 && call_.beta.re == 0 &&
                        call_.beta.im == 0 &&
                        reinterpret_cast<std::uintptr_t>(targets) % alignof(decltype(values)) == 0 &&
                        (!skips || (blocks_ == (blocks_ & 255) * 0x01010101 && !skipped(0, line)));
@@ -148,10 +148,10 @@ class Rebuilder {
     GRIDGEMM_UNROLL
     for (int g = 0; g < Group; ++g) {
       if (g >= rows_ || (skips && skipped(g, line))) continue;
-      const int irregular = (irregular_ >> 2 * g & 3) | line.irregular;
+      const int nonfinite = (nonfinite_ >> 2 * g & 3) | line.nonfinite;
       E result = call_.beta.re == 0 && call_.beta.im == 0 ? E{} : targets[g];
       update(result,
-             scaled(call_.alpha, irregular != 0 ? irregular_value(entry + g, irregular) : values.of[g]),
+             scaled(call_.alpha, nonfinite != 0 ? nonfinite_value(entry + g, nonfinite) : values.of[g]),
              call_.beta);
       targets[g] = canonical(result);
     }
@@ -200,11 +200,11 @@ class Rebuilder {
   }
 
   /// What an entry is when its row or its column is not finite.
-  GRIDGEMM_SHARED E irregular_value(const std::byte* entry, int irregular) const {
+  GRIDGEMM_SHARED E nonfinite_value(const std::byte* entry, int nonfinite) const {
     const auto has_term = [&](int sign) {
       return load_word(entry + (table_.planes + sign) * call_.from.plane, call_.from.word) != 0;
     };
-    if (!call_.infinities || irregular != holds_infinity || has_term(0) == has_term(1))
+    if (!call_.infinities || nonfinite != holds_infinity || has_term(0) == has_term(1))
       return E::of(Limits::quiet_NaN(), Limits::quiet_NaN());
     return E::of(has_term(0) ? Limits::infinity() : -Limits::infinity(), 0);
   }
@@ -216,7 +216,7 @@ class Rebuilder {
   const std::byte* from_;
   E* to_;
   std::array<int, Group> scales_{};
-  int irregular_ = 0;  ///< two bits for each row
+  int nonfinite_ = 0;  ///< two bits for each row
   u32 blocks_ = 0;     ///< and a byte
 };
 

@@ -71,7 +71,7 @@ GRIDGEMM_SHARED void mark_infinities(const PlaneProduct& call, int planes, Index
   std::byte& plus = target.sums.line(planes, i)[j];
   std::byte& minus = target.sums.line(planes + 1, i)[j];
   if (target.first) plus = minus = std::byte{0};
-  if ((call.x_lines[i].irregular | call.y_lines[j].irregular) != holds_infinity) return;
+  if ((call.x_lines[i].nonfinite | call.y_lines[j].nonfinite) != holds_infinity) return;
   const auto* x = reinterpret_cast<const std::int8_t*>(call.x.line(planes, i));
   const auto* y = reinterpret_cast<const std::int8_t*>(call.y.line(planes, j));
   for (Index l = 0; l < call.x.length; ++l) {

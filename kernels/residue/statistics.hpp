@@ -28,7 +28,7 @@ struct RowStatistics {
   int negated_bottom = 0;
   int negated_last_bit = 0;
   int negated_stored_last_bit = 0;
-  int irregular = 0;  ///< holds_nan | holds_infinity
+  int nonfinite = 0;  ///< holds_nan | holds_infinity
   u32 largest = 0;    ///< part, in units of 2^(top - bits), rounded down
   u32 nonzeros = 0;   ///< elements
   Reference reference{};
@@ -51,7 +51,7 @@ struct RowStatistics {
       if (part == 0) continue;
       const Parts x(part);
       if (x.mantissa == 0) {
-        irregular |= x.nan ? holds_nan : holds_infinity;
+        nonfinite |= x.nan ? holds_nan : holds_infinity;
         continue;
       }
       const int scaled_top = x.top + shift;
@@ -73,7 +73,7 @@ struct RowStatistics {
     negated_bottom = std::max(negated_bottom, other.negated_bottom);
     negated_last_bit = std::max(negated_last_bit, other.negated_last_bit);
     negated_stored_last_bit = std::max(negated_stored_last_bit, other.negated_stored_last_bit);
-    irregular |= other.irregular;
+    nonfinite |= other.nonfinite;
     largest = std::max(largest, other.largest);
     nonzeros += other.nonzeros;
     sum += other.sum;

@@ -1,13 +1,12 @@
-gridgemm_layer(api
-  SOURCES backends.cpp batch_benchmark.cpp batches.cpp benchmark.cpp binding.cpp broadcast.cpp calibration.cpp
-    checkpoint.cpp contest.cpp context.cpp file_inputs.cpp file_jobs.cpp file_multiplier.cpp file_passes.cpp
-    gram.cpp in_memory.cpp job.cpp journal.cpp lanes.cpp link_trials.cpp multiplier.cpp orientation.cpp pace.cpp passes.cpp row_masks.cpp
-    compressed.cpp tally.cpp values.cpp wrapping.cpp
-  USES gridgemm_batch gridgemm_io
-  HIDES nlohmann_json::nlohmann_json)
-if(GRIDGEMM_HAS_CUDA)
-  add_dependencies(gridgemm_api gridgemm_cuda)
-  target_link_libraries(gridgemm_api PRIVATE ${CMAKE_DL_LIBS})
-  set_source_files_properties(backends.cpp PROPERTIES
-    COMPILE_DEFINITIONS "GRIDGEMM_HAS_CUDA;GRIDGEMM_CUDA_MODULE=\"$<TARGET_FILE_NAME:gridgemm_cuda>\"")
-endif()
+gridgemm_layer(api EXCEPT c_api.cpp c_values.cpp USES gridgemm_files)
+
+# libgridgemm.so. It takes the layer's objects, as the linker would leave out what the C interface does not call.
+add_library(gridgemm_shared SHARED c_api.cpp c_values.cpp $<TARGET_OBJECTS:gridgemm_api>)
+add_library(gridgemm::gridgemm ALIAS gridgemm_shared)
+set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+configure_file(exports.map.in ${exports} @ONLY)
+target_include_directories(gridgemm_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>)
+target_link_libraries(gridgemm_shared PRIVATE gridgemm_api INTERFACE $<BUILD_INTERFACE:MPI::MPI_CXX>)
+target_link_options(gridgemm_shared PRIVATE LINKER:--as-needed LINKER:--no-undefined LINKER:--version-script=${exports})
+set_target_properties(gridgemm_shared PROPERTIES
+  OUTPUT_NAME gridgemm EXPORT_NAME gridgemm VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})

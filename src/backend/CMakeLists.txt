@@ -1,7 +1,7 @@
 gridgemm_layer(backend
   SOURCES device.cpp sweeps.cpp transport.cpp cpu/check_steps.cpp cpu/compute_thread.cpp cpu/cpu_device.cpp
     cpu/cpu_pages.cpp cpu/cpu_residues.cpp cpu/loops.cpp mpi/mpi_transport.cpp
-  USES gridgemm_mpi gridgemm_layout gridgemm_elements
+  USES gridgemm_platform gridgemm_layout gridgemm_elements
   HIDES PkgConfig::OpenBLAS Threads::Threads)
 
 set_source_files_properties(cpu/check_steps.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-math-errno;-fno-tree-slp-vectorize")

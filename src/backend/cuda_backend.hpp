@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/transport.hpp"
-#include "mpi/communicator.hpp"
+#include "platform/communicator.hpp"
 
 // The CUDA back end is a module, libgridgemm_cuda-VERSION.so, that is loaded only where there is a driver.
 // Merely loading NVIDIA's libraries takes 200 MiB and a noticeable time, which a run on the CPU should not
@@ -40,7 +40,7 @@ struct CudaBackend {
   std::unique_ptr<Device> (*make_device)(int gpu, NearMemory near);
 
   /// `devices` are this rank's, from make_device. They and `comm` must outlive the transport.
-  std::unique_ptr<Transport> (*make_transport)(const Communicator& comm, const Roster& roster,
+  std::unique_ptr<Transport> (*make_transport)(const Communicator& comm, const WorkerMap& worker_map,
                                                const std::vector<Device*>& devices);
 };
 

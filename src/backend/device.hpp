@@ -9,9 +9,9 @@
 #include "core/handle.hpp"
 #include "core/queue.hpp"
 #include "core/scalar.hpp"
-#include "kernels/draw.hpp"
-#include "kernels/row_scan.hpp"
-#include "mpi/pulse.hpp"
+#include "kernels/random/draw.hpp"
+#include "kernels/scan/row_scan.hpp"
+#include "platform/progress_monitor.hpp"
 
 namespace gridgemm::detail {
 
@@ -93,8 +93,7 @@ class Device {
   /// What is free now, for this worker and its neighbours together.
   [[nodiscard]] virtual Index free_memory() const = 0;
 
-  /// The same device with other queues, whose work may run beside this one's. All but the compute queue may
-  /// be one.
+  /// The same device with other queues, whose work may run beside this one's. They may all be one.
   [[nodiscard]] virtual std::unique_ptr<Device> twin() const = 0;
 
   /// Where a caller's pointer leads. Another device's memory is bad input.
@@ -116,7 +115,7 @@ class Device {
   [[nodiscard]] virtual Handle<int> range(const char* /*name*/) { return {}; }
 
   /// A device that knows when its work is really under way, and not stuck, says so there.
-  virtual void report_to(std::shared_ptr<Pulse> /*pulse*/) {}
+  virtual void report_to(std::shared_ptr<ProgressMonitor> /*monitor*/) {}
 
   /// Either side may be pinned.
   virtual void copy_bytes(Queue queue, const std::byte* from, std::byte* to, Index bytes) = 0;
@@ -145,6 +144,9 @@ class Device {
   virtual void scan_rows(Queue queue, const View& matrix, const kernels::RowScan& scan) = 0;
 
   virtual void check(Queue queue, kernels::CheckSteps steps) = 0;
+
+  /// The most bytes per second that check() can read beside a GEMM, at less cost than after it.
+  [[nodiscard]] virtual double check_rate_beside_gemm() const { return 0; }
 
   /// On the compute queue of a GPU: rows of f32 become lines of bf16, and zeros fill those.
   virtual void round_to_bf16(const View& from, const kernels::Planes& to) = 0;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "kernels/totals.hpp"
+#include "kernels/batch/totals.hpp"
 
 namespace gridgemm::detail {
 
-/// A device's part in a batch, besides its GEMMs. kernels/page_work.hpp and totals.hpp say what each call
+/// A device's part in a batch, besides its GEMMs. kernels/batch/work.hpp and totals.hpp say what each call
 /// does. All are on the compute queue, and nothing is empty.
 class PageKernels {
  public:

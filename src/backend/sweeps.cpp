@@ -18,7 +18,7 @@ Sweeps::Sweeps(Type type, bool on_host, Index entries, Index k)
       entries_(std::max<Index>(entries, 1)),
       in_turn_(is_double(type) || (!on_host && (entries >= fills_a_gpu || k <= full_speed))) {
   if (is_double(type)) {
-    length_ = round_up(std::max(on_host ? 0 : (Index{1} << 33) / entries_, 2 * full_speed), 1024);
+    length_ = round_up(std::max(on_host ? 0 : (Index{1} << 36) / entries_, 2 * full_speed), 1024);
   } else {
     length_ = on_host ? 512 : in_turn_ ? full_speed : 1024;
     if (entries <= 1024 && k > 65536) length_ /= 4;  // so small a result costs nothing to add

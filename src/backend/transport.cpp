@@ -4,7 +4,7 @@
 
 namespace gridgemm::detail {
 
-int Roster::rank_of(int worker) const {
+int WorkerMap::rank_of(int worker) const {
   return int(std::upper_bound(starts.begin(), starts.end(), worker) - starts.begin()) - 1;
 }
 

@@ -10,7 +10,7 @@
 namespace gridgemm::detail {
 
 /// Which rank hosts which workers. A rank's workers have consecutive numbers.
-struct Roster {
+struct WorkerMap {
   std::vector<int> starts;  ///< each rank's first worker, and then the number of workers
 
   [[nodiscard]] int workers() const { return starts.back(); }
@@ -26,14 +26,14 @@ struct Endpoint {
 };
 
 /// A worker's part in a collective. The members of a line give segments of the same roots and sizes.
-struct Party {
+struct CollectiveArgs {
   Endpoint at;
   std::byte* buffer = nullptr;
   std::span<const Segment> segments;
 };
 
 /// A worker's part in an exchange: at most one message out and one in, each half a bounce buffer at most.
-struct Swap {
+struct SendRecv {
   Endpoint at;
   int to = 0;
   std::span<std::byte> outgoing;
@@ -53,16 +53,17 @@ class Transport {
   /// Sets up the lines of a fiber, if that has not been done. Collective over all ranks, idle ones too.
   virtual void connect(const Fiber& fiber) = 0;
 
-  virtual void broadcast(const Fiber& fiber, std::span<const Party> parties) = 0;
-  virtual void reduce(const Fiber& fiber, Word word, std::span<const Party> parties) = 0;
+  virtual void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> parties) = 0;
+  virtual void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> parties) = 0;
 
   /// Needs the fiber of all workers to be connected. No worker sends to itself.
-  virtual void exchange(std::span<const Swap> swaps) = 0;
+  virtual void exchange(std::span<const SendRecv> exchanges) = 0;
 
   /// Throws if something that was started has failed.
   virtual void poll() = 0;
 
-  /// Ends whatever is in flight, without waiting for other ranks. The transport is then of no further use.
+  /// Ends whatever is in flight, without waiting for other ranks. If all ranks have done so, they may connect
+  /// again; nothing else works until then.
   virtual void abort() noexcept = 0;
 };
 

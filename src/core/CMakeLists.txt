@@ -1,2 +1,2 @@
-gridgemm_layer(core SOURCES cores.cpp scalar.cpp text.cpp)
+gridgemm_layer(core)
 target_compile_definitions(gridgemm_core PRIVATE GRIDGEMM_VERSION="${PROJECT_VERSION}")

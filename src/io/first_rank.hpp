@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/error.hpp"
-#include "mpi/communicator.hpp"
+#include "platform/communicator.hpp"
 
 namespace gridgemm::detail::io {
 

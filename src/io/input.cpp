@@ -1,8 +1,13 @@
+#include "io/input.hpp"
+
+#include <algorithm>
+
 #include "core/scalar.hpp"
-#include "io/dataset.hpp"
 #include "io/first_rank.hpp"
-#include "io/lookup.hpp"
-#include "io/matrix_file.hpp"
+#include "io/formats/lookup.hpp"
+#include "io/hdf5/dataset.hpp"
+#include "io/hdf5/storage.hpp"
+#include "io/hdf5/virtual.hpp"
 
 namespace gridgemm::detail {
 namespace io {
@@ -28,7 +33,11 @@ class Input final : public InputMatrix {
   /// metadata, so only contiguous data gains from MPI-IO.
   void share(const Communicator& comm) {
     const fs::path file = comm.broadcast(file_);
-    if (comm.min(Index{matrix_.storage == Storage::contiguous}) == 1 && ParallelFile::suits(comm, file))
+    if (comm.min(Index{matrix_.storage == Storage::contiguous}) == 0 || !ParallelFile::suits(comm, file))
+      return;
+    // On NFS, ROMIO locks even to read, and aborts if it cannot. ENOSYS is Lustre's, where it does not.
+    const int refusal = lock_error(file);
+    if (comm.min(Index{refusal == 0 || refusal == ENOSYS}) == 1)
       comm.agree([&] { about(name(), [&] { dataset_.open_shared(comm, file, path_, false); }); });
   }
 
@@ -106,12 +115,18 @@ class Opening {
       ParallelFile::close_abandoned(comm_);
       InputSet set = open_together(typed);
       // If another job has put a new file in its place, the ranks may have opened different ones.
-      if (comm_.max(Index{comm_.rank() == 0 && links_.stale()}) == 0) return set;
+      if (comm_.max(Index{comm_.rank() == 0 && is_stale(set)}) == 0) return set;
     }
     throw Error(Status::bad_input, typed + ": another program keeps changing the file", true);
   }
 
  private:
+  [[nodiscard]] bool is_stale(const InputSet& set) const {
+    return links_.stale() || std::ranges::any_of(set.members, [](const auto& member) {
+             return has_stale_files(member.second->dataset().matrix());
+           });
+  }
+
   InputSet open_together(const std::string& typed) {
     InputSet set;
     // Rank 0 goes first, so that a bad file is opened once and not by every rank.
@@ -132,9 +147,14 @@ class Opening {
                            input->origin().order == Order::column_major ? " column-major" : "");
     }
     const std::string expected = comm_.broadcast(found);
+    const int ranks_here = comm_.node().size();
     comm_.agree([&] {
       if (found != expected)
         throw bad_input("{}: is {:.200} here, but {:.200} on rank 0", set.name, found, expected);
+      for (const auto& member : set.members) {
+        InputMatrix& input = *member.second;
+        about(input.name(), [&] { expect_room_to_decode(input.dataset().matrix(), ranks_here); });
+      }
     });
     if (!set.group) dynamic_cast<Input&>(*set.members.at("")).share(comm_);
     return set;
@@ -164,11 +184,10 @@ class Opening {
         Found found = lookup->matrix(set.group ? lookup->member(variable, member) : variable);
         by_file[found.file].emplace(member, std::move(found));
       });
-      comm_.pulse()->beat();
+      comm_.monitor()->beat();
     }
     for (auto& [source, matrices] : by_file) {
-      const auto file =
-          std::make_shared<OpenFile>(std::move(source->id), reading_.cache_bytes / std::ssize(by_file));
+      const auto file = std::make_shared<OpenFile>(source, reading_.cache_bytes / std::ssize(by_file));
       for (auto& [member, found] : matrices)
         set.members[member] = std::make_shared<Input>(file, name_of(member), std::move(found), reading_);
     }

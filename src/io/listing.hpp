@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/matrix_file.hpp"
+#include "io/input.hpp"
 
 namespace gridgemm::detail {
 

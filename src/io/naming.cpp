@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cctype>
+#include <climits>
 #include <filesystem>
 #include <sstream>
 
@@ -13,7 +14,6 @@ namespace gridgemm::detail::io {
 namespace {
 
 namespace fs = std::filesystem;
-constexpr auto nowhere = std::string::npos;
 
 bool has_hdf5_extension(std::string path) {
   constexpr std::array extensions{".h5", ".hdf5", ".hdf", ".he5", ".mat", ".nc", ".nc4", ".jld", ".jld2"};
@@ -24,12 +24,12 @@ bool has_hdf5_extension(std::string path) {
 /// Where the file's name ends.
 std::size_t find_separator(const std::string& name) {
   std::error_code absent;
-  if (fs::exists(name, absent)) return nowhere;
+  if (fs::exists(name, absent)) return std::string::npos;
 
   std::vector<std::size_t> colons;  // those after the last folder that exists
   for (std::size_t i = 0; i < name.size(); ++i) {
     if (name[i] == ':') colons.push_back(i);
-    if (name[i] == '/' && fs::is_directory(name.substr(0, i), absent)) colons.clear();
+    if (name[i] == '/' && i < PATH_MAX && fs::is_directory(name.substr(0, i), absent)) colons.clear();
   }
   for (auto colon = colons.rbegin(); colon != colons.rend(); ++colon) {
     if (fs::is_regular_file(name.substr(0, *colon), absent)) return *colon;
@@ -37,7 +37,7 @@ std::size_t find_separator(const std::string& name) {
   for (const std::size_t colon : colons) {
     if (has_hdf5_extension(name.substr(0, colon))) return colon;
   }
-  return colons.empty() || has_hdf5_extension(name) ? nowhere : colons.back();
+  return colons.empty() || has_hdf5_extension(name) ? std::string::npos : colons.back();
 }
 
 std::string absolute_dataset(const std::string& typed) {
@@ -68,7 +68,7 @@ std::size_t printable_length(std::string_view text) {
 MatrixName split_name(const std::string& name) {
   const std::size_t colon = find_separator(name);
   if (name.empty() || colon == 0) throw bad_input("'{}' names no file; a matrix is FILE[:DATASET]", name);
-  return {name.substr(0, colon), colon == nowhere ? "" : absolute_dataset(name.substr(colon + 1))};
+  return {name.substr(0, colon), colon == std::string::npos ? "" : absolute_dataset(name.substr(colon + 1))};
 }
 
 MatrixName output_name(const std::string& name) {
@@ -83,7 +83,7 @@ std::string member_path(const std::string& group, const std::string& member) {
 
 std::vector<std::string> path_steps(const std::string& dataset) {
   std::vector<std::string> steps;
-  for (std::size_t end = 0; end != nowhere;) {
+  for (std::size_t end = 0; end != std::string::npos;) {
     end = dataset.find('/', end + 1);
     steps.push_back(dataset.substr(0, end));
   }

@@ -5,6 +5,9 @@
 
 namespace gridgemm::detail::io {
 
+/// Of a dataset in its file. An open object keeps all its groups open, and each is searched for markers.
+constexpr int most_levels = 64;
+
 struct MatrixName {
   std::string file;     ///< as it was typed
   std::string dataset;  ///< such as "/group/A"; empty when none was given

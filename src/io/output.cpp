@@ -1,9 +1,9 @@
 #include <deque>
 
-#include "io/dataset.hpp"
+#include "io/commit/result_file.hpp"
 #include "io/first_rank.hpp"
-#include "io/foreign_target.hpp"
-#include "io/result_file.hpp"
+#include "io/formats/foreign_target.hpp"
+#include "io/hdf5/dataset.hpp"
 
 namespace gridgemm::detail {
 namespace io {
@@ -22,11 +22,15 @@ class Written : public Base {
   }
 
   void write(const Runs& rows, const Runs& cols, const std::byte* dense, Access access) override {
-    about(name_.text(), [&] { dataset_.write(rows, cols, dense, access); });
+    about(name_.text(), [&] {
+      dataset_.write(rows, cols, dense, access);
+      owner_->note_written(rows.count * cols.count * matrix_.element.bytes);
+    });
   }
 
  protected:
-  void describe(const ResultFile& file, const NewDataset& dataset) {
+  void describe(ResultFile& file, const NewDataset& dataset) {
+    owner_ = &file;
     name_ = {file.name().file, file.contents().path_of(dataset)};
     matrix_ = {dataset.folding, {file.contents().type_of(dataset), size_of(dataset.type), dataset.type}};
   }
@@ -36,6 +40,7 @@ class Written : public Base {
   [[nodiscard]] const Dataset& dataset() const { return dataset_; }
 
  private:
+  ResultFile* owner_ = nullptr;
   MatrixName name_;
   Description matrix_;
   Dataset dataset_{matrix_};
@@ -70,7 +75,6 @@ class Output final : public Written<OutputMatrix> {
   }
 
   void commit(const Attributes& provenance) override {
-    finish_sync();
     close();
     file_.commit(provenance);
   }
@@ -87,6 +91,7 @@ class Output final : public Written<OutputMatrix> {
   }
 
   void close() {
+    file_.require_own_folder();
     file_.on_each_rank([&] { dataset().close(); });
   }
 

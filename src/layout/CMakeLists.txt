@@ -1,1 +1,1 @@
-gridgemm_layer(layout SOURCES axis.cpp distribution.cpp links.cpp mistakes.cpp overlap.cpp placement.cpp USES gridgemm_core)
+gridgemm_layer(layout USES gridgemm_core)

@@ -13,7 +13,7 @@ include(${CMAKE_CURRENT_BINARY_DIR}/nanobind/cmake/nanobind-config.cmake)
 set(package ${PROJECT_BINARY_DIR}/python/gridgemm)
 nanobind_add_module(gridgemm_python NB_DOMAIN gridgemm NB_SUPPRESS_WARNINGS core.cpp)
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # not ours to lint
-target_link_libraries(gridgemm_python PRIVATE gridgemm_library)
+target_link_libraries(gridgemm_python PRIVATE gridgemm_api)
 target_link_options(gridgemm_python PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
 # The run paths lead to the CUDA module.
 set_target_properties(gridgemm_python PROPERTIES

@@ -191,40 +191,41 @@ void bind_products(nb::module_& module) {
 
 void bind_files(nb::module_& module) {
   module.def("read", [](const Context& context, const nb::bytes& name, std::optional<Word> dtype,
-                        const Layout& layout, bool column_major) {
+                        const Layout& layout, bool column_major, bool row_major) {
     return without_gil([&, path = file_name(name)] {
-      return read(context, path, {optional_type(dtype), layout, column_major});
+      return read(context, path, {optional_type(dtype), layout, column_major, row_major});
     });
   });
   module.def("write", [](const Matrix& matrix, const nb::bytes& name, bool overwrite, bool column_major,
                          bool compress) {
     without_gil([&, path = file_name(name)] { write(matrix, path, {overwrite, column_major, compress}); });
   });
-  module.def(
-      "gemm_files",
-      [](const Context& context, const nb::bytes& a, const nb::bytes& b, const nb::bytes& c,
-         const nb::bytes& result, const nb::bytes& inner, const nb::bytes& rows, Scalar alpha, Scalar beta,
-         Word op_a, Word op_b, Word reduce, std::optional<Word> dtype, Word math,
-         std::optional<double> tolerance, bool overwrite, bool check, bool column_major, bool compress) {
-        const FileProduct product{.a = file_name(a),
-                                  .b = file_name(b),
-                                  .c = file_name(c),
-                                  .result = file_name(result),
-                                  .alpha = alpha,
-                                  .beta = beta,
-                                  .op_a = ops.parse(op_a),
-                                  .op_b = ops.parse(op_b),
-                                  .type = optional_type(dtype),
-                                  .choices = {.math = maths.parse(math), .tolerance = tolerance},
-                                  .overwrite = overwrite,
-                                  .check = check,
-                                  .inner = file_name(inner),
-                                  .rows = file_name(rows),
-                                  .reduce = reductions.parse(reduce),
-                                  .column_major = column_major,
-                                  .compress = compress};
-        return to_python(without_gil([&] { return gemm(context, product); }));
-      });
+  module.def("gemm_files",
+             [](const Context& context, const nb::bytes& a, const nb::bytes& b, const nb::bytes& c,
+                const nb::bytes& result, const nb::bytes& inner, const nb::bytes& rows, Scalar alpha,
+                Scalar beta, Word op_a, Word op_b, Word reduce, std::optional<Word> dtype, Word math,
+                std::optional<double> tolerance, bool overwrite, bool check, bool column_major, bool compress,
+                bool row_major) {
+               const FileProduct product{.a = file_name(a),
+                                         .b = file_name(b),
+                                         .c = file_name(c),
+                                         .result = file_name(result),
+                                         .alpha = alpha,
+                                         .beta = beta,
+                                         .op_a = ops.parse(op_a),
+                                         .op_b = ops.parse(op_b),
+                                         .type = optional_type(dtype),
+                                         .choices = {.math = maths.parse(math), .tolerance = tolerance},
+                                         .overwrite = overwrite,
+                                         .check = check,
+                                         .inner = file_name(inner),
+                                         .rows = file_name(rows),
+                                         .reduce = reductions.parse(reduce),
+                                         .column_major = column_major,
+                                         .compress = compress,
+                                         .row_major = row_major};
+               return to_python(without_gil([&] { return gemm(context, product); }));
+             });
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {

@@ -1,4 +1,4 @@
-gridgemm_layer(descriptors SOURCES arguments.cpp grid_products.cpp settings.cpp USES gridgemm_api)
+gridgemm_layer(descriptors EXCEPT pgemm.cpp USES gridgemm_driver HIDES ${CMAKE_DL_LIBS})
 
 # BLACS comes from the program's own ScaLAPACK. Only the entry points are exported.
 add_library(gridgemm_scalapack SHARED pgemm.cpp)

@@ -1,7 +1,7 @@
 #include "scalapack/grid_products.hpp"
 
-#include "api/wrapping.hpp"
 #include "core/error.hpp"
+#include "driver/wrapping.hpp"
 
 namespace gridgemm::detail::scalapack {
 

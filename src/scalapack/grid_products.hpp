@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/in_memory.hpp"
+#include "driver/in_memory.hpp"
 #include "scalapack/arguments.hpp"
 #include "scalapack/settings.hpp"
 

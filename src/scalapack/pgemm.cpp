@@ -7,8 +7,9 @@
 #include <cstdlib>
 
 #include "core/error.hpp"
-#include "mpi/node.hpp"
+#include "platform/node.hpp"
 #include "scalapack/grid_products.hpp"
+#include "scalapack/host_copy.hpp"
 
 extern "C" {
 void Cblacs_gridinfo(int context, int* rows, int* cols, int* row, int* col);
@@ -50,11 +51,9 @@ struct Process {
 };
 
 /// Whether the call is done with. It can be declined only if there is another p?gemm to take it.
-bool take(const Call& call, const char* routine, bool can_decline) {
+bool take(const Call& call, const ProcessGrid& grid, const char* routine, bool can_decline) {
   static Process process;
   const int context = call.a.descriptor.context;
-  ProcessGrid grid;
-  Cblacs_gridinfo(context, &grid.rows, &grid.cols, &grid.row, &grid.col);
   if (can_decline && !process.settings.worth_taking(call.shape, call.type, grid.rows * grid.cols)) {
     ++process.passed_on;
     return false;
@@ -84,6 +83,21 @@ bool take(const Call& call, const char* routine, bool can_decline) {
   return true;
 }
 
+/// Calls gemm(a, b, c) with arrays that the host can reach.
+void on_the_host(const Call& call, const ProcessGrid& grid, const auto& gemm) {
+  if (!uses_gpus() || first_error(call, grid) != 0) return gemm(call.a.data, call.b.data, call.c.data);
+  const auto copy_of = [&](const Submatrix& operand, char op, Index rows, Index cols) {
+    if (op_of(op) != Op::n) std::swap(rows, cols);
+    return HostCopy(operand, rows, cols, call.type, grid);
+  };
+  const auto [m, n, k] = call.shape;
+  const HostCopy a = copy_of(call.a, call.op_a, m, k);
+  const HostCopy b = copy_of(call.b, call.op_b, k, n);
+  const HostCopy c = copy_of(call.c, 'N', m, n);
+  gemm(a.data(), b.data(), c.data());
+  c.copy_back();
+}
+
 /// `next` is the next p?gemm in the link order, if the call may be passed on to it.
 template <class T>
 void run(Type type, const char* routine, void* next, const char* op_a, const char* op_b, const int* m,
@@ -100,14 +114,18 @@ void run(Type type, const char* routine, void* next, const char* op_a, const cha
                     {b, *ib, *jb, Descriptor(desc_b)},
                     Scalar(*static_cast<const T*>(beta)),
                     {c, *ic, *jc, Descriptor(desc_c)}};
-    if (take(call, routine, next != nullptr)) return;
+    ProcessGrid grid;
+    Cblacs_gridinfo(call.a.descriptor.context, &grid.rows, &grid.cols, &grid.row, &grid.col);
+    if (take(call, grid, routine, next != nullptr)) return;
+    const auto pass_on = [&](auto... arguments) {
+      reinterpret_cast<void (*)(decltype(arguments)...)>(next)(arguments...);
+    };
+    on_the_host(call, grid, [&](void* x, void* y, void* z) {
+      pass_on(op_a, op_b, m, n, k, alpha, x, ia, ja, desc_a, y, ib, jb, desc_b, beta, z, ic, jc, desc_c);
+    });
   } catch (const std::exception& error) {
     abort_job(std::string(routine) + ": " + error.what());
   }
-  const auto pass_on = [&](auto... arguments) {
-    reinterpret_cast<void (*)(decltype(arguments)...)>(next)(arguments...);
-  };
-  pass_on(op_a, op_b, m, n, k, alpha, a, ia, ja, desc_a, b, ib, jb, desc_b, beta, c, ic, jc, desc_c);
 }
 
 }  // namespace

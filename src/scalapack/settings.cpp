@@ -2,10 +2,10 @@
 
 #include <sstream>
 
-#include "api/values.hpp"
 #include "core/error.hpp"
-#include "plan/arithmetic.hpp"
-#include "plan/limits.hpp"
+#include "driver/option_values.hpp"
+#include "routines/gemm/arithmetic.hpp"
+#include "routines/gemm/limits.hpp"
 
 namespace gridgemm::detail::scalapack {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <string_view>
 
-#include "api/context.hpp"
 #include "core/index.hpp"
-#include "plan/choices.hpp"
+#include "driver/context.hpp"
+#include "routines/gemm/choices.hpp"
 
 namespace gridgemm::detail::scalapack {
 

@@ -63,7 +63,7 @@ static void structs_of_other_versions_work(void) {
   gridgemm_gemm_options options = {.size = offsetof(gridgemm_gemm_options, tolerance), .tolerance = 1e-3};
   OK(gridgemm_gemm(one, a, a, zero, c, &options, NULL));
   options.size = sizeof options;  // and a math of 0 is native
-  REFUSED(gridgemm_gemm(one, a, a, zero, c, &options, NULL), "tolerance needs");
+  REFUSED(gridgemm_gemm(one, a, a, zero, c, &options, NULL), "`tolerance` needs");
 
   struct {
     gridgemm_gemm_options known;
@@ -98,9 +98,19 @@ static void all_ranks_learn_of_errors_and_go_on(void) {
   options = on_the_cpu();
   options.memory = 1 << 20;
   OK(gridgemm_context_create(MPI_COMM_WORLD, &options, &other));
-  REFUSED(gridgemm_matrix_create(other, 2000, 2000, GRIDGEMM_F64, NULL, &matrix), "--memory");
+  REFUSED(gridgemm_matrix_create(other, 2000, 2000, GRIDGEMM_F64, NULL, &matrix), "`memory`");
   EXPECT(gridgemm_last_error_on_all_ranks());
   gridgemm_context_free(other);
+}
+
+static void different_matrices_on_different_ranks_are_refused(void) {
+  int rank;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  gridgemm_matrix* like_a;
+  OK(gridgemm_matrix_create(context, 300, 300, GRIDGEMM_F64, NULL, &like_a));
+  REFUSED(gridgemm_gemm(one, a, rank == 0 ? a : like_a, zero, c, NULL, NULL), "on rank 0");
+  EXPECT(gridgemm_last_error_on_all_ranks());
+  gridgemm_matrix_free(like_a);
 }
 
 static void* fail_on_a_new_thread(void* unused) {
@@ -138,6 +148,7 @@ int main(int argc, char** argv) {
   numbers_out_of_range_are_refused();
   structs_of_other_versions_work();
   all_ranks_learn_of_errors_and_go_on();
+  different_matrices_on_different_ranks_are_refused();
   the_last_error_outlasts_successes_and_other_threads();
 
   // Every kind of handle outlives MPI, and the context goes first.

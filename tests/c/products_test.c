@@ -246,6 +246,8 @@ static void files_keep_matrices(const gridgemm_matrix* a, const gridgemm_matrix*
   OK(gridgemm_read(context, file, &by_columns, &copy));
   expect_equal(copy, b_of);
   gridgemm_matrix_free(copy);
+  const gridgemm_read_options both = {.size = sizeof both, .column_major = 1, .row_major = 1};
+  EXPECT(gridgemm_read(context, file, &both, &copy) == GRIDGEMM_BAD_INPUT);
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank == 0) remove(file);
 }

@@ -6,7 +6,7 @@
 //     fail      fails with that errno, or with that status of CUDA, cuBLAS or NCCL
 //     break     does the same, and so does every later one
 //     spoil     adds that much to the first entry of a GEMM of CBLAS, or to the first double that MPI sends
-//     swap      swaps the first two entries of such a GEMM
+//     swap      exchanges the first two entries of such a GEMM
 //     drop      is a GEMM that adds nothing, and so are the next ones, up to that many in all
 //     double    is likewise a GEMM that adds twice as much
 //     stale     is likewise a GEMM that is not made
@@ -226,6 +226,8 @@ INTERCEPT(int, fdatasync, (int file), on_file<int>(name, name, file))
 INTERCEPT(int, fallocate, (int file, int mode, off_t at, off_t bytes),
           on_file<int>(name, name, file, mode, at, bytes))
 INTERCEPT(int, rename, (const char* from, const char* to), posix<int>(name, name, from, to))
+INTERCEPT(int, renameat2, (int at, const char* from, int to_at, const char* to, unsigned flags),
+          posix<int>(name, name, at, from, to_at, to, flags))
 INTERCEPT(void*, mmap, (void* where, size_t bytes, int protection, int flags, int file, off_t at),
           posix<void*>(bytes >= 65536 && CALLER.filename() == "gridgemm" ? name : nullptr, name, where, bytes,
                        protection, flags, file, at))

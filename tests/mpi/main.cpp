@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "core/error.hpp"
+#include "tests/mpi/label.hpp"
 #include "tests/mpi/support.hpp"
 
 namespace gridgemm::detail {
@@ -28,10 +29,29 @@ class AbortOnFailure : public testing::EmptyTestEventListener {
   }
 };
 
+/// False if a label names no suite, whose tests would then be left out silently.
+bool select_gpu_tests() {
+  const testing::UnitTest& all = *testing::UnitTest::GetInstance();
+  std::string filter;
+  for (const std::string& labelled : GpuLabel::suites()) {
+    const std::size_t before = filter.size();
+    for (int i = 0; i < all.total_test_suite_count(); ++i) {
+      const std::string name = all.GetTestSuite(i)->name();
+      if (name == labelled || name.ends_with("/" + labelled)) filter += name + ".*:";
+    }
+    if (filter.size() > before) continue;
+    std::fprintf(stderr, "no suite is called %s\n", labelled.c_str());
+    return false;
+  }
+  GTEST_FLAG_SET(filter, filter);
+  return true;
+}
+
 int run_tests() {
   constexpr int skipped = 77;
   std::optional<Context> context;
-  // Tests make memory short by charging the ledgers. That takes nothing from what is free, so it needs caps.
+  // Tests make memory short by reserving from the budgets. That takes nothing from what is free, so it needs
+  // caps.
   Options options = test_options();
   options.memory = 4 * GiB;
   options.host_memory = GiB;
@@ -73,7 +93,9 @@ int main(int argc, char** argv) {
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   testing::InitGoogleTest(&argc, argv);
-  const int status = gridgemm::detail::run_tests();
+  const bool selected = argc == 1 || (argc == 2 && argv[1] == std::string_view("--label=gpu") &&
+                                      gridgemm::detail::select_gpu_tests());
+  const int status = selected ? gridgemm::detail::run_tests() : 2;
   MPI_Finalize();
   return status;
 }

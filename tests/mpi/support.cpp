@@ -2,11 +2,11 @@
 
 #include <ostream>
 
-#include "api/job.hpp"
+#include "check/product_check.hpp"
 #include "core/error.hpp"
-#include "engine/guard/scales.hpp"
-#include "engine/storage.hpp"
-#include "verify/check.hpp"
+#include "driver/job.hpp"
+#include "routines/ozaki/scales.hpp"
+#include "runtime/storage.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -142,7 +142,7 @@ Dense multiply(const Plan& plan, Scalar alpha, const Dense& a, const Dense& b, S
   Scaling scaling;
   if (plan.arithmetic.method == Method::residues) {
     const Sample sample(test_team(), product.a, product.b);
-    scales.emplace(test_team(), product.a, product.b, Outlook(sample), std::vector<std::int16_t>());
+    scales.emplace(test_team(), product.a, product.b, ModuliEstimate(sample), std::vector<std::int16_t>());
     scaling = scales->scaling(plan.arithmetic.moduli);
   }
   product.scaling = &scaling;
@@ -158,7 +158,7 @@ Dense Trial::operator()(Type type, const Dense& a, const Dense& b, const Dense& 
   machine.int8_ops = 1e20;  // so that fast math is tried on small products
   machine.flops.fill(choices.math == Math::fast ? 1e3 : 1e10);
   team.release();
-  for (Worker& worker : team.workers()) worker.ledger().reset_peak();
+  for (Worker& worker : team.workers()) worker.budget().reset_peak();
   Multiplier multiplier(
       team, machine, Problem{{a.rows, b.cols, a.cols}, type, stored[0], stored[1], stored[2], true}, choices);
   multiplier.prepare();

@@ -3,9 +3,9 @@
 #include <functional>
 #include <vector>
 
-#include "api/context.hpp"
-#include "engine/executor.hpp"
+#include "driver/context.hpp"
 #include "gridgemm/outcome.hpp"
+#include "routines/gemm/run.hpp"
 
 namespace gridgemm::detail {
 
@@ -26,6 +26,13 @@ struct Dense {
   Scalar operator()(Index i, Index j) const { return values[i * cols + j]; }
   bool operator==(const Dense&) const = default;
 };
+
+inline Dense filled(Index rows, Index cols, Scalar value) {
+  return {rows, cols, [&](Index, Index) { return value; }};
+}
+
+inline constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double inf = std::numeric_limits<double>::infinity();
 
 std::ostream& operator<<(std::ostream& out, const Dense& matrix);
 

@@ -177,10 +177,10 @@ def test_the_library_exports_its_interface_and_no_more(prefix):
     error = {f"{what} for gridgemm::Error" for what in ("typeinfo", "typeinfo name", "vtable")}
     assert exported - cpp == c | error
 
-    layer = symbols(BUILD / "src/library/libgridgemm_library.a")
+    layer = symbols(BUILD / "src/api/libgridgemm_api.a")
     public = {name for letter, name in layer if letter == "T" and not name.startswith("gridgemm::detail::")}
     assert public
-    assert public <= cpp, "src/library/exports.map.in lacks these"
+    assert public <= cpp, "src/api/exports.map.in lacks these"
 
 
 def test_the_installed_study_tool_reads_an_installed_example(prefix):

@@ -155,9 +155,9 @@ def test_a_torn_checkpoint_falls_back_to_the_last_whole_state(gridgemm, stopped,
 
     saved = tmp_path_factory.mktemp("saved")
     shutil.copytree(".", saved, dirs_exist_ok=True)
+    cuts_of_the_journal = [lambda: cut(JOURNAL, -9), lambda: cut(JOURNAL, 30)]  # which records no lost save
     for tear, whole in [
-        (lambda: cut(JOURNAL, -9), done[-2]),
-        (lambda: cut(JOURNAL, 30), 0),
+        *zip(cuts_of_the_journal, (done[-2], 0), strict=True),
         (spoil_second_save, done[0]),
         (cut_after_second_save, done[1]),
         (lambda: cut(result, 50), 0),
@@ -165,7 +165,8 @@ def test_a_torn_checkpoint_falls_back_to_the_last_whole_state(gridgemm, stopped,
     ]:
         shutil.copytree(saved, ".", dirs_exist_ok=True)
         tear()
-        gridgemm(*command, "--checkpoint", "60")
+        stderr = gridgemm(*command, "--checkpoint", "60").stderr
+        assert ("is damaged" in stderr) == (tear not in cuts_of_the_journal)
         assert load_report()["resumed_fraction"] == pytest.approx(whole / 600)
         assert_same(load(), expected)
 
@@ -184,6 +185,45 @@ def test_an_update_in_place_is_applied_once_wherever_its_last_run_ended(gridgemm
     assert_same(load(), expected)
     gridgemm(*command, "--alpha", "0")  # another update
     assert_same(load(), 2 * expected)
+
+
+def test_an_update_that_was_begun_in_the_other_order_goes_on_in_it(gridgemm):
+    """Version 0.1 stored an update in the order of the options, as a result from another C is stored."""
+    a, b = integers(600, 300), integers(300, 200)
+    save(A=a, B=b)
+    save("turned.h5", A=a.T, B=b.T)
+    gridgemm("multiply", "turned.h5:A", "turned.h5:B", "-o", "out.h5", "--column-major")
+    shutil.copy("out.h5", "copy.h5")
+    stop_part_way(gridgemm, *PRODUCT, *OFTEN, "--c", "copy.h5:C", *IN_PLACE[2:])
+    gridgemm(*PRODUCT, *OFTEN, *IN_PLACE)
+    assert load_report()["resumed_fraction"] > 0
+    assert_same(load(), 3 * a @ b)
+
+
+def test_a_result_that_replaced_an_operand_is_known_by_its_checkpoint(gridgemm):
+    a, b = integers(600, 300), integers(300, 300)
+    save(B=b)
+    save("out.h5", C=a)
+    command = ("multiply", "out.h5:C", "in.h5:B", "-o", "out.h5:C", "--overwrite", *OFTEN)
+    stop_part_way(gridgemm, *command)
+    journal = JOURNAL.read_text()
+    gridgemm(*command)
+    FOLDER.mkdir()
+    JOURNAL.write_text(journal)
+    gridgemm(*command)
+    assert_same(load(), a @ b)
+
+
+def test_a_result_that_cannot_be_placed_stays_though_no_save_fell_due(gridgemm):
+    a, b = integers(60, 30), integers(30, 20)
+    save(A=a, B=b)
+    command = (*PRODUCT, "--checkpoint", 600, "--report", "report.json")
+    with gridgemm.paused(*command, status=1) as late:
+        save("out.h5", C=a)
+    assert_same(load(late.said.split()[-1]), a @ b)
+    gridgemm(*command, "--overwrite")
+    assert load_report()["resumed_fraction"] == 1
+    assert_same(load(), a @ b)
 
 
 def test_a_failing_disk_neither_loses_a_checkpoint_nor_hides_an_update(gridgemm, stopped):

@@ -2,8 +2,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 from launcher import ROOT
 from matrices import assert_same, integers, load, load_report, save, strict_json
+from toml_limits import BEYOND_LIMITS
 
 
 def test_example_run_from_another_folder_where_a_flag_wins(gridgemm):
@@ -53,3 +55,19 @@ def test_only_rank_zero_reads_the_config(gridgemm):
 def test_unknown_key_names_its_line(gridgemm):
     Path("run.toml").write_text('a = "in.h5"\n\ntiles = 64\n')
     assert "run.toml:3: tiles" in gridgemm.refuses("multiply", "--config", "run.toml", ranks=2)
+
+
+@pytest.mark.parametrize("option", ["--config", "--machine"])
+@pytest.mark.parametrize(("text", "cause"), BEYOND_LIMITS.values(), ids=BEYOND_LIMITS)
+def test_limits_of_size_and_nesting(gridgemm, option, text, cause):
+    Path("s.toml").write_text(text)
+    assert cause in gridgemm.refuses("plan", "--shape", "64x64x64", "--workers", 2, option, "s.toml")
+
+
+def test_dots_and_brackets_in_strings_and_comments_are_not_nesting(gridgemm):
+    name = "[{." * 9
+    save(f"{name}.h5", A=np.eye(2))
+    lines = [f"a = '{name}.h5' # it's {name}", f'b = "{name}.h5"', f'output = """\n"{name}.h5"""', "#"]
+    Path("run.toml").write_text("\n".join(lines).ljust(2**20))
+    gridgemm("multiply", "--config", "run.toml")
+    assert_same(load(f'"{name}.h5'), np.eye(2))

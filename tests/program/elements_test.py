@@ -77,7 +77,9 @@ def test_every_half_float(gridgemm):
     put("A/little", halves)
     put("A/big", halves.astype(">f2"))
     put("A/brain", EVERY_16_BITS, float_type(2, 8, 7))
-    expected = {"little": halves, "big": halves, "brain": (EVERY_16_BITS.astype("u4") << 16).view("f4")}
+    put("A/keras", EVERY_16_BITS.view("V2"), dtype="bfloat16")
+    brain = (EVERY_16_BITS.astype("u4") << 16).view("f4")
+    expected = {"little": halves, "big": halves, "brain": brain, "keras": brain}
     assert expect_copies(gridgemm, expected) == {"float32"}
 
 

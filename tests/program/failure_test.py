@@ -10,7 +10,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP
 
 import pytest
 from disks import fill, small_disk
-from launcher import await_state, injecting, ranks_of, resume
+from launcher import await_fault, await_state, injecting, ranks_of, resume
 from matrices import PRODUCT, assert_same, integers, load, save
 
 A, B, C = integers(600, 100), integers(100, 100), integers(600, 100)
@@ -79,16 +79,6 @@ class Job:
         assert_same(load(), A @ B + 2 * C)
 
 
-def await_fault(process):
-    """Standard error up to the first fault."""
-    stderr = ""
-    while "injected" not in stderr:
-        line = process.stderr.readline()
-        assert line, f"the fault never came:\n{stderr}"
-        stderr += line
-    return stderr
-
-
 @pytest.fixture
 def job(gridgemm):
     return Job(gridgemm)
@@ -133,7 +123,7 @@ def test_a_rank_whose_main_thread_hangs_times_out(job):
         (f"0 fallocate 1 fail {ENOSPC}", ROWS, 1, "start-up", "No space left"),
         (f"0 fallocate 2 fail {ENOSPC}", ROWS, 1, "write", "No space left.*The result is kept"),
         (f"0 pwrite 2 fail {ENOSPC}", ROWS, 1, "start-up", "H5Fclose.*No space left"),
-        (f"0 pwrite 4 fail {ENOSPC}", COLUMNS, 1, "write", "did not reach the file|write failed"),
+        (f"0 pwrite 6 fail {ENOSPC}", COLUMNS, 1, "write", "did not reach the file|write failed"),
         (f"0 pread 1 break {EIO}", COLUMNS, 1, "read", "H5Dread failed"),
         (f"1 pwrite 1 break {ENOSPC}", (*ROWS, *STREAMED), 1, "multiply", "write failed"),
         (f"1 fdatasync 1 fail {EIO}", (*ROWS, "--checkpoint", 0), 1, "multiply", "Input/output error"),

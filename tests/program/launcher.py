@@ -29,15 +29,25 @@ QUICK_START = {
 }
 
 
-def preloading(name):
-    """A wrapper that loads a library of tests/faults, from beside the program or from the library path."""
-    library = PROGRAM.parent / f"lib{name}.so"
-    return ("env", f"LD_PRELOAD={library if library.exists() else library.name}")
+def preloading(*names):
+    """A wrapper that loads libraries of tests/faults, from beside the program or from the library path."""
+    libraries = [PROGRAM.parent / f"lib{name}.so" for name in names]
+    return ("env", "LD_PRELOAD=" + ":".join(str(x) if x.exists() else x.name for x in libraries))
 
 
-def injecting(*faults):
+def injecting(*faults, beside=()):
     """A wrapper that makes library calls go wrong; see tests/faults/inject.cpp."""
-    return (*preloading("inject"), f"INJECT={' '.join(faults)}")
+    return (*preloading("inject", *beside), f"INJECT={' '.join(faults)}")
+
+
+def await_fault(process):
+    """Standard error up to the first fault."""
+    stderr = ""
+    while "injected" not in stderr:
+        line = process.stderr.readline()
+        assert line, f"the fault never came:\n{stderr}"
+        stderr += line
+    return stderr
 
 
 def state_of(pid):
@@ -116,6 +126,21 @@ class Launcher:
             stdout, stderr = process.communicate()
         assert process.returncode == status, f"{process.args}\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+    @contextlib.contextmanager
+    def paused(self, *arguments, at="cblas 1", faults=(), beside=(), wrapper=(), status=0, **options):
+        """Stops rank 0 at that call. Afterwards it goes on, and must end with `status`, leaving `said`."""
+        wrapper = (*injecting(f"0 {at} signal {signal.SIGSTOP:d}", *faults, beside=beside), *wrapper)
+        with self.start(*arguments, wrapper=wrapper, **options) as process:
+            process.first_rank = int(await_fault(process).split()[-1])
+            assert await_state([process.first_rank], "T", 10)
+            try:
+                yield process
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process.first_rank, signal.SIGCONT)
+            process.said = process.stderr.read()
+            assert process.wait() == status, process.said
 
     def refuses(self, *arguments, status=2, **options):
         """Expects one message, no HDF5 stack dump, and no file made or changed. Returns the message."""

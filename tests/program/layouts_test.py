@@ -47,6 +47,7 @@ def refusal(gridgemm, words, **options):
 def test_each_layout(gridgemm, ranks):
     create("A/gzip", chunks=(5, 3), compression="gzip", shuffle=True, fletcher32=True)
     create("A/szip", chunks=(8, 10), compression="szip")
+    create("A/lzf", chunks=(12, 10), compression="lzf", shuffle=True, fletcher32=True)
     create("A/scaled", chunks=(5, 3), dtype="i4", scaleoffset=0)
     create("A/growing", chunks=(5, 3), maxshape=(None, None))
     create("A/raw", external=[("first.bin", 16, 800), ("rest.bin", 0, h5py.h5f.UNLIMITED)])
@@ -66,12 +67,34 @@ def test_each_layout(gridgemm, ranks):
     virtual((np.s_[::2], "100%%.h5:A"), (np.s_[1::2], ".:A/gzip"), name="A/woven")
     virtual((np.s_[:20], ".:A/woven"), (BOTTOM, "/moved/100%%.h5:A"), name="A/nested")
     virtual((TOP, "100%%.h5:A"), name="A/half", fillvalue=7)
+    virtual((np.s_[:8], ".:A/lzf"), (np.s_[4:], ".:A/half"), name="A/overlapping", dtype=">f8")
+    virtual((TOP, ".:A/raw"), (TOP, ".:A/compact"), name="A/twice", fillvalue=7)
     gridgemm(*PRODUCT, ranks=ranks)
     half = np.vstack([A[TOP], np.full_like(A[BOTTOM], 7)])
     found = load_all("out.h5")["C"]
-    assert len(found) == 11
+    assert len(found) == 14
     for name, values in found.items():
-        np.testing.assert_array_equal(values, half if name in ("sparse", "half") else A, name)
+        gaps = name in ("sparse", "half", "overlapping", "twice")
+        np.testing.assert_array_equal(values, half if gaps else A, name)
+
+
+@pytest.mark.parametrize("options", [(), ("--grid", "2x2", "--tile", "3")], ids=["whole", "in tiles"])
+def test_sources_of_other_shapes(gridgemm, options):
+    layout = h5py.VirtualLayout(A.shape, "f8")
+    with h5py.File("in.h5", "a") as file:
+        for name, place, values, part in [
+            ("scalar", np.s_[0, 0], A[0, 0], None),
+            ("row", np.s_[0, 1:], A[0], np.s_[1:]),
+            ("flat", np.s_[1:4], A[1:4].ravel(), None),
+            ("frames", np.s_[4:12], np.stack([-A, A])[None], np.s_[0, 1, 4:12]),
+            ("folded", np.s_[12:, :4], A[12:, :4].reshape(3, 2, 2, 4), None),
+            ("strided", np.s_[12:, 4:], A[12:, 4:].repeat(2, 1), np.s_[:, ::2]),
+        ]:
+            source = h5py.VirtualSource(file.create_dataset(name, data=values, chunks=values.shape or None))
+            layout[place] = source if part is None else source[part]
+        file.create_virtual_dataset("A", layout)
+    gridgemm(*PRODUCT, *options, ranks=4 if options else 1)
+    assert_same(load(), A)
 
 
 def test_sources_are_found_as_hdf5_finds_them(gridgemm):
@@ -121,7 +144,7 @@ def test_a_header_that_claims_more_than_is_stored(gridgemm):
         ("parts.h5:long: .* exactly", (BOTTOM, "parts.h5:long"), 1),
         ("source of itself", (BOTTOM, ".:A"), 1),
         ("only 230 of its 240", (np.s_[13:], "parts.h5:A"), 1),
-        ("gaps and sources that overlap", (np.s_[11:23], "parts.h5:A"), 1),
+        ("only 230 of its 240", (np.s_[11:23], "parts.h5:A"), 1),
     ],
 )
 def test_a_source_that_is_amiss(gridgemm, words, second, ranks):
@@ -157,8 +180,47 @@ def test_more_sources_than_can_be_open(gridgemm):
 
 
 def test_a_missing_filter(gridgemm):
-    create(compression="lzf")
-    refusal(gridgemm, r"filter 32000 \(lzf\)", ranks=2, wrapper=("env", f"HDF5_PLUGIN_PATH={os.devnull}"))
+    create(written=None, chunks=A.shape, compression=32015, allow_unknown_filter=True)
+    with h5py.File("in.h5", "a") as file:
+        file["A"].id.write_direct_chunk((0, 0), b"what Zstandard made")
+    words = "filter 32015 .* pip install hdf5plugin .* HDF5_PLUGIN_PATH="
+    refusal(gridgemm, words, ranks=2, wrapper=("env", f"HDF5_PLUGIN_PATH={os.devnull}"))
+
+
+def test_lzf_with_chunks_that_it_could_not_shrink_and_one_that_is_damaged(gridgemm):
+    values = np.vstack([A, np.frombuffer(np.random.default_rng(0).bytes(A.size * 4), "i4").reshape(A.shape)])
+    with h5py.File("in.h5", "a") as file:
+        dataset = file.create_dataset("A", data=values, dtype="i4", chunks=A.shape, compression="lzf")
+        assert [dataset.id.get_chunk_info(i).filter_mask for i in (0, 1)] == [0, 1]
+    gridgemm(*PRODUCT)
+    assert_same(load(), values)
+    with h5py.File("in.h5", "a") as file:
+        file["A"].id.write_direct_chunk((0, 0), b"\xff" * 40)
+    assert "in.h5:/A" in gridgemm.refuses(*PRODUCT, "--overwrite")
+
+
+def test_a_format_from_the_future(gridgemm):
+    create()
+    stored = Path("in.h5").read_bytes()
+    double = bytes.fromhex("11203f0008000000")  # the start of its datatype message, of version 1
+    Path("in.h5").write_bytes(stored.replace(double, b"\xf1" + double[1:]))
+    refusal(gridgemm, "too new .* h5repack")
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "gzip"}], ids=["attribute", "layout"])
+def test_the_latest_format_is_read_or_called_too_new(gridgemm, options):
+    """Which it is depends on the HDF5 of h5py and on ours."""
+    with h5py.File("in.h5", "w", libver="latest") as file:
+        file["B"] = np.eye(10)
+        file.create_dataset("A", data=A, **options).attrs["flag"] = True
+    with gridgemm.start(*PRODUCT) as process:
+        message = process.communicate()[1]
+    if process.returncode == 0:
+        assert_same(load(), A)
+    else:
+        assert process.returncode == 2
+        assert "h5repack" in message
+        assert "damaged" not in message
 
 
 def test_a_source_that_one_rank_lacks(gridgemm):

@@ -8,7 +8,21 @@ import h5py
 import numpy as np
 import pytest
 from matrices import save
-from producers import JLD, JLD2, MATLAB, matlab, octave, transposed, with_header
+from producers import (
+    JLD,
+    JLD2,
+    MATLAB,
+    frame,
+    matlab,
+    octave,
+    pandas,
+    pytables,
+    rhdf5,
+    sparse,
+    transposed,
+    triqs,
+    with_header,
+)
 
 A = np.ones((2, 3))
 
@@ -131,6 +145,77 @@ def test_julia(ls, header, parts, dimensions):
     )
 
 
+def test_pandas(ls):
+    def with_levels(name, codes):
+        key = frame(file, name, A)
+        for axis, labels in {"axis0": [0, 1, 2], "block0_items": codes}.items():
+            del key[axis]
+            pytables(key, f"{axis}_label0", [0, 0, 0])
+            pytables(key, f"{axis}_label1", labels)
+
+    with h5py.File("in.h5", "w") as file:
+        frame(frame(file, "df", A), "nested", np.float32(A))
+        frame(file, "mixed", A, blocks=[[0, 2], [1]])
+        frame(file, "reordered", A, blocks=[[2, 0, 1]])
+        frame(file, "bare", A[:, :0], blocks=[])
+        frame(file, "empty", A[:1, :1], shape=b"(I1\nI0\ntp0\n.", value_type=b"float64")
+        frame(file, "dates", np.int64(A), value_type=b"datetime64[ns]")
+        del frame(file, "cut", A)["block0_values"]
+        with_levels("levels", [0, 1, 2])
+        with_levels("swapped", [1, 0, 2])
+        pytables(pandas(file, "series", "series"), "values", A[0])
+        pandas(file, "table", "frame_table").update(
+            {"table": np.zeros(2, "i8,f8"), "_i_table/index/bounds": A}
+        )
+    assert_lists(
+        ls("in.h5"),
+        df="2x3 f64 row-major (pandas)",
+        df__nested="2x3 f32",
+        mixed="df.astype(float)",
+        reordered="another order",
+        bare="no columns",
+        empty="is empty",
+        dates="dates",
+        cut="lacks block0_values",
+        levels="2x3",
+        swapped="another order",
+        series="a vector of 3",
+        table="format='fixed'",
+    )
+    assert_lists(ls("in.h5:mixed/block1_values"), mixed__block1_values="2x1")
+    assert_lists(ls("in.h5:empty/block0_values"), empty__block0_values="is empty")
+
+
+def test_sparse_matrices(ls):
+    with h5py.File("in.h5", "w") as file:
+        sparse(file, "X").attrs["encoding-type"] = "csr_matrix"
+        sparse(file, "matrix").update(shape=[2, 2], barcodes=["a", "b"], dense=A)
+        sparse(file, "coo", ("data", "row", "col"))
+        sparse(file, "r", "xip")
+    refused = dict.fromkeys(("X", "matrix", "coo", "r"), "is a sparse matrix")
+    assert_lists(ls("in.h5"), matrix__barcodes="text", matrix__dense="2x3", **refused)
+
+
+def test_r_triqs_and_keras(ls):
+    with h5py.File("in.h5", "w") as file:
+        rhdf5(file, "r", A)
+        rhdf5(file, "v", np.int32(A[0]))
+        triqs(file, "z", np.ones((4, 2, 3), "c8"))
+        file.update(odd=A, records=A * 1j, weights=np.zeros((2, 3), "V2"), opaque=np.zeros((2, 3), "V2"))
+        file["odd"].attrs["__complex__"] = file["records"].attrs["__complex__"] = "1"
+        file["weights"].attrs["dtype"] = "bfloat16"
+    rest = {
+        "v": "a vector of 3 i32",
+        "z": "4x2x3 c64 row-major",
+        "odd": "no last axis of 2",
+        "records": "2x3 c128",
+        "weights": "2x3 bf16",
+        "opaque": "attrs['dtype']",
+    }
+    assert_lists(ls("in.h5"), r="saved by R", **rest)
+    assert_lists(ls("in.h5", "--row-major"), r="3x2 f64 row-major", **rest)
+
+
 def test_which_marker_wins(ls):
     with h5py.File("in.h5", "w") as file:
         file.update(dict.fromkeys(("plain", "ours", "g/x", "g/y", "odd", "newer", "h/x"), A))
@@ -148,6 +233,7 @@ def test_which_marker_wins(ls):
         "h": "format 2",
     }
     assert_lists(ls("in.h5"), plain="2x3 f64 row-major", **marked)
+    marked["ours"] += ", despite --column-major"
     assert_lists(ls("in.h5", "--column-major"), plain="3x2 f64 column-major", **marked)
 
 
@@ -157,6 +243,7 @@ def test_a_dataset_added_to_a_matlab_file_needs_its_order_said(ls):
         file["said"].attrs["gridgemm_order"] = "row-major"
     rest = {"said": "2x3 f64 row-major", "v": "a vector of 3"}
     assert_lists(ls("a.mat"), added="order is unknown", **rest)
+    assert_lists(ls("a.mat", "--row-major"), added="2x3 f64 row-major", **rest)
     assert_lists(ls("a.mat", "--column-major"), added="3x2 f64 column-major", **rest)
 
 
@@ -210,6 +297,23 @@ def test_it_prints_once_under_mpirun(ls, gridgemm):
     assert_lists(ls("in.h5", ranks=3), A="2x3")
     Path("empty.h5").touch()
     assert "it is empty" in gridgemm.refuses("ls", "empty.h5", ranks=3)
+
+
+def test_groups_have_a_limit_of_depth(ls, gridgemm):
+    with h5py.File("in.h5", "w") as file:
+        group = file.create_group(None)
+        group["A"] = A
+        for _ in range(20_000):  # from the inside out, so that h5py has no long names to keep
+            outer = file.create_group(None)
+            outer["g"], group = group, outer
+        file["g"] = group
+        file["g/" * 63 + "A"] = A
+        file["far"] = h5py.SoftLink("/g" * 20_001 + "/A")
+    refused = {"far": "64 levels deep", "g__" * 64 + "g": "64 levels deep"}
+    assert_lists(ls("in.h5", limit=20), **{"g__" * 63 + "A": "2x3"}, **refused)
+    for name in ("in.h5", "in.h5:far", "in.h5:" + "g/" * 20_001 + "A"):
+        product = ("multiply", name, name, "-o", "out.h5", "--backend", "cpu")
+        assert "64 levels deep" in gridgemm.refuses(*product, limit=20)
 
 
 def test_many_entries(ls):

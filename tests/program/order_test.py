@@ -1,4 +1,6 @@
-"""--column-major: each matrix is stored as its transpose."""
+"""--column-major, where each matrix is stored as its transpose, and --row-major."""
+
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -74,6 +76,39 @@ def test_generate_gives_the_same_matrix_in_both_orders(gridgemm):
     gridgemm("generate", "out.h5:/F", "--shape", "5x3", "--column-major", ranks=2)
     with h5py.File("out.h5") as file:
         assert_same(file["F"][()].T, file["R"][()])
+
+
+def test_one_order_is_given_and_a_flag_beats_the_config(gridgemm):
+    a, b = values(4, 4), integers(4, 4, seed=1)
+    save(A=a, B=b)
+    assert "cannot go with" in gridgemm.refuses(*PRODUCT, "--row-major", "--column-major", ranks=2)
+    Path("run.toml").write_text("column-major = true")
+    assert "row-major (--row-major)" in gridgemm(*PRODUCT, "--config", "run.toml", "--row-major").stdout
+    assert_same(load(), a @ b)
+    Path("run.toml").write_text("row-major = true")
+    gridgemm(*PRODUCT, "--config", "run.toml", "--column-major", "--overwrite")
+    assert_same(load().T, a.T @ b.T)
+
+
+def test_what_is_added_to_our_group_does_not_inherit_its_order(gridgemm):
+    x = values(3, 3)
+    save(B=np.eye(3), **{"A/x": x})
+    gridgemm(*PRODUCT[:-1], "columns.h5:G", "--column-major")
+    gridgemm(*PRODUCT[:-1], "rows.h5:G")
+    save("columns.h5", **{"G/added": x})
+    save("rows.h5", **{"G/added": x})
+
+    copy = ("multiply", "columns.h5:G", "in.h5:B", "-o", "out.h5", "--overwrite")
+    assert "G/added: was added to a column-major group" in gridgemm.refuses(*copy)
+    stdout = gridgemm(*copy, "--row-major").stdout
+    assert "columns.h5:/G/x is read column-major: its marker from gridgemm overrides --row-major" in stdout
+    assert_same(load(name="C/added"), x)
+    assert_same(load(name="C/x"), x.T)
+
+    stdout = gridgemm("multiply", "rows.h5:G", *copy[2:], "--column-major").stdout
+    assert stdout.count("overrides --column-major") == 1
+    assert_same(load(name="C/added").T, x.T)
+    assert_same(load(name="C/x").T, x)
 
 
 def test_shapes_that_fit_only_when_turned_get_a_hint(gridgemm):

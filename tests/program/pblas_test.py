@@ -58,5 +58,5 @@ def test_small_calls_are_passed_on_only_if_that_keeps_the_tolerance(gridgemm, to
 
 
 def test_a_bad_option_is_named(gridgemm):
-    assert "GRIDGEMM_OPTIONS: --tolerance needs" in run_tester(gridgemm, "d", "math=native,tolerance=1e-9")
+    assert "GRIDGEMM_OPTIONS: `tolerance` needs" in run_tester(gridgemm, "d", "math=native,tolerance=1e-9")
     assert "GRIDGEMM_OPTIONS: treshold=0" in run_tester(gridgemm, "d", "treshold=0")

@@ -49,3 +49,49 @@ def octave(parent, name, values, kind="matrix"):
         variable.attrs["OCTAVE_EMPTY_MATRIX"] = np.uint8(1)
         return variable.create_dataset("value", data=np.int64(values.shape))
     return variable.create_dataset("value", data=transposed(values))
+
+
+def triqs(parent, name, values, mark="1", **storage):
+    """ALPS's mark is the integer 1."""
+    parts = np.stack([np.real(values), np.imag(values)], -1)
+    parent.create_dataset(name, data=parts, **storage).attrs["__complex__"] = mark
+
+
+def rhdf5(parent, name, values, native=False, logical=False):
+    dataset = parent.create_dataset(name, data=values if native else transposed(values), compression="gzip")
+    dataset.attrs["rhdf5-NA.OK"] = np.int32([1])
+    if logical:
+        dataset.attrs["storage.mode"] = np.array([b"logical"], "S8")
+
+
+def pytables(parent, name, values, turned=True, **marks):
+    """An array of pandas's. PyTables stores a boolean attribute as a bitfield."""
+    dataset = parent.create_dataset(name, data=values)
+    dataset.attrs.update(marks)
+    flag = h5py.h5a.create(dataset.id, b"transposed", h5py.h5t.STD_B8LE, h5py.h5s.create(h5py.h5s.SCALAR))
+    flag.write(np.array(turned, "u1"), h5py.h5t.STD_B8LE)
+
+
+def pandas(parent, name, kind, **marks):
+    key = parent.create_group(name)
+    key.attrs.update(marks, pandas_type=np.bytes_(kind))
+    return key
+
+
+def frame(parent, name, values, columns=None, blocks=None, **marks):
+    """In the fixed format. `blocks` lists the numbers of each block's columns."""
+    columns = np.arange(values.shape[1]) if columns is None else np.array(columns)
+    blocks = [range(values.shape[1])] if blocks is None else blocks
+    key = pandas(parent, name, "frame", nblocks=len(blocks))
+    pytables(key, "axis0", columns)
+    pytables(key, "axis1", np.arange(len(values)))
+    for number, block in enumerate(blocks):
+        pytables(key, f"block{number}_items", columns[list(block)])
+        pytables(key, f"block{number}_values", values[:, list(block)], **marks)
+    return key
+
+
+def sparse(parent, name, parts=("data", "indices", "indptr")):
+    group = parent.require_group(name)
+    group.update(zip(parts, (np.float32([1, 2, 3]), [0, 0, 1], [0, 1, 3]), strict=True))
+    return group

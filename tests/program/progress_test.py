@@ -19,8 +19,8 @@ def test_log_gets_plain_lines(gridgemm, ranks):
         text = log.read()
     assert b"\r" not in text
     assert b"\x1b" not in text
-    phases = {line.split()[0] for line in text.splitlines() if b"%" in line}
-    assert phases == {b"read", b"multiply", b"verify", b"write"}
+    assert b" 0%" not in text
+    assert {b"  read", b"  multiply", b"  verify", b"  write"} <= set(text.splitlines())
     assert text.count(b"TFLOP/s") == 1
 
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from launcher import ROOT
 from studies import TOOL, Study, call
+from toml_limits import BEYOND_LIMITS
 
 CLUSTER = {"ranks": None, "nodes": 1}
 
@@ -17,6 +18,9 @@ CLUSTER = {"ranks": None, "nodes": 1}
         ({"scaling": None}, "scaling: this key is required"),
         ({"nodes": 2}, "either nodes"),
         ({"ranks": [1, 2.5]}, "s.toml:2: ranks: 2.5 is not a whole number"),
+        ({"ranks": list(range(1, 20001)), "shape": [f"8x8x{k}" for k in range(1, 20001)]}, "may have 10000"),
+        ({"machine": "/dev/zero"}, "machine: /dev/zero is over 1 MiB"),
+        ({"type": "[{." * 9}, "is not one of f32"),
         ({"ranks": []}, "the list is empty"),
         ({"repeats": True}, "True is not a whole number"),
         ({"shape": "1.000x8x8"}, "'1.000x8x8' is not \"MxNxK\""),
@@ -53,6 +57,12 @@ def test_a_bad_file_is_refused_with_the_cause(tmp_path, keys, cause):
 )
 def test_bad_toml_is_refused_with_the_line(tmp_path, text, cause):
     (tmp_path / "s.toml").write_bytes(text)
+    assert cause in call([*TOOL, "run", tmp_path / "s.toml"], status=2)
+
+
+@pytest.mark.parametrize(("text", "cause"), BEYOND_LIMITS.values(), ids=BEYOND_LIMITS)
+def test_limits_of_size_and_nesting(tmp_path, text, cause):
+    (tmp_path / "s.toml").write_text(text)
     assert cause in call([*TOOL, "run", tmp_path / "s.toml"], status=2)
 
 

@@ -261,6 +261,19 @@ def test_a_failed_check_has_its_own_class(tmp_path):
     assert not isinstance(caught.value, ValueError)
 
 
+@pytest.mark.skipif(WORLD.size == 1, reason="needs several ranks")
+def test_refuses_different_matrices_on_different_ranks(context):
+    x, y = (Matrix.scatter(context, integers(12, 12, seed=seed), layout=SMALL_TILES) for seed in (0, 1))
+    with pytest.raises(BadInputError, match="on rank 0"):
+        (x if WORLD.rank == 0 else y) @ x
+    # A dict that is built from a set has another order in each process.
+    names = "xy" if WORLD.rank == 0 else "yx"
+    results = {name: Matrix.zeros(context, x.shape) for name in "xy"}
+    with pytest.raises(BadInputError, match="on rank 0"):
+        gridgemm.gemm({name: {"x": x, "y": y}[name] for name in names}, x, results)
+    expect(results["x"], np.zeros(x.shape))
+
+
 def test_redistributes(context):
     a = integers(19, 13)
     target = Matrix.zeros(context, (13, 19), layout=BY_ROWS)
@@ -287,6 +300,19 @@ def test_reads_writes_and_multiplies_files(context, folder):
     assert gridgemm.gemm_files(context, *names, op_a="t", alpha=1j, c=f"{out}:C", beta=2).verdict
     with h5py.File(out) as file:
         np.testing.assert_array_equal(file["D"][...], (2 + 1j) * (a.T @ b), strict=True)
+
+
+def test_files_of_r_need_their_order_said(context, folder):
+    a, name = integers(9, 9, dtype="float64"), folder / "r.h5"
+    if WORLD.rank == 0:
+        with h5py.File(name, "w") as file:
+            file.create_dataset("A", data=a).attrs["rhdf5-NA.OK"] = 1
+    WORLD.barrier()
+    with pytest.raises(gridgemm.BadInputError, match="saved by R"):
+        gridgemm.read(context, name)
+    expect(gridgemm.read(context, name, row_major=True), a)
+    gridgemm.gemm_files(context, name, name, folder / "square.h5", row_major=True)
+    expect(gridgemm.read(context, folder / "square.h5"), a @ a)
 
 
 def test_files_in_column_major_order(context, folder):

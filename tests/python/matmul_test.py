@@ -288,8 +288,8 @@ def test_both_routes_raise_the_same_errors(xp, options):
         (SQUARE, {"alpha": np.nan}, "alpha"),
         (SQUARE, {"math": "quick"}, "one of: native fast"),
         (SQUARE, {"math": "tf32"}, "f32"),
-        (SQUARE, {"math": "native", "tolerance": 1e-9}, "tolerance needs"),
-        (SQUARE, {"tolerance": 0}, "tolerance must be"),
+        (SQUARE, {"math": "native", "tolerance": 1e-9}, "`tolerance` needs"),
+        (SQUARE, {"tolerance": 0}, "`tolerance` must be"),
         (SQUARE, {"out": np.ones((3, 4))}, "out has shape"),
         (SQUARE, {"out": np.ones((3, 3), int)}, "cannot hold"),
         (SQUARE, {"out": np.ones((3, 3)), "alpha": 1j}, "cannot hold"),
@@ -371,6 +371,7 @@ def test_a_large_product_runs_on_the_gpu(library, math):
 
 
 @pytest.mark.gpu
+@pytest.mark.exclusive
 def test_a_context_that_is_in_use_makes_do_with_what_cupy_leaves():
     cupy = pytest.importorskip("cupy")
     a, b = (cupy.random.default_rng(seed).standard_normal((12288, 12288)) for seed in (0, 1))

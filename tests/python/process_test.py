@@ -46,6 +46,26 @@ def test_lives_beside_the_hdf5_and_blas_of_other_packages(modules, tmp_path):
     assert run_python(script, cwd=tmp_path) == "True True\n"
 
 
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_reads_and_writes_after_the_caller_has_used_mpi_io(ranks, tmp_path):
+    """Open MPI then keeps its data sieving, which drops values where the ranks' selections overlap."""
+    script = """
+        import numpy as np, gridgemm
+        from mpi4py import MPI
+        MPI.File.Open(MPI.COMM_WORLD, "own", MPI.MODE_CREATE | MPI.MODE_RDWR).Close()
+        context = gridgemm.Context(backend="cpu")
+        a = np.arange(1.0, 1 + 67 * 45).reshape(67, 45)
+        right = []
+        for grid, tile in [((0, 1), (1, 9)), ((1, 0), (5, 16)), ((1, 0), (3, 40))]:
+            layout = gridgemm.Layout(grid=grid, tile=tile)
+            gridgemm.write(gridgemm.Matrix.scatter(context, a, layout=layout), "a.h5", overwrite=True)
+            right.append(np.array_equal(gridgemm.read(context, "a.h5", layout=layout).gather(), a))
+        if MPI.COMM_WORLD.rank == 0:
+            print(right)
+    """
+    assert run_python(script, ranks, cwd=tmp_path) == "[True, True, True]\n"
+
+
 @pytest.mark.parametrize("ending", ["", "MPI.Finalize()", "del x, z, part, request, context"])
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("ranks", [1, 2])

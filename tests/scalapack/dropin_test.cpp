@@ -1,5 +1,6 @@
 // A ScaLAPACK program on 8 ranks, linked to the drop-in.
 
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <malloc.h>
 #include <mpi.h>
@@ -84,21 +85,26 @@ void expect_square_product(Pdgemm* gemm, const Grid& grid, int n, int source_row
   EXPECT_EQ(c, shape.local(expected));
 }
 
-TEST(DropIn, SubmatricesThatStartInsideBlocks) {
+/// `place` gives the pointer under which the call gets an array.
+void expect_product_of_submatrices(Pdgemm* gemm, const std::function<double*(std::vector<double>&)>& place) {
   const Grid grid("Row", 2, 4);
   const Matrix shape(grid, 8);
-  const auto a = shape.local([](int i, int j) { return i + j; });
-  const auto b = shape.local([](int i, int j) { return i - j; });
+  auto a = shape.local([](int i, int j) { return i + j; });
+  auto b = shape.local([](int i, int j) { return i - j; });
   auto c = shape.local([](int, int) { return 1; });
   const std::array<int, 6> n{0, 1, 2, 3, 4, 5};
   const double one = 1;
   const int* d = shape.descriptor.data();
-  gridgemm_pdgemm("N", "T", &n[3], &n[2], &n[4], &one, a.data(), &n[1], &n[5], d, b.data(), &n[4], &n[5], d,
-                  &one, c.data(), &n[1], &n[4], d);
+  gemm("N", "T", &n[3], &n[2], &n[4], &one, place(a), &n[1], &n[5], d, place(b), &n[4], &n[5], d, &one,
+       place(c), &n[1], &n[4], d);
   constexpr std::array<std::array<double, 2>, 3> block{{{-79, -49}, {-89, -55}, {-99, -61}}};
   EXPECT_EQ(c, shape.local([&](int i, int j) {
     return i <= 3 && (j == 4 || j == 5) ? block.at(i - 1).at(j - 4) : 1;
   }));
+}
+
+TEST(DropIn, SubmatricesThatStartInsideBlocks) {
+  expect_product_of_submatrices(gridgemm_pdgemm, [](std::vector<double>& values) { return values.data(); });
 }
 
 // So small a call to pdgemm_ is passed on.
@@ -134,6 +140,20 @@ TEST(DropIn, TenThousandCallsOverManyGridsLeakNothing) {
   work(200);
   EXPECT_LE(mallinfo2().uordblks, bytes + 64'000);
   EXPECT_EQ(next_communicator(), communicator);
+}
+
+TEST(DropIn, ACallThatIsPassedOnMayHaveArraysInGpuMemory) {
+  const char* path = std::getenv("FAKE_DRIVER");  // NOLINT(concurrency-mt-unsafe): nothing sets variables
+  ASSERT_NE(path, nullptr);
+  void* const driver = dlopen(path, RTLD_NOW);
+  ASSERT_NE(driver, nullptr);
+  const auto as_gpu_memory =
+      reinterpret_cast<double* (*)(double*, std::size_t)>(dlsym(driver, "as_gpu_memory"));
+  for (const bool on_gpu : {true, false}) {
+    expect_product_of_submatrices(pdgemm_, [&](std::vector<double>& values) {
+      return on_gpu ? as_gpu_memory(values.data(), values.size() * sizeof(double)) : values.data();
+    });
+  }
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ using kernels::Weight;
 constexpr Index side = 1024;
 
 /// Up to `side` terms of as many sums of a MatVec.
-struct Piece {
+struct Tile {
   const MatVec& step;
   Index page;
   Runs lines;
@@ -31,7 +31,7 @@ struct Piece {
 };
 
 template <class E>
-void add_terms(const Piece& piece) {
+void add_terms(const Tile& piece) {
   const MatVec& step = piece.step;
   const Index width = step.along() ? side : 8;  // so that a sum stays in registers for a while
   for (Index from = 0; from < piece.terms.count; from += width) {
@@ -53,7 +53,7 @@ template <class Real>
 class RealSums {
  public:
   /// False, with nothing changed, if it meets NaN or infinity.
-  [[gnu::always_inline]] bool add_terms(const Piece& piece) {
+  [[gnu::always_inline]] bool add_terms(const Tile& piece) {
     kernels::u32 met = 0;
     for (Index j = 0; j < round_up(piece.terms.count, width); ++j) {
       const Weight weight = j < piece.terms.count ? piece.weight(j) : Weight{};
@@ -90,7 +90,7 @@ class RealSums {
   }
 
   /// Each lane of a vector has a line.
-  [[gnu::always_inline]] void across(const Piece& piece, Index line_step) {
+  [[gnu::always_inline]] void across(const Tile& piece, Index line_step) {
     const Index lines = piece.lines.count;
     for (Line* line : {&values_, &sizes_, &largest_}) std::fill_n(line->begin(), lines, 0);
     for (Index first = 0; first < piece.terms.count; first += width) {
@@ -114,7 +114,7 @@ class RealSums {
   }
 
   /// The lanes share a line.
-  [[gnu::always_inline]] void along(const Piece& piece) {
+  [[gnu::always_inline]] void along(const Tile& piece) {
     for (Index i = 0; i < piece.lines.count; ++i) {
       const Real* line = piece.line<Real>(i) + piece.terms.start;
       double value = 0;
@@ -137,7 +137,7 @@ class RealSums {
   double floor_;
 };
 
-GRIDGEMM_VECTORISED bool add_real_terms(const Piece& piece) {
+GRIDGEMM_VECTORISED bool add_real_terms(const Tile& piece) {
   RealSums<double> doubles;
   RealSums<float> singles;
   return is_double(piece.step.matrix.type) ? doubles.add_terms(piece) : singles.add_terms(piece);
@@ -154,7 +154,7 @@ void run(const MatVec& step) {
       const Runs lines = Runs::range(0, step.count).slice(line, side);
       if (!step.adds) std::fill_n(&step.sums(page, line), lines.count, Sum{});
       for (Index term = 0; term < step.length(); term += side) {
-        const Piece piece{step, page, lines, Runs::range(0, step.length()).slice(term, side)};
+        const Tile piece{step, page, lines, Runs::range(0, step.length()).slice(term, side)};
         if (vectorises && add_real_terms(piece)) continue;
         kernels::with_element(matrix.type, [&]<class E>(E) { add_terms<E>(piece); });
       }

@@ -13,7 +13,7 @@
 #include "backend/cpu/loops.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "mpi/node.hpp"
+#include "platform/node.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -122,7 +122,7 @@ class CpuDevice final : public Device {
   Handle<std::byte*> allocate_pinned(Index bytes) override { return allocate(bytes); }
   std::unique_ptr<Event> make_event() override { return std::make_unique<CpuEvent>(thread_); }
   std::unique_ptr<Stamp> make_stamp() override { return std::make_unique<CpuStamp>(thread_); }
-  void report_to(std::shared_ptr<Pulse> pulse) override { pulse_ = std::move(pulse); }
+  void report_to(std::shared_ptr<ProgressMonitor> monitor) override { monitor_ = std::move(monitor); }
 
   void copy_bytes(Queue queue, const std::byte* from, std::byte* to, Index bytes) override {
     run(queue, [=] { std::memcpy(to, from, bytes); });
@@ -167,15 +167,15 @@ class CpuDevice final : public Device {
 
   /// A job waits for nothing, so however long it takes it is not stuck.
   void run(Queue queue, std::function<void()> job) {
-    auto honest = [work = std::move(job), pulse = pulse_] {
-      const auto under_way = pulse->expect(HUGE_VAL);
+    auto honest = [work = std::move(job), monitor = monitor_] {
+      const auto under_way = monitor->expect(HUGE_VAL);
       work();
     };
     queue == Queue::compute ? thread_->submit(std::move(honest)) : honest();
   }
 
   std::shared_ptr<ComputeThread> thread_;
-  std::shared_ptr<Pulse> pulse_ = std::make_shared<Pulse>();
+  std::shared_ptr<ProgressMonitor> monitor_ = std::make_shared<ProgressMonitor>();
   int threads_;
   CpuResidues residues_{[this](std::function<void()> job) { run_with_blas(std::move(job)); }};
   CpuPages pages_{[this](std::function<void()> job) { run(Queue::compute, std::move(job)); }};

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "kernels/random.hpp"
+#include "kernels/random/random.hpp"
 
 namespace gridgemm::detail::loops {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/draw.hpp"
-#include "kernels/row_scan.hpp"
+#include "kernels/random/draw.hpp"
+#include "kernels/scan/row_scan.hpp"
 
 // The CPU's counterparts of the CUDA kernels, with the contracts of Device's private methods.
 

@@ -84,7 +84,7 @@ CudaDevice::CudaDevice(int gpu, NearMemory near, bool is_twin)
   int greatest = 0;
   check_cuda(cudaDeviceGetStreamPriorityRange(&least, &greatest), "cudaDeviceGetStreamPriorityRange");
   std::vector<Queue> queues(all_queues.begin(), all_queues.end());
-  if (is_twin) queues = {Queue::compute, Queue::store};
+  if (is_twin) queues = {Queue::compute};
   for (const Queue queue : queues) {
     // A GEMM fills the GPU. The short kernels that feed it take the multiprocessors that it frees.
     cudaStream_t stream = nullptr;
@@ -179,6 +179,13 @@ void CudaDevice::check(Queue queue, kernels::CheckSteps steps) {
   auto* counters = reinterpret_cast<kernels::CheckCounters*>(counters_.get()) + stream_number(queue);
   kernels::check(stream(queue), steps, counters, multiprocessors_);
   check_cuda(cudaGetLastError(), "the check's kernel");
+}
+
+// The multiprocessors that a GEMM's last wave leaves idle are free. More than a few gain nothing, as a long
+// GEMM is limited by power. Where double precision is slow, a few are not enough.
+double CudaDevice::check_rate_beside_gemm() const {
+  const bool fast_doubles = attribute(gpu_, cudaDevAttrSingleToDoublePrecisionPerfRatio) <= 2;
+  return fast_doubles ? multiprocessors_ * kernels::check_rate_per_multiprocessor / 16 : 0;
 }
 
 void CudaDevice::round_to_bf16(const View& from, const kernels::Planes& to) {

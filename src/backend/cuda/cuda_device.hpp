@@ -10,7 +10,7 @@ namespace gridgemm::detail {
 /// A worker on a GPU. Each queue is a stream.
 class CudaDevice final : public Device {
  public:
-  /// The queues of a twin, but for the compute queue, share a stream.
+  /// The queues of a twin share a stream.
   CudaDevice(int gpu, NearMemory near, bool is_twin = false);
 
   [[nodiscard]] int gpu() const { return gpu_; }
@@ -32,6 +32,7 @@ class CudaDevice final : public Device {
   void copy_bytes(Queue queue, const std::byte* from, std::byte* to, Index bytes) override;
   void scan_rows(Queue queue, const View& matrix, const kernels::RowScan& scan) override;
   void check(Queue queue, kernels::CheckSteps steps) override;
+  [[nodiscard]] double check_rate_beside_gemm() const override;
   void round_to_bf16(const View& from, const kernels::Planes& to) override;
   ResidueKernels& residues() override { return *residues_; }
   PageKernels& pages() override { return *pages_; }
@@ -43,7 +44,7 @@ class CudaDevice final : public Device {
                       kernels::Draw draw) override;
 
   [[nodiscard]] std::size_t stream_number(Queue queue) const {
-    return streams_.size() == all_queues.size() ? std::size_t(queue) : queue == Queue::compute ? 0 : 1;
+    return streams_.size() == all_queues.size() ? std::size_t(queue) : 0;
   }
 
   int gpu_;

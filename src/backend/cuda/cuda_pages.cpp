@@ -1,7 +1,7 @@
 #include "backend/cuda/cuda_pages.hpp"
 
 #include "backend/cuda/status.hpp"
-#include "kernels/page_launch.hpp"
+#include "kernels/batch/launch.hpp"
 
 namespace gridgemm::detail {
 

@@ -23,24 +23,26 @@ WordType word_type(Word word) {
 
 class MpiTransport final : public Transport {
  public:
-  MpiTransport(const Communicator& comm, Roster roster) : comm_(comm), roster_(std::move(roster)) {}
+  MpiTransport(const Communicator& comm, WorkerMap worker_map)
+      : comm_(comm), worker_map_(std::move(worker_map)) {}
 
   void connect(const Fiber& fiber) override {
     if (fiber.size == 1 || lines_.contains(fiber)) return;
     auto& lines = lines_[fiber];
     std::map<int, std::vector<int>>
         ranks;  // by each line's first worker, the order in which all ranks meet them
-    const int end = std::min(roster_.starts[comm_.rank() + 1], fiber.workers);
-    for (int worker = roster_.starts[comm_.rank()]; worker < end; ++worker) ranks[fiber.member(worker, 0)];
+    const int end = std::min(worker_map_.starts[comm_.rank() + 1], fiber.workers);
+    for (int worker = worker_map_.starts[comm_.rank()]; worker < end; ++worker)
+      ranks[fiber.member(worker, 0)];
     for (auto& [first, members] : ranks) {
       for (int place = 0; place < fiber.size; ++place)
-        members.push_back(roster_.rank_of(fiber.member(first, place)));
+        members.push_back(worker_map_.rank_of(fiber.member(first, place)));
       members.erase(std::unique(members.begin(), members.end()), members.end());
       lines.emplace(first, Line{comm_.subset(members), members});
     }
   }
 
-  void broadcast(const Fiber& fiber, std::span<const Party> parties) override {
+  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> parties) override {
     for_each_message(fiber, parties, [&](const Message& message) {
       const Part& lead = message.parts.front();
       std::byte* data = message.is_root ? fetch(lead, message.bytes) : host_address(lead);
@@ -54,7 +56,7 @@ class MpiTransport final : public Transport {
     });
   }
 
-  void reduce(const Fiber& fiber, Word word, std::span<const Party> parties) override {
+  void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> parties) override {
     const WordType unit = word_type(word);
     for_each_message(fiber, parties, [&](const Message& message) {
       const auto count = int(message.bytes / unit.bytes);
@@ -72,29 +74,31 @@ class MpiTransport final : public Transport {
     });
   }
 
-  void exchange(std::span<const Swap> swaps) override {
+  void exchange(std::span<const SendRecv> exchanges) override {
     // A worker receives one message at most, so its number within its rank tells the messages apart.
-    const auto tag = [&](int worker) { return worker - roster_.starts[roster_.rank_of(worker)]; };
-    const auto inbox = [](const Swap& swap) {
+    const auto tag = [&](int worker) { return worker - worker_map_.starts[worker_map_.rank_of(worker)]; };
+    const auto inbox = [](const SendRecv& swap) {
       return Part{{swap.at.worker, swap.at.device, swap.at.bounce.last(swap.at.bounce.size() / 2)},
                   swap.incoming.data()};
     };
     std::vector<MPI_Request> requests;
-    for (const Swap& swap : swaps) {
+    for (const SendRecv& swap : exchanges) {
       drain(swap.at);
       if (const auto bytes = narrow<int>(swap.incoming.size()); bytes > 0) {
-        check_mpi(MPI_Irecv(host_address(inbox(swap)), bytes, MPI_BYTE, roster_.rank_of(swap.from),
+        check_mpi(MPI_Irecv(host_address(inbox(swap)), bytes, MPI_BYTE, worker_map_.rank_of(swap.from),
                             tag(swap.at.worker), comm_.get(), &requests.emplace_back()),
                   "MPI_Irecv");
       }
       if (const auto bytes = narrow<int>(swap.outgoing.size()); bytes > 0) {
-        check_mpi(MPI_Isend(fetch({swap.at, swap.outgoing.data()}, bytes), bytes, MPI_BYTE,
-                            roster_.rank_of(swap.to), tag(swap.to), comm_.get(), &requests.emplace_back()),
-                  "MPI_Isend");
+        check_mpi(
+            MPI_Isend(fetch({swap.at, swap.outgoing.data()}, bytes), bytes, MPI_BYTE,
+                      worker_map_.rank_of(swap.to), tag(swap.to), comm_.get(), &requests.emplace_back()),
+            "MPI_Isend");
       }
     }
     complete(requests);
-    for (const Swap& swap : swaps) deliver(host_address(inbox(swap)), inbox(swap), std::ssize(swap.incoming));
+    for (const SendRecv& swap : exchanges)
+      deliver(host_address(inbox(swap)), inbox(swap), std::ssize(swap.incoming));
   }
 
   void poll() override {}
@@ -121,28 +125,29 @@ class MpiTransport final : public Transport {
     Index bytes;
   };
 
-  void for_each_message(const Fiber& fiber, std::span<const Party> parties,
+  void for_each_message(const Fiber& fiber, std::span<const CollectiveArgs> parties,
                         const std::function<void(const Message&)>& send) {
     for (const auto& [first, line] : lines_.at(fiber)) {
-      std::vector<const Party*> members;
-      for (const Party& party : parties) {
+      std::vector<const CollectiveArgs*> members;
+      for (const CollectiveArgs& party : parties) {
         if (fiber.member(party.at.worker, 0) != first) continue;
         members.push_back(&party);
         drain(party.at);
       }
-      const Party& any = *members.front();
+      const CollectiveArgs& any = *members.front();
       const Index limit =
           any.at.device->is_host() ? largest_message : std::min(largest_message, std::ssize(any.at.bounce));
       for (std::size_t s = 0; s < any.segments.size(); ++s) {
         const int root = fiber.member(first, any.segments[s].root);
-        const auto root_rank = int(std::ranges::find(line.ranks, roster_.rank_of(root)) - line.ranks.begin());
+        const auto root_rank =
+            int(std::ranges::find(line.ranks, worker_map_.rank_of(root)) - line.ranks.begin());
         for (Index done = 0; done < any.segments[s].bytes; done += limit) {
           Message message{line.comm.get(),
                           root_rank,
                           root_rank == line.comm.rank(),
                           {},
                           std::min(limit, any.segments[s].bytes - done)};
-          for (const Party* party : members) {
+          for (const CollectiveArgs* party : members) {
             message.parts.insert(party->at.worker == root ? message.parts.begin() : message.parts.end(),
                                  {party->at, party->buffer + party->segments[s].offset + done});
           }
@@ -153,7 +158,7 @@ class MpiTransport final : public Transport {
   }
 
   void complete(std::span<MPI_Request> requests) const {
-    const auto waiting = comm_.pulse()->wait();
+    const auto waiting = comm_.monitor()->wait();
     wait_all(requests);
   }
 
@@ -185,15 +190,15 @@ class MpiTransport final : public Transport {
   }
 
   const Communicator& comm_;
-  Roster roster_;
+  WorkerMap worker_map_;
   std::map<Fiber, std::map<int, Line>> lines_;
   std::map<int, std::unique_ptr<Event>> events_;
 };
 
 }  // namespace
 
-std::unique_ptr<Transport> make_mpi_transport(const Communicator& comm, const Roster& roster) {
-  return std::make_unique<MpiTransport>(comm, roster);
+std::unique_ptr<Transport> make_mpi_transport(const Communicator& comm, const WorkerMap& worker_map) {
+  return std::make_unique<MpiTransport>(comm, worker_map);
 }
 
 }  // namespace gridgemm::detail

@@ -22,8 +22,10 @@ int version() {
 
 class NcclTransport final : public Transport {
  public:
-  NcclTransport(const Communicator& comm, const Roster& roster, const std::vector<Device*>& devices)
-      : comm_(comm), first_(roster.starts.at(comm.rank())), everyone_{roster.workers(), 1, roster.workers()} {
+  NcclTransport(const Communicator& comm, const WorkerMap& worker_map, const std::vector<Device*>& devices)
+      : comm_(comm),
+        first_(worker_map.starts.at(comm.rank())),
+        everyone_{worker_map.workers(), 1, worker_map.workers()} {
     for (Device* device : devices) devices_.push_back(&dynamic_cast<CudaDevice&>(*device));
   }
 
@@ -49,16 +51,16 @@ class NcclTransport final : public Transport {
                    "ncclCommSplit");
       }
     });
-    settle(lines, "ncclCommSplit");
+    await_nonblocking(lines, "ncclCommSplit");
   }
 
-  void broadcast(const Fiber& fiber, std::span<const Party> parties) override {
+  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> parties) override {
     collective("ncclBroadcast", fiber, parties, [](std::byte* data, const Segment& segment, auto... where) {
       return ncclBroadcast(data, data, segment.bytes, ncclUint8, segment.root, where...);
     });
   }
 
-  void reduce(const Fiber& fiber, Word word, std::span<const Party> parties) override {
+  void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> parties) override {
     const ncclDataType_t type = std::array{ncclFloat32, ncclFloat64, ncclUint64}.at(std::size_t(word));
     collective("ncclReduce", fiber, parties, [&](std::byte* data, const Segment& segment, auto... where) {
       return ncclReduce(data, data, segment.bytes / (word == Word::f32 ? 4 : 8), type, ncclSum, segment.root,
@@ -66,10 +68,10 @@ class NcclTransport final : public Transport {
     });
   }
 
-  void exchange(std::span<const Swap> swaps) override {
+  void exchange(std::span<const SendRecv> exchanges) override {
     const auto& comms = lines_.at(everyone_);
     group("ncclSend and ncclRecv", comms, [&] {
-      for (const auto& [at, to, outgoing, from, incoming] : swaps) {
+      for (const auto& [at, to, outgoing, from, incoming] : exchanges) {
         ncclComm_t comm = comms.at(at.worker - first_);
         if (!outgoing.empty()) {
           check_nccl(ncclSend(outgoing.data(), outgoing.size(), ncclUint8, to, comm, stream(at)), "ncclSend");
@@ -83,7 +85,7 @@ class NcclTransport final : public Transport {
   }
 
   void poll() override {
-    for (const auto& [fiber, comms] : lines_) settle(comms, "NCCL");
+    for (const auto& [fiber, comms] : lines_) await_nonblocking(comms, "NCCL");
   }
 
   void abort() noexcept override {
@@ -121,10 +123,10 @@ class NcclTransport final : public Transport {
   }
 
   template <class Call>
-  void collective(const char* name, const Fiber& fiber, std::span<const Party> parties, Call call) {
+  void collective(const char* name, const Fiber& fiber, std::span<const CollectiveArgs> parties, Call call) {
     const auto& comms = lines_.at(fiber);
     group(name, comms, [&] {
-      for (const Party& party : parties) {
+      for (const CollectiveArgs& party : parties) {
         for (const Segment& segment : party.segments) {
           check_nccl(call(party.buffer + segment.offset, segment, comms.at(party.at.worker - first_),
                           stream(party.at)),
@@ -146,10 +148,10 @@ class NcclTransport final : public Transport {
       throw;
     }
     check_nccl(ncclGroupEnd(), name);
-    settle(comms, name);
+    await_nonblocking(comms, name);
   }
 
-  static void settle(const std::vector<ncclComm_t>& comms, const char* name) {
+  static void await_nonblocking(const std::vector<ncclComm_t>& comms, const char* name) {
     for (ncclComm_t comm : comms) {
       for (ncclResult_t state = ncclInProgress; comm != nullptr && state == ncclInProgress;) {
         check_nccl(ncclCommGetAsyncError(comm, &state), "ncclCommGetAsyncError");
@@ -175,9 +177,9 @@ std::string nccl_version() {
   return fmt::format("{}.{}.{}", version() / 10000, version() / 100 % 100, version() % 100);
 }
 
-std::unique_ptr<Transport> make_nccl_transport(const Communicator& comm, const Roster& roster,
+std::unique_ptr<Transport> make_nccl_transport(const Communicator& comm, const WorkerMap& worker_map,
                                                const std::vector<Device*>& devices) {
-  return std::make_unique<NcclTransport>(comm, roster, devices);
+  return std::make_unique<NcclTransport>(comm, worker_map, devices);
 }
 
 }  // namespace gridgemm::detail

@@ -225,6 +225,7 @@ typedef struct gridgemm_read_options {
   int type;  ///< by default the file's own, and GRIDGEMM_F64 for integers
   const gridgemm_layout* layout;
   int64_t column_major;  ///< a file that carries no marker is stored transposed
+  int64_t row_major;     ///< it is not: the default, but it must be said of R's files
 } gridgemm_read_options;
 
 typedef struct gridgemm_write_options {

@@ -199,6 +199,7 @@ struct ReadOptions {
   std::optional<Type> type;  ///< by default the file's own, and f64 for integers
   Layout layout;
   bool column_major = false;  ///< a file that carries no marker is stored transposed
+  bool row_major = false;     ///< it is not: the default, but it must be said of R's files
 };
 
 struct WriteOptions {
@@ -231,6 +232,7 @@ struct FileProduct {
   Reduction reduce = Reduction::none;
   bool column_major = false;  ///< inputs that carry no marker are stored transposed, and so is the result
   bool compress = false;
+  bool row_major = false;  ///< as ReadOptions::row_major
 };
 
 /// The program's `multiply`. A result that fails the check is not written, and throws Status::check_failed.

@@ -53,7 +53,8 @@ struct Outcome {
     std::string c;
   };
 
-  /// How a job on files took one of its inputs. Of a group, it is the first member.
+  /// How a job on files took one of its inputs. Of a group, it is the first member whose marker overrides the
+  /// order that was given, or else the first.
   struct Input {
     std::string role;  ///< "a", "b", "c", "inner", "rows" or "result"
     std::string name;
@@ -105,6 +106,8 @@ struct Observer {
   /// Asked between the slabs of a product with a checkpoint. If it says so on any rank, all throw
   /// Status::stopped.
   std::function<bool()> should_stop;
+  /// Told of what delays the job, such as another job or a damaged checkpoint, in a sentence.
+  std::function<void(const std::string&)> note;
 };
 
 }  // namespace gridgemm

@@ -108,7 +108,7 @@ def verify(
     /,
 ) -> Verdict: ...
 def read(
-    context: Context, name: bytes, dtype: str | None, layout: Layout, column_major: bool, /
+    context: Context, name: bytes, dtype: str | None, layout: Layout, column_major: bool, row_major: bool, /
 ) -> Matrix: ...
 def write(matrix: Matrix, name: bytes, overwrite: bool, column_major: bool, compress: bool, /) -> None: ...
 def gemm_files(
@@ -131,5 +131,6 @@ def gemm_files(
     check: bool,
     column_major: bool,
     compress: bool,
+    row_major: bool,
     /,
 ) -> Outcome: ...

@@ -42,14 +42,21 @@ def read(
     dtype: DTypeLike | None = None,
     layout: Layout | None = None,
     column_major: bool = False,
+    row_major: bool = False,
 ) -> Matrix:
     """Onto the workers' devices. The dtype is by default the file's own, and float64 for integers.
 
     `column_major` says that a file which carries no marker is stored transposed, as Fortran's are.
+    `row_major` says that it is not. That is the default, but R's files need one of the two.
     """
     with _hdf5, context._use():
         handle = _core.read(
-            context._handle, _encoded(name), _type_name(dtype), to_core(layout), bool(column_major)
+            context._handle,
+            _encoded(name),
+            _type_name(dtype),
+            to_core(layout),
+            bool(column_major),
+            bool(row_major),
         )
         return matrix_of(context, handle)
 
@@ -85,13 +92,14 @@ def gemm_files(
     overwrite: bool = False,
     check: bool = True,
     column_major: bool = False,
+    row_major: bool = False,
     compress: bool = False,
 ) -> Outcome:
     """result = reduce(alpha * op_a(a)[rows] @ diag(inner) @ op_b(b) + beta * c[rows]), on files.
 
     They hold vectors, matrices, stacks or groups, which need not fit in memory. The dtype is by default the
     inputs' common one, made complex if alpha or beta is. A result that fails the check raises CheckError, and
-    is not written. `column_major` and `compress` are those of `read` and `write`.
+    is not written. `column_major`, `row_major` and `compress` are those of `read` and `write`.
     """
     if c is None and beta != 0:
         raise BadInputError("beta is not 0, so c must be given")
@@ -112,4 +120,5 @@ def gemm_files(
             bool(check),
             bool(column_major),
             bool(compress),
+            bool(row_major),
         )

@@ -119,9 +119,14 @@ def gemm_async(
     options = _core.GemmOptions(math, tolerance, bool(check), [] if streams is None else list(streams))
     key = object()
     with context._use():
-        handle = _core.gemm_async(alpha, a._handle, b._handle, beta, c._target(), options)
+        # First, since Ctrl-C takes effect as soon as the product has started.
         if loans := [*a._loans, *b._loans, *c._loans]:
             context._lent[key] = loans
+        try:
+            handle = _core.gemm_async(alpha, a._handle, b._handle, beta, c._target(), options)
+        except Exception:
+            context._lent.pop(key, None)
+            raise
     return Request(context, handle, key)
 
 

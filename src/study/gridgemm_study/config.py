@@ -19,6 +19,14 @@ T = TypeVar("T")
 
 KEYS = "scaling command nodes ranks shape type math repeats sbatch options machine output".split()  # noqa: SIM905
 MOST_RUNS = 10_000
+MOST_BYTES = 2**20
+MOST_LEVELS = 8
+# A comment, one of TOML's four kinds of string, or a character that tells of nesting.
+TOKEN = re.compile(
+    r"""\#[^\n]* | "{3}(?:[^"\\]|\\.|"(?!""))*"* | "(?:[^"\\]|\\.)*"? | '{3}(?:[^']|'(?!''))*'* | '[^']*'?
+    | [][{}.,=\n]""",
+    re.VERBOSE | re.DOTALL,
+)
 TOML_RULES = (
     "The file must be TOML, saved as UTF-8. Only numbers (3, 1e4) stand bare; "
     'all else goes in straight quotes ("f32", "64x64x64", "runs/today"), with / between folders.'
@@ -105,12 +113,30 @@ def suggestion(name: str, known: Collection[str]) -> str:
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise BadInputError(f"{path} is over 1 MiB, the limit for a study or a machine file")
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
     except OSError as error:
         raise BadInputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInputError(f"{path}:{line}: this is not UTF-8; save the file in that encoding") from None
+
+
+def expect_shallow(source: str, file: Path) -> None:
+    """tomllib recurses for each bracket, and takes quadratic time and memory over a dotted key."""
+    brackets, key_parts = 0, 1
+    for token in TOKEN.finditer(source):
+        brackets += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        key_parts = 1 if token[0] in ("\n", ",", "=") else key_parts + (token[0] == ".")
+        if max(brackets, key_parts) > MOST_LEVELS:
+            line = source.count("\n", 0, token.start()) + 1
+            raise BadInputError(
+                f"{file}:{line}: a key or a value is nested more than {MOST_LEVELS} levels deep, "
+                f"which is the limit\n{TOML_RULES}"
+            )
 
 
 class Table:
@@ -119,6 +145,7 @@ class Table:
     def __init__(self, file: Path) -> None:
         self.file = file
         self.source = read_text(file)
+        expect_shallow(self.source, file)
         try:
             typed = tomllib.loads(self.source)
         except ValueError as error:
@@ -189,7 +216,8 @@ def load_study(file: Path) -> Study:
         machine_text=table.get("machine", lambda _: read_text(machine)) if machine else None,
         output=table.get("output", table.path) if "output" in table.values else beside,
     )
-    if (runs := len(study.points()) * study.repeats) > MOST_RUNS:
+    runs = len(study.shapes) * len(study.types) * len(study.maths) * len(study.counts) * study.repeats
+    if runs > MOST_RUNS:
         raise BadInputError(f"{file}: the sweep has {runs} runs, and a study may have {MOST_RUNS}")
     if study.output.exists() and not study.output.is_dir():
         raise table.error("output", f"{study.output} is not a folder")

@@ -1,0 +1,1 @@
+gridgemm_layer(bench USES gridgemm_driver)

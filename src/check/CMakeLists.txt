@@ -1,0 +1,1 @@
+gridgemm_layer(check USES gridgemm_runtime)

@@ -1,0 +1,122 @@
+#include "check/product_check.hpp"
+
+#include "runtime/staging.hpp"
+
+namespace gridgemm::detail {
+
+class ProductCheck::TeamSite final : public Site {
+ public:
+  TeamSite(Team& team, Product product)
+      : team_(team),
+        product_(std::move(product)),
+        claim_(Claim::of_product({product_.c.rows(), product_.c.cols(), product_.a.cols()}, product_.c.type(),
+                                 product_.alpha, product_.beta)) {
+    workers = team.size();
+    comm = team.comm().size() > 1 ? &team.comm() : nullptr;
+  }
+
+  [[nodiscard]] const Claim& claim() const { return claim_; }
+
+  [[nodiscard]] bool resident() const {
+    return std::ranges::none_of(std::array{Role::a, Role::b, Role::old_c, Role::c},
+                                [&](Role role) { return streams(role); });
+  }
+
+  /// The vectors lie in the stages, or in the scratch if that is free and larger. Loading takes the first
+  /// stage.
+  void take_memory(Queue on, bool scratch_is_free) {
+    const Index in_stages = team_.chunk() * (resident() ? device_chunks : 1);
+    const bool in_scratch = scratch_is_free && team_.scratch_bytes() > in_stages;
+    queue = on;
+    room = in_scratch ? std::min(team_.scratch_bytes(), device_chunks * largest_chunk) : in_stages;
+    pinned_bytes = team_.chunk();
+    for (Worker& worker : team_.workers()) {
+      seats.push_back(
+          {worker.number(), &worker.device(),
+           in_scratch ? worker.scratch() : worker.stage(resident() ? Queue::load : Queue::store)});
+    }
+  }
+
+  [[nodiscard]] Share owned(Role role, int worker) const override {
+    const Share share = claim_.has(role) ? matrix(role).layout().share(worker) : Share{};
+    return share.elements() == 0
+               ? Share{}
+               : Share{share.rows.slice(0, share.rows.count), share.cols.slice(0, share.cols.count)};
+  }
+
+  [[nodiscard]] bool streams(Role role) const override {
+    return claim_.has(role) && matrix(role).residence() != Residence::device;
+  }
+
+  void for_each_block(const Seat& seat, Role role, const Share& part, const Visit& visit) override {
+    Worker& worker = worker_of(seat);
+    const Matrix& whole = matrix(role);
+    if (!streams(role)) {
+      return visit(kernels::Pages::of(whole.view(worker, part.rows, part.cols), 1, 0),
+                   {Runs::range(0, part.rows.count), Runs::range(0, part.cols.count)});
+    }
+    const Matrix plain = whole.operand().conjugate ? whole.conjugated() : whole;
+    const Chunks chunks = chunks_of(team_, plain, part);
+    for (Index i = 0; i < chunks.size(); ++i) {
+      const Share positions = chunks[i];
+      View values = View::dense(worker.stage(Queue::load), plain.type(), positions.rows.count,
+                                positions.cols.count, plain.order());
+      load(team_, worker, Queue::load, plain, part.at(positions), values);
+      values.conjugate = whole.operand().conjugate;
+      visit(kernels::Pages::of(values, 1, 0), positions);
+    }
+  }
+
+  std::byte* pinned(const Seat& seat) override { return team_.take_slot(worker_of(seat)).data; }
+
+  void wait(const Seat& seat) override {
+    Event& marker = worker_of(seat).marker(queue);
+    marker.record(queue);
+    team_.await(marker);
+  }
+
+ private:
+  [[nodiscard]] Worker& worker_of(const Seat& seat) const { return team_.workers()[&seat - seats.data()]; }
+
+  [[nodiscard]] const Matrix& matrix(Role role) const {
+    return role == Role::a   ? product_.a
+           : role == Role::b ? product_.b
+           : role == Role::c ? product_.c
+                             : product_.old_c;
+  }
+
+  Team& team_;
+  Product product_;
+  Claim claim_;
+};
+
+ProductCheck::ProductCheck(Team& team, Product product)
+    : team_(team), site_(std::make_unique<TeamSite>(team, std::move(product))) {}
+
+ProductCheck::~ProductCheck() = default;
+
+void ProductCheck::start_beside(const Slack& slack, double seconds) {
+  const Shape& shape = site_->claim().shape;
+  if (team_.workers().front().device().is_host() || shape.m * shape.n == 0 || !site_->resident()) return;
+  site_->take_memory(Queue::store, false);
+  team_.start([&] { test_.emplace(*site_, site_->claim()).expect(slack, seconds); });
+}
+
+Verdict ProductCheck::verdict(const Slack& slack, const Progress& progress) {
+  const Claim& claim = site_->claim();
+  Verdict verdict{.tolerance = Tolerance(claim.type, claim.shape.k, slack).bound()};
+  if (claim.shape.m * claim.shape.n > 0) {
+    if (!test_) {
+      site_->take_memory(Queue::load, true);
+      test_.emplace(*site_, claim);
+    }
+    team_.run([&] {
+      test_->start(slack);
+      verdict = test_->finish(progress).verdict;
+    });
+  }
+  if (progress) progress(1);
+  return verdict;
+}
+
+}  // namespace gridgemm::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "bench/link_trials.hpp"
+#include "cli/forecast.hpp"
+
+namespace gridgemm::detail {
+
+/// What one report, or one line of bench's, tells beyond the settings and the machine.
+struct Record {
+  std::optional<Outcome> outcome;  ///< absent when no product was asked for
+  std::optional<Timing> ours;
+  std::optional<Timing> baseline;
+  std::string error;  ///< why the product could not run; the outcome then has only its shape and type
+  double total_seconds = 0;
+  std::vector<LinkTrial> links;  ///< that info tried
+};
+
+/// JSON that ends in a line break; from bench, a single line.
+std::string format_report(const Settings& settings, const Description& description, const Record& record);
+
+/// The same fields, filled with predictions, and those that only plan has.
+std::string format_report(const Settings& settings, const Forecast& forecast);
+
+/// Throws bad input if the report or the trace cannot be written or would replace one of the job's files.
+/// Changes nothing.
+void check_report_paths(const Settings& settings);
+
+}  // namespace gridgemm::detail

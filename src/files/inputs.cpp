@@ -1,0 +1,204 @@
+#include "files/inputs.hpp"
+
+#include <fmt/format.h>
+
+#include "core/error.hpp"
+#include "driver/gram.hpp"
+#include "files/same_dataset.hpp"
+#include "routines/gemm/limits.hpp"
+#include "runtime/team.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+using Set = std::optional<InputSet>;
+
+Set open_if(bool wanted, Context& context, const std::string& name, const Reading& reading) {
+  return wanted ? Set(InputSet::open(context.comm(), name, reading)) : std::nullopt;
+}
+
+Reading for_mask(Reading reading) {
+  reading.may_narrow = true;
+  reading.as_mask = true;
+  return reading;
+}
+
+void for_each_file(std::initializer_list<const Set*> sets, const std::function<void(InputMatrix&)>& use) {
+  for (const Set* set : sets) {
+    if (!*set) continue;
+    for (const auto& [name, file] : (*set)->members) use(*file);
+  }
+}
+
+/// A lone dataset serves every member.
+std::shared_ptr<InputMatrix> file_of(const Set& set, const std::string& member) {
+  return set ? set->members.at(set->group ? member : "") : nullptr;
+}
+
+/// Says which of `other`'s names `group` lacks, if any.
+std::string lacking(const InputSet& group, const InputSet& other) {
+  constexpr std::size_t most = 20;
+  std::vector<std::string> names;
+  for (const auto& [name, file] : other.members) {
+    if (!group.members.contains(name)) names.push_back(name);
+  }
+  if (names.empty()) return "";
+  const std::string rest = names.size() > most ? fmt::format(" and {} more", names.size() - most) : "";
+  names.resize(std::min(names.size(), most));
+  return fmt::format("; {} lacks {}{}", group.name, fmt::join(names, ", "), rest);
+}
+
+void validate(const FileProduct& job) {
+  if (job.c.empty() && job.beta != 0.0) throw bad_input("--beta needs the matrix that it scales: give --c");
+  if (job.b.empty() && job.inner.empty()) throw bad_input("B may be left out only with --inner");
+  if (!(job.checkpoint.value_or(0) >= 0)) throw bad_input("--checkpoint cannot be negative");
+  if (job.reduce < Reduction::none || job.reduce > Reduction::sumsq) throw bad_input("--reduce is unknown");
+}
+
+}  // namespace
+
+Reading reading_for(Context& context, bool column_major, bool row_major, bool may_narrow) {
+  // Under a cap that leaves next to nothing, a cache would only move the smallest cap that works.
+  const Index cache = std::min(context.comm().min(context.team().host_budget().cap()) / 16, 128 * MiB);
+  Reading reading{.cache_bytes = cache < 64 * KiB ? 0 : cache, .may_narrow = may_narrow};
+  context.comm().agree([&] { reading.order = given_order(column_major, row_major); });
+  return reading;
+}
+
+FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_result,
+                       std::shared_ptr<const io::Update> update, bool keeps_order)
+    : reading_(reading_for(context, job.column_major, job.row_major, job.type || with_result)),
+      writing_{
+          job.overwrite, job.compress,
+          with_result ? Convention{} : Convention::of_output(context.comm(), job.result, job.column_major),
+          std::move(update)},
+      a_(open_if(true, context, job.a, reading_)),
+      b_(open_if(!job.b.empty(), context, job.b, reading_)),
+      c_(open_if(!job.c.empty(), context, job.c, reading_)),
+      inner_(open_if(!job.inner.empty(), context, job.inner, reading_)),
+      rows_(open_if(!job.rows.empty(), context, job.rows, for_mask(reading_))),
+      result_(open_if(with_result, context, job.result, reading_)),
+      masks_(context.team().host_budget()) {
+  Index cache_bytes = 0;
+  for (const Set* set : {&a_, &b_, &c_, &inner_, &rows_, &result_}) {
+    Index most = 0;
+    for_each_file({set}, [&](const InputMatrix& file) { most = std::max(most, file.cache_bytes()); });
+    cache_bytes += most;
+    grouped_ = grouped_ || (set != &result_ && *set && (*set)->group);
+  }
+  context.team().release();
+  if (job.overwrite && !with_result) find_replaced(context.comm(), job, keeps_order);
+  const bool one_entry = b_ && same_entry(context.comm(), a_->home, b_->home);
+  bool real_weights = true;
+  for_each_file({&inner_}, [&](const InputMatrix& file) { real_weights &= !is_complex(file.header().type); });
+  context.comm().agree([&] {
+    validate(job);
+    caches_ = context.team().host_budget().reserve(cache_bytes);
+    choose_type(job);
+    validate(job.choices, context.team().size());
+    for (const std::string& member : match_members()) {
+      const Datasets datasets{file_of(a_, member),     file_of(b_, member),    file_of(c_, member),
+                              file_of(inner_, member), file_of(rows_, member), file_of(result_, member)};
+      Batch& batch =
+          batches_.emplace_back(broadcast(datasets, job, writing_.convention, member, masks_)).batch;
+      if (one_entry) batch.gram = could_be_gram(batch, real_weights);
+      const Shape shape = batch.shape();
+      validate(shape, type_);
+      validate_math(job.choices, shape, type_);
+    }
+  });
+}
+
+void FileInputs::find_replaced(const Communicator& comm, const FileProduct& job, bool keeps_order) {
+  std::vector<const InputSet*> sets;
+  std::vector<std::string> homes;
+  for (const Set* set : {&a_, &b_, &c_, &inner_, &rows_}) {
+    if (*set) homes.push_back(sets.emplace_back(&**set)->home);
+  }
+  const std::vector<Overlap> found = overlaps(comm, job.result, homes);
+  for (std::size_t i = 0; i < sets.size(); ++i) {
+    in_place_ = in_place_ || found[i] != Overlap::none;
+    if (found[i] != Overlap::whole || !keeps_order || writing_.convention.matlab) continue;
+    std::optional<Order> order;
+    for (const auto& [name, file] : sets[i]->members) {
+      if (file->extents().size() < 2) continue;
+      if (order.value_or(file->origin().order) != file->origin().order) {
+        throw Error(Status::bad_input,
+                    sets[i]->name +
+                        ": its members are stored in both orders, which an update in place would not keep; "
+                        "write to another group",
+                    true);
+      }
+      order = file->origin().order;
+    }
+    writing_.convention.order = order.value_or(writing_.convention.order);
+  }
+}
+
+std::vector<std::string> FileInputs::match_members() const {
+  if (result_ && result_->group != grouped_) {
+    throw bad_input("{} is a {}, but the product is a {}", result_->name, grouped_ ? "dataset" : "group",
+                    grouped_ ? "group" : "dataset");
+  }
+  const InputSet* first = nullptr;
+  for (const Set* set : {&a_, &b_, &c_, &inner_, &rows_, &result_}) {
+    if (!*set || !(*set)->group) continue;
+    if (first == nullptr) first = &**set;
+    const std::string missing = lacking(*first, **set) + lacking(**set, *first);
+    if (!missing.empty())
+      throw bad_input("the groups {} and {} do not match{}", first->name, (*set)->name, missing);
+  }
+  if (first == nullptr) return {""};
+  std::vector<std::string> names;
+  for (const auto& [name, file] : first->members) names.push_back(name);
+  return names;
+}
+
+void FileInputs::choose_type(const FileProduct& job) {
+  type_ = make_type(job.alpha.imag() != 0 || job.beta.imag() != 0, false);
+  const auto promote = [&](const InputMatrix& file) { type_ = common_type(type_, file.header().type); };
+  for_each_file({&a_, &b_, &c_}, promote);
+  for_each_file({&inner_}, [&](const InputMatrix& file) {
+    if (!file.integral()) promote(file);
+  });
+  // A result is held to the precision in which it is stored; in a group, to the least.
+  bool wide = result_ || is_double(type_);
+  for_each_file({&result_}, [&](const InputMatrix& file) {
+    promote(file);
+    wide = wide && is_double(file.header().type);
+  });
+  type_ = job.type.value_or(make_type(is_complex(type_), wide));
+  validate_scalars(job.alpha, job.beta, type_);
+  for_each_file({&a_, &b_, &c_, &inner_, &result_}, [&](InputMatrix& file) { file.read_as(type_); });
+}
+
+std::vector<Outcome::Input> FileInputs::described() const {
+  std::vector<Outcome::Input> inputs;
+  for (const auto& [role, set] : {std::pair{"a", &a_},
+                                  {"b", &b_},
+                                  {"c", &c_},
+                                  {"inner", &inner_},
+                                  {"rows", &rows_},
+                                  {"result", &result_}}) {
+    if (!*set || (*set)->members.empty()) continue;
+    const auto& members = (*set)->members;
+    const auto overriding = std::ranges::find_if(members, [&](const auto& member) {
+      return overrides(reading_.order, member.second->origin().order, member.second->extents());
+    });
+    const InputMatrix& file = *(overriding != members.end() ? overriding : members.begin())->second;
+    inputs.push_back(
+        {role, file.name(), shown(file), file.origin().element, file.origin().order, file.origin().producer});
+  }
+  return inputs;
+}
+
+PendingOutput::Attributes FileInputs::names() const {
+  PendingOutput::Attributes names;
+  for (const auto& [key, set] :
+       {std::pair{"a", &a_}, {"b", &b_}, {"c", &c_}, {"inner", &inner_}, {"rows", &rows_}}) {
+    if (*set) names.emplace_back(key, (*set)->name);
+  }
+  return names;
+}
+
+}  // namespace gridgemm::detail

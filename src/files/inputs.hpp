@@ -1,0 +1,65 @@
+#pragma once
+
+#include "driver/context.hpp"
+#include "files/shape_rules.hpp"
+
+namespace gridgemm::detail {
+
+/// The inputs of a job on files: opened, found to fit together, and set to deliver one type.
+class FileInputs {
+ public:
+  /// Collective. It frees what the context kept from earlier jobs, and throws bad input on all ranks.
+  /// An `update` is from begin_update(). It gives its result the order of what that replaces, if it
+  /// `keeps_order`.
+  FileInputs(Context& context, const FileProduct& job, bool with_result,
+             std::shared_ptr<const io::Update> update = {}, bool keeps_order = true);
+
+  /// Whether the result replaces an input, or part of one.
+  [[nodiscard]] bool in_place() const { return in_place_; }
+
+  /// Whether there are groups, so that the result is one.
+  [[nodiscard]] bool grouped() const { return grouped_; }
+
+  /// One for each member, in order of name; or else just one.
+  [[nodiscard]] std::span<FileBatch> batches() { return batches_; }
+  [[nodiscard]] std::span<const FileBatch> batches() const { return batches_; }
+
+  [[nodiscard]] Type type() const { return type_; }
+
+  /// What caches of chunks and lists of rows take of the host's budget.
+  [[nodiscard]] Index host_bytes() const { return caches_.get() + masks_.bytes(); }
+
+  [[nodiscard]] const Writing& writing() const { return writing_; }
+  [[nodiscard]] std::vector<Outcome::Input> described() const;
+
+  /// Each input's whole name, under its option's.
+  [[nodiscard]] PendingOutput::Attributes names() const;
+
+ private:
+  using Set = std::optional<InputSet>;
+
+  [[nodiscard]] std::vector<std::string> match_members() const;
+  void find_replaced(const Communicator& comm, const FileProduct& job, bool keeps_order);
+  void choose_type(const FileProduct& job);
+
+  Reading reading_;
+  Writing writing_;
+  Set a_;
+  Set b_;
+  Set c_;
+  Set inner_;
+  Set rows_;
+  Set result_;
+  bool grouped_ = false;
+  bool in_place_ = false;
+  Type type_ = Type::f64;
+  Handle<Index> caches_;
+  RowMasks masks_;
+  std::vector<FileBatch> batches_;
+};
+
+/// How one input is read under the user's options, with its share of the host's memory as a cache.
+/// Collective.
+Reading reading_for(Context& context, bool column_major, bool row_major, bool may_narrow);
+
+}  // namespace gridgemm::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+
+#include "core/clock.hpp"
+#include "core/index.hpp"
+
+namespace gridgemm::detail::io {
+
+/// Detects that an input was truncated or written to, by its size and time of modification. No lock prevents
+/// that: h5py empties a file before it asks for one, and HDF5 reads zeros past the end.
+///
+/// The system changes the time before the data. So what was read before a check that passes is the original.
+class FileWatch {
+ public:
+  /// Watches an open file, whatever becomes of its name. `descriptor` must outlive this.
+  FileWatch(std::filesystem::path path, int descriptor);
+
+  /// Watches whichever file has that name.
+  explicit FileWatch(std::filesystem::path path);
+
+  /// Throws bad input that names the file.
+  void expect_unchanged() const;
+
+  /// Whether the name no longer leads to the file as it was.
+  [[nodiscard]] bool stale() const;
+
+ private:
+  using Version = std::array<Index, 4>;
+
+  [[nodiscard]] Version version(int descriptor) const;
+
+  std::filesystem::path path_;
+  int descriptor_;
+  mutable Stopwatch since_refresh_;
+  Version first_;
+};
+
+}  // namespace gridgemm::detail::io

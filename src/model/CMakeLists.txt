@@ -1,0 +1,1 @@
+gridgemm_layer(model USES gridgemm_layout)

@@ -1,0 +1,43 @@
+#include "model/machine.hpp"
+
+namespace gridgemm::detail {
+
+Machine typical_gpu(int multiprocessors, int capability, int double_slowdown) {
+  // Per multiprocessor. Cards whose FP64 is fast also have it on their tensor cores, and twice the 8-bit
+  // rate.
+  const bool data_centre = double_slowdown <= 2;
+  const double f32 = multiprocessors * (capability <= 80 ? 0.17e12 : 0.394e12);
+  const double f64 = data_centre ? 58.0 / 52 * f32 : f32 / double_slowdown;
+  const double int8 = multiprocessors * (!data_centre ? 3.5e12 : capability <= 80 ? 4.5e12 : 10.7e12);
+  return {.tensor_cores = capability >= 80,
+          .flops = {f32, f64, f32, f64},
+          .int8_ops = int8,
+          .other_forms = 0.92,
+          .depth_overhead = 80,
+          .idle_area = 1.1e6,
+          .granule = 32,
+          .launch = 10e-6,
+          .kernel_wait = 350e-6,
+          .memory_bandwidth = 2.6e12,
+          .host = {50e9, 10e-6},
+          .inside = {150e9, 15e-6},
+          .between = {50e9, 20e-6},
+          .file = {3e9, 100e-6}};
+}
+
+Machine typical_cpu(int threads) {
+  const double rate = 40e9 * threads;
+  return {.flops = {2 * rate, rate, 2 * rate, rate},
+          .int8_ops = rate,
+          .other_forms = 1,
+          .depth_overhead = 8,
+          .granule = 4,
+          .launch = 20e-6,
+          .memory_bandwidth = 8e9,
+          .host = {5e9, 1e-6},
+          .inside = {4e9, 50e-6},
+          .between = {5e9, 50e-6},
+          .file = {2e9, 100e-6}};
+}
+
+}  // namespace gridgemm::detail

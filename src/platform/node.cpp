@@ -1,0 +1,125 @@
+#include "platform/node.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+#include <thread>
+
+#include "core/error.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The number after `key` in a file of "key number" lines, or the file's first number when there is no key.
+std::optional<Index> read_number(const fs::path& path, const std::string& key = "") {
+  std::ifstream file(path);
+  for (std::string word; !key.empty() && file >> word && word != key;) {
+  }
+  Index value = 0;
+  return file >> value ? std::optional(value) : std::nullopt;
+}
+
+/// Where one version of cgroups keeps its memory accounts.
+struct CgroupFiles {
+  const char* mount;
+  const char* limit;
+  const char* usage;
+  const char* prefix;  ///< of the keys in memory.stat that count descendants too
+};
+
+Index left_in_cgroup(const fs::path& folder, const CgroupFiles& files, Index otherwise) {
+  const auto limit = read_number(folder / files.limit);
+  if (!limit) return otherwise;
+  Index used = read_number(folder / files.usage).value_or(0);
+  for (const std::string cache : {"inactive_file", "active_file"}) {  // the kernel drops these on demand
+    used -= read_number(folder / "memory.stat", files.prefix + cache).value_or(0);
+  }
+  return std::clamp<Index>(*limit - std::max<Index>(used, 0), 0, otherwise);
+}
+
+}  // namespace
+
+std::string host_name() {
+  std::array<char, MPI_MAX_PROCESSOR_NAME> text{};
+  int length = 0;
+  check_mpi(MPI_Get_processor_name(text.data(), &length), "MPI_Get_processor_name");
+  return text.data();
+}
+
+std::string mpi_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  check_mpi(MPI_Get_library_version(text.data(), &length), "MPI_Get_library_version");
+  const std::string all = text.data();
+  return all.substr(0, all.find_first_of(",\n"));
+}
+
+int rank_on_node() {
+  // Under mpirun inside a SLURM job, SLURM_LOCALID is 0 on every rank.
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}) {
+    if (const auto rank = number_in_environment(name)) return *rank;
+  }
+  int rank = 0;
+  check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank), "MPI_Comm_rank");
+  return rank;
+}
+
+std::optional<int> number_in_environment(const char* name) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  int number = 0;
+  if (text == nullptr || std::from_chars(text, text + std::strlen(text), number).ec != std::errc{})
+    return std::nullopt;
+  return number;
+}
+
+Cores bound_cores() {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {};
+  Cores cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &mask)) cores.insert(core);
+  }
+  return cores;
+}
+
+Cores permitted_cores() {
+  Cores cores;
+  // A thread that asks for every core is given those that are permitted.
+  std::thread([&] {
+    cpu_set_t all;
+    std::memset(&all, 0xff, sizeof all);
+    sched_setaffinity(0, sizeof all, &all);
+    cores = bound_cores();
+  }).join();
+  return cores;
+}
+
+Index free_host_memory(const fs::path& root) {
+  const auto available = read_number(root / "proc/meminfo", "MemAvailable:");
+  if (!available) throw failure("cannot read MemAvailable from /proc/meminfo");
+  Index free = *available * KiB;
+
+  constexpr CgroupFiles version1{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+                                 "total_"};
+  constexpr CgroupFiles version2{"sys/fs/cgroup", "memory.max", "memory.current", ""};
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
+    if (!controllers.empty() && controllers.find("memory") == std::string::npos) continue;
+    const CgroupFiles& files = controllers.empty() ? version2 : version1;
+    fs::path folder = root / files.mount;
+    free = left_in_cgroup(folder, files, free);
+    for (const auto& part : fs::path(path).relative_path())
+      free = left_in_cgroup(folder /= part, files, free);
+  }
+  return free;
+}
+
+}  // namespace gridgemm::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "core/cores.hpp"
+#include "platform/communicator.hpp"
+
+namespace gridgemm::detail {
+
+std::string host_name();
+
+/// The first line of the MPI library's description of itself.
+std::string mpi_version();
+
+/// This process's number among the whole job's on its node, as the launcher gives it; failing that, its world
+/// rank. It is not collective.
+int rank_on_node();
+
+/// The value of an environment variable, if it is set to a number.
+std::optional<int> number_in_environment(const char* name);
+
+/// The cores that the calling thread may run on; none if the system does not say.
+Cores bound_cores();
+
+/// Those that it could be bound to: all that its cgroup has.
+Cores permitted_cores();
+
+/// Host memory that this process can still take: the least of what the system has available and what is left
+/// under each enclosing cgroup's limit. `root` is where /proc and /sys are found.
+Index free_host_memory(const std::filesystem::path& root = "/");
+
+}  // namespace gridgemm::detail

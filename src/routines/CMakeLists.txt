@@ -1,0 +1,1 @@
+gridgemm_layer(routines USES gridgemm_check)

@@ -1,0 +1,186 @@
+#include "routines/gemm/planner/cost.hpp"
+
+#include <bit>
+
+namespace gridgemm::detail {
+namespace {
+
+/// Converting both panels, and multiplying them on the tensor cores.
+double converted_seconds(const Plan& plan, const Geometry& g, const Machine& machine, double rows,
+                         double cols, double depth) {
+  // Reading, reducing and writing the sums costs as much as this much more k.
+  const double epilogue = g.strassen ? 450 : 350;
+  const double planes = g.products() * plan.arithmetic.planes(plan.type);
+  const auto whole_tiles = [&](double extent) {
+    return double(round_up(g.part(Index(extent)), 8 * machine.granule));
+  };
+  const double products = 2 * planes * whole_tiles(rows) * whole_tiles(cols) *
+                          (double(padded_depth(g.part(Index(depth)))) + epilogue);
+  // Strassen's seven sums read twelve quarters.
+  const auto element = double(size_of(plan.type));
+  const double traffic = (rows + cols) * depth * (g.strassen ? 3 * element + planes / 4 : element + planes);
+  return 3 * g.products() * machine.launch + products / machine.int8_ops +
+         1.2 * traffic / machine.memory_bandwidth;
+}
+
+/// The sample, a scan of each of A and B, and the host's work on each of their lines.
+double guard_seconds(const Plan& plan, const Machine& machine) {
+  constexpr double per_line = 30e-9;
+  double seconds = per_line * double(plan.shape.m + plan.shape.n + 2 * std::min<Index>(plan.shape.k, 16384));
+  for (const Operand* operand : {&plan.a, &plan.b}) {
+    const auto bytes = double(operand->layout.largest_share() * size_of(plan.type));
+    seconds += 16 * machine.launch + 1.5 * bytes / machine.memory_bandwidth +
+               streaming_seconds(operand->residence, bytes, plan, machine);
+  }
+  return seconds;
+}
+
+double gemm_seconds(const Plan& plan, const Geometry& g, const Machine& machine, double rows, double cols,
+                    double depth) {
+  if (plan.arithmetic.converts()) return converted_seconds(plan, g, machine, rows, cols, depth);
+  const bool fastest_form =
+      plan.arithmetic.method == Method::tf32 ||
+      ((g.pack_a || plan.a.order == Order::column_major) && (g.pack_b || plan.b.order == Order::row_major));
+  const double rate = (plan.arithmetic.method == Method::tf32 ? machine.int8_ops / 4
+                                                              : machine.flops.at(std::size_t(plan.type))) *
+                      (fastest_form ? 1 : machine.other_forms);
+  const auto rounded = [&](double extent) {  // a single row or column is a matrix-vector product
+    return extent <= 1 ? extent : double(round_up(Index(extent), machine.granule));
+  };
+  depth = std::max(depth, 1.0);
+  const double area = rounded(rows) * rounded(cols);
+  const double arithmetic =
+      flops({1, 1, 1}, plan.type) * area * depth *
+      machine.overhead(area, g.steps == 1 ? 2 * depth : depth);  // one step does not read C
+  const double traffic = (rows * depth + depth * cols + rows * cols) * double(size_of(plan.type));
+  return machine.launch + std::max(arithmetic / rate, traffic / machine.memory_bandwidth);
+}
+
+double collective_seconds(const Fiber& fiber, double bytes, Index segments, const Machine& machine) {
+  if (fiber.size == 1) return 0;
+  const Link link = link_along(fiber, machine);
+  return bytes / link.bandwidth +
+         link.latency * double(segments - 1 + std::bit_width(unsigned(fiber.size - 1)));
+}
+
+}  // namespace
+
+Link link_along(const Fiber& fiber, const Machine& machine) {
+  const int node = machine.workers_per_node;
+  const int span = fiber.size * fiber.stride;
+  if (fiber.workers <= node || node % span == 0) return machine.inside;
+  // A line enters and leaves a node once, however many members it has there.
+  const int members = std::clamp(node / fiber.stride, 1, fiber.size);
+  return {std::min(machine.between.bandwidth * members / node, machine.inside.bandwidth),
+          machine.between.latency};
+}
+
+double streaming_seconds(Residence residence, double bytes, const Plan& plan, const Machine& machine) {
+  if (residence == Residence::device) return 0;
+  const double chunks = 1 + bytes / double(plan.chunk);
+  const double upload = bytes / machine.host.bandwidth + chunks * machine.host.latency;
+  if (residence == Residence::host) return upload;
+  const int neighbours = std::min(plan.grid.size(), machine.workers_per_node);
+  return std::max(upload, bytes * neighbours / machine.file.bandwidth + chunks * machine.file.latency);
+}
+
+Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
+  if (g.blocks() == 0) return {};
+  const auto& [along_m, along_n, along_k] = plan.grid;
+  const auto element = double(size_of(plan.type));
+  const auto steps = double(g.steps);
+  const double rounds = steps * double(g.blocks());
+  // An average block and step.
+  const double rows = double(g.local_rows) / double(g.row_blocks);
+  const double cols = double(g.local_cols) / double(g.col_blocks);
+  Axis layers = g.classes;
+  layers.procs = along_k.size;
+  const double depth = double(layers.most()) / steps;
+  const auto copy_seconds = [&](double bytes) {
+    return machine.launch + 2 * bytes / machine.memory_bandwidth;
+  };
+
+  double copy = 0;  // takes memory bandwidth from the product, so it is never hidden
+  double load = 0;
+  double send = 0;
+  const auto fetch = [&](const Operand& operand, const Fiber& sharers, double bytes, bool by_chunks) {
+    const double owners_part = bytes / double(std::min<Index>(g.classes_per_step, sharers.size));
+    if (operand.residence == Residence::device) copy += copy_seconds(owners_part);
+    load += streaming_seconds(operand.residence, owners_part, plan, machine);
+    if (operand.residence == Residence::host && by_chunks)
+      load += machine.kernel_wait * owners_part / double(plan.chunk);
+    send += collective_seconds(sharers, bytes, g.classes_per_step, machine);
+  };
+  if (g.pack_a)
+    fetch(plan.a, along_n, rows * depth * element, !g.transpose_a && plan.a.order != Order::column_major);
+  if (g.pack_b)
+    fetch(plan.b, along_m, cols * depth * element, !g.transpose_b && plan.b.order != Order::row_major);
+  const double multiply = gemm_seconds(plan, g, machine, rows, cols, depth) + copy;
+
+  const bool residues = plan.arithmetic.method == Method::residues;
+  const double guard = residues ? guard_seconds(plan, machine) : 0;
+  double reduce = 0;
+  double store = 0;
+  double drain = 0;
+  if (!g.in_place) {
+    const double bytes = rows * cols * element;
+    const auto slices = double(g.slices);
+    const Index roots = std::min<Index>(along_k.size, ceil_div(g.cols, plan.c.layout.cols.tile));
+    const Index roots_per_slice = plan.c.order == Order::row_major ? roots : ceil_div(roots, g.slices);
+    reduce = slices * collective_seconds(along_k, rows * cols * double(g.reduce_entry) / slices,
+                                         roots_per_slice, machine);
+    if (plan.arithmetic.method != Method::magnitudes)
+      store = streaming_seconds(plan.c.residence, bytes / double(roots), plan, machine);
+    const int planes = plan.arithmetic.in_planes() ? plan.arithmetic.planes(plan.type) : 0;
+    drain = slices * copy_seconds((bytes + rows * cols * planes) / slices);
+  }
+
+  // A step takes as long as its busiest queue, and no less than its panels' slot needs to come round.
+  const double finishing = double(g.blocks() - 1) / rounds;
+  const bool one_host_thread = plan.c.residence == Residence::file;
+  const double period = std::max({multiply, send + reduce * finishing, (reduce + store) * finishing,
+                                  load + (one_host_thread ? store * finishing : 0),
+                                  (load + send + multiply) / double(g.slots)});
+  const double last_finish =
+      std::max(reduce + store - multiply, (reduce + store) / double(std::max<Index>(g.slices, 1)));
+  const double drains = drain * double(g.blocks());
+  double start = load + send;
+  if (plan.ramp) {
+    const double slack = rounds > 1 ? (period - std::max(load, send)) * (rounds > 2 ? 1.5 : 1) : start;
+    start = std::max({start / 8, start - multiply / 2, start - slack}) +
+            (rounds > 2 ? 4 : 3) *
+                (gemm_seconds(plan, g, machine, rows, cols, 0) + collective_seconds(along_m, 0, 1, machine) +
+                 collective_seconds(along_n, 0, 1, machine));
+  }
+  return {.total = guard + start + multiply + (rounds - 1) * period + drains + last_finish,
+          .compute = guard + rounds * multiply + drains,
+          .communication = rounds * send + double(g.blocks()) * reduce,
+          .guard = guard,
+          .streaming = rounds * load + double(g.blocks()) * store};
+}
+
+Index bytes_received(const Plan& plan, int worker) {
+  if (worker >= plan.grid.size()) return 0;
+  const Geometry g(plan);
+  const Share a = plan.a.layout.share(worker);
+  const Share b = plan.b.layout.share(worker);
+  Axis layers = g.classes;
+  layers.procs = plan.grid.along_k.size;
+  const Index depth = layers.owned(plan.grid.along_k.place(worker)).count;
+  const auto in_panels = [](Index lines, Index block) {
+    return lines == 0 ? 0 : lines / block * padded(block) + padded(lines % block);
+  };
+  const Index elements = g.col_blocks * in_panels(a.rows.count, g.rows) * (depth - a.cols.count) +
+                         g.row_blocks * in_panels(b.cols.count, g.cols) * (depth - b.rows.count);
+  return elements * size_of(plan.type) +
+         (layers.procs - 1) * plan.c.layout.share(worker).elements() * g.reduce_entry;
+}
+
+Index most_bytes_received(const Plan& plan) {
+  Index most = 0;
+  for (int worker = 0; worker < plan.grid.size(); ++worker)
+    most = std::max(most, bytes_received(plan, worker));
+  return most;
+}
+
+}  // namespace gridgemm::detail

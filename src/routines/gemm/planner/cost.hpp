@@ -1,0 +1,33 @@
+#pragma once
+
+#include "model/machine.hpp"
+#include "routines/gemm/plan.hpp"
+
+namespace gridgemm::detail {
+
+/// Predicted seconds for the busiest worker.
+struct Cost {
+  double total = 0;
+  double compute = 0;        ///< in local products and packing
+  double communication = 0;  ///< in collectives, hidden or not
+  double guard = 0;          ///< in the passes over A and B that come before a product of residues
+  double streaming = 0;      ///< moving operands from and to the host or files, hidden or not
+};
+
+Cost predict(const Plan& plan, const Geometry& geometry, const Machine& machine);
+inline Cost predict(const Plan& plan, const Machine& machine) {
+  return predict(plan, Geometry(plan), machine);
+}
+
+/// The link that a collective on one of these lines gets while the other lines are busy too.
+Link link_along(const Fiber& fiber, const Machine& machine);
+
+/// Seconds for a worker to move bytes between its memory and where an operand resides.
+double streaming_seconds(Residence residence, double bytes, const Plan& plan, const Machine& machine);
+
+/// Exactly what a worker receives from others. A reduction counts as each member sending its part to the
+/// root.
+Index bytes_received(const Plan& plan, int worker);
+Index most_bytes_received(const Plan& plan);
+
+}  // namespace gridgemm::detail

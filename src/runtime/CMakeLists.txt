@@ -1,0 +1,1 @@
+gridgemm_layer(runtime USES gridgemm_backend gridgemm_model gridgemm_task)

@@ -1,0 +1,110 @@
+#include "runtime/executor.hpp"
+
+#include "task/dependencies.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+/// The host runs ahead of the device, so it reports a round from this far back, once that is done.
+constexpr Index progress_lag = 4;
+
+/// A worker's first events mark those rounds.
+constexpr int first_task_event = progress_lag + 1;
+
+Index bytes_received(const Collective& collective, int worker) {
+  const bool reduces = collective.kind == Collective::Kind::reduce;
+  Index bytes = 0;
+  for (const Segment& segment : collective.segments) {
+    if ((segment.root == collective.along.place(worker)) == reduces) bytes += segment.bytes;
+  }
+  return reduces ? (collective.along.size - 1) * bytes : bytes;
+}
+
+class Executor {
+ public:
+  Executor(Team& team, std::span<const std::unique_ptr<TaskSource>> sources) : team_(team) {
+    for (const auto& source : sources) members_.push_back({source.get()});
+  }
+
+  Index issue(const Progress& progress) {
+    const Index rounds = members_.front().source->rounds();
+    for (Index round = 0; round < rounds; ++round) {
+      std::size_t tasks = 0;
+      for (Member& member : members_) tasks = member.source->make_round(round);
+      for (std::size_t i = 0; i < tasks; ++i) issue_task(i);
+      if (progress) report(round, rounds, progress);
+    }
+    Index most = 0;
+    for (const Member& member : members_) most = std::max(most, member.received);
+    return most;
+  }
+
+ private:
+  struct Member {
+    TaskSource* source;
+    Dependencies dependencies;
+    std::optional<int> signal;  ///< of the task being issued
+    Index received = 0;
+  };
+
+  void issue_task(std::size_t i) {
+    const TaskSource& first = *members_.front().source;
+    const char* name = first.task(i).name;
+    const auto range = name == nullptr ? Handle<int>() : first.worker.device().range(name);
+    for (Member& member : members_) start(member, i);
+    if (const auto& collective = first.task(i).collective) {
+      if (collective->kind == Collective::Kind::broadcast) {
+        team_.transport().broadcast(collective->along, arguments_);
+      } else {
+        team_.transport().reduce(collective->along, first.word(), arguments_);
+      }
+      arguments_.clear();
+    }
+    for (Member& member : members_) {
+      Worker& worker = member.source->worker;
+      worker.timeline().close();
+      if (member.signal) worker.event(first_task_event + *member.signal).record(member.source->task(i).queue);
+    }
+  }
+
+  void start(Member& member, std::size_t i) {
+    Worker& worker = member.source->worker;
+    const Task& task = member.source->task(i);
+    const auto [waits, signal] = member.dependencies.add(task);
+    member.signal = signal;
+    for (const int event : waits) worker.event(first_task_event + event).hold(task.queue);
+    if (task.name != nullptr) worker.timeline().open(task.queue, task.name, task.step);
+    if (task.collective) {
+      arguments_.push_back({worker.endpoint(), worker.scratch(), task.collective->segments});
+      member.received += bytes_received(*task.collective, worker.number());
+    } else {
+      member.source->issue(i);
+      worker.timeline().close();
+    }
+  }
+
+  void report(Index round, Index rounds, const Progress& progress) {
+    const auto end_of = [&](Index number) -> Event& {
+      return members_.front().source->worker.event(int(number % first_task_event));
+    };
+    end_of(round).record(Queue::compute);
+    const Index last = round + 1 == rounds ? round - 1 : round - progress_lag;
+    for (Index done = std::max<Index>(round - progress_lag, 0); done <= last; ++done) {
+      team_.await(end_of(done));
+      progress(double(done + 1) / double(rounds));
+    }
+  }
+
+  Team& team_;
+  std::vector<Member> members_;
+  std::vector<CollectiveArgs> arguments_;
+};
+
+}  // namespace
+
+Index issue_tasks(Team& team, std::span<const std::unique_ptr<TaskSource>> sources,
+                  const Progress& progress) {
+  return sources.empty() ? 0 : Executor(team, sources).issue(progress);
+}
+
+}  // namespace gridgemm::detail

@@ -1,0 +1,108 @@
+#include "runtime/staging.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+View dense(std::byte* data, const Matrix& matrix, const Share& part) {
+  return View::dense(data, matrix.type(), part.rows.count, part.cols.count, matrix.order());
+}
+
+/// Whether a copy from or to pinned memory should stop over on the device. A kernel that transposes across
+/// the bus holds multiprocessors for as long as the transfer takes, and a copy engine holds none.
+bool needs_stage(const Worker& worker, const View& from, Order to) {
+  return !worker.device().is_host() && (from.order != to || from.conjugate);
+}
+
+/// to(piece) = from, as it is. A piece for a file fits in a chunk.
+void put(Team& team, Worker& worker, const View& from, const Matrix& to, const Share& piece) {
+  if (to.residence() != Residence::file)
+    return worker.device().copy(Queue::store, from, to.view(worker, piece.rows, piece.cols));
+  Worker::Slot& slot = team.take_slot(worker);
+  worker.device().copy(Queue::store, from, dense(slot.data, to, piece));
+  slot.used->record(Queue::store);
+  slot.afterwards = [to, piece, data = slot.data] { to.write(piece.rows, piece.cols, data); };
+}
+
+}  // namespace
+
+Chunks chunks_of(const Team& team, const Matrix& matrix, const Share& part) {
+  const Index room = matrix.store() ? matrix.store()->header().room : 0;
+  return {part, matrix.order(), team.chunk() / std::max(room, size_of(matrix.type()))};
+}
+
+void load(Team& team, Worker& worker, Queue queue, const Matrix& from, const Share& part, const View& to) {
+  Device& device = worker.device();
+  if (from.residence() != Residence::file) {
+    const View source = from.view(worker, part.rows, part.cols);
+    if (from.residence() == Residence::device || !needs_stage(worker, source, to.order)) {
+      return device.copy(queue, source, to);
+    }
+  }
+
+  const Chunks chunks = chunks_of(team, from, part);
+  for (Index i = 0; i < chunks.size(); ++i) {
+    const Share piece = part.at(chunks[i]);
+    Worker::Slot* slot = from.residence() == Residence::file ? &team.take_slot(worker) : nullptr;
+    View source =
+        slot != nullptr ? dense(slot->data, from, piece) : from.view(worker, piece.rows, piece.cols);
+    if (slot != nullptr) from.read(piece.rows, piece.cols, slot->data);
+    source.conjugate = from.operand().conjugate;
+
+    // The store queue's stage is what it loads into.
+    if (queue == Queue::load && needs_stage(worker, source, to.order)) {
+      View staged = dense(worker.stage(queue), from, piece);
+      const bool conjugate = std::exchange(source.conjugate, false);
+      device.copy(queue, source, staged);
+      staged.conjugate = conjugate;
+      source = staged;
+    }
+    device.copy(queue, source, to.select(chunks[i].rows, chunks[i].cols));
+    if (slot != nullptr) slot->used->record(queue);
+  }
+}
+
+void store(Team& team, Worker& worker, const View& from, Scalar beta, const Matrix& old, const Matrix& to,
+           const Share& part) {
+  const auto copy = [&](const Share& at, const View& target, Scalar factor) {
+    worker.device().copy(Queue::store, from.select(at.rows, at.cols), target, factor);
+  };
+  if (beta != 0.0 || needs_stage(worker, from, to.order()))
+    return store(team, worker, beta, old, to, part, copy);
+  if (to.residence() != Residence::file) return put(team, worker, from, to, part);
+  const Chunks chunks = chunks_of(team, to, part);
+  for (Index i = 0; i < chunks.size(); ++i)
+    put(team, worker, from.select(chunks[i].rows, chunks[i].cols), to, part.at(chunks[i]));
+}
+
+void store(Team& team, Worker& worker, Scalar beta, const Matrix& old, const Matrix& to, const Share& part,
+           const Produce& produce) {
+  if (to.residence() == Residence::device) {
+    return produce({Runs::range(0, part.rows.count), Runs::range(0, part.cols.count)},
+                   to.view(worker, part.rows, part.cols), beta);
+  }
+  const Chunks chunks = chunks_of(team, to, part);
+  for (Index i = 0; i < chunks.size(); ++i) {
+    const Share piece = part.at(chunks[i]);
+    const View sum = dense(worker.stage(Queue::store), to, piece);
+    if (beta != 0.0) load(team, worker, Queue::store, old, piece, sum);
+    produce(chunks[i], sum, beta);
+    put(team, worker, sum, to, piece);
+  }
+}
+
+void for_each_chunk(Team& team, const Matrix& matrix, const Progress& progress,
+                    const std::function<void(Worker&, const Share&)>& visit) {
+  const auto share_of = [&](const Worker& worker) { return matrix.layout().share(worker.number()); };
+  Index most = 0;
+  for (const Worker& worker : team.workers())
+    most = std::max(most, chunks_of(team, matrix, share_of(worker)).size());
+  for (Index i = 0; i < most; ++i) {
+    for (Worker& worker : team.workers()) {
+      const Chunks chunks = chunks_of(team, matrix, share_of(worker));
+      if (i < chunks.size()) visit(worker, share_of(worker).at(chunks[i]));
+    }
+    if (progress) progress(double(i + 1) / double(most));
+  }
+}
+
+}  // namespace gridgemm::detail

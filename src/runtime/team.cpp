@@ -1,0 +1,148 @@
+#include "runtime/team.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+/// Waits for the work that was issued before an error, since the caller may free its arrays on hearing of it.
+void drain(Worker& worker) {
+  try {
+    for (const Queue queue : all_queues) {
+      worker.marker(queue).record(queue);
+      while (!worker.marker(queue).wait_for(1)) {
+      }
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a device that has failed runs nothing more
+  }
+}
+
+}  // namespace
+
+Team::Team(Communicator comm, Members members, const MakeTransport& make_transport)
+    : comm_(std::move(comm)),
+      worker_map_{{0}},
+      host_budget_(std::make_shared<MemoryBudget>(members.host_memory, "--host-memory")) {
+  for (const std::string& count : comm_.all_gather(std::to_string(members.devices.size()))) {
+    worker_map_.starts.push_back(worker_map_.starts.back() + std::stoi(count));
+  }
+  comm_.agree([&] {
+    std::vector<Device*> devices;
+    for (auto& device : members.devices) {
+      device->report_to(comm_.monitor());
+      devices.push_back(device.get());
+      const int number = worker_map_.starts[comm_.rank()] + int(workers_.size());
+      workers_.emplace_back(number, std::move(device), members.memory, host_budget_);
+    }
+    transport_ = make_transport(comm_, worker_map_, devices);
+  });
+}
+
+void Team::reserve(Index chunk, Index scratch_bytes) {
+  if (chunk <= chunk_ && scratch_bytes <= scratch_bytes_) return;
+  try {
+    comm_.agree([&] {
+      for (Worker& worker : workers_) {
+        if (chunk > chunk_) worker.resize_staging(chunk);
+        if (scratch_bytes > scratch_bytes_) worker.resize_scratch(scratch_bytes);
+      }
+      if (chunk <= chunk_) return;
+      host_scratch_ = {};
+      host_scratch_.reservation = host_budget_->reserve(check_chunks * chunk);
+      host_scratch_.memory = {
+          new std::byte[check_chunks * chunk],
+          std::default_delete<std::byte[]>()};  // NOLINT(modernize-avoid-c-arrays): untouched until used
+    });
+  } catch (...) {
+    release();
+    throw;
+  }
+  chunk_ = std::max(chunk_, chunk);
+  scratch_bytes_ = std::max(scratch_bytes_, scratch_bytes);
+}
+
+void Team::release() {
+  for (Worker& worker : workers_) {
+    worker.resize_scratch(0);
+    worker.resize_staging(0);
+  }
+  host_scratch_ = {};
+  chunk_ = 0;
+  scratch_bytes_ = 0;
+}
+
+void Team::connect(const Fiber& fiber) {
+  if (fiber.size == 1 || connected_.contains(fiber)) return;
+  const auto connecting = expect_on_gpus(120);
+  transport_->connect(fiber);
+  connected_.insert(fiber);
+  const std::array greeting{Segment{0, 0, 256}};
+  std::vector<CollectiveArgs> parties;
+  for (const Worker& worker : workers_) {
+    if (worker.number() < fiber.workers)
+      parties.push_back({worker.endpoint(), worker.stage(Queue::load), greeting});
+  }
+  run([&] { transport_->broadcast(fiber, parties); });
+  comm_.barrier();
+}
+
+void Team::await(Event& event) const {
+  constexpr double poll_seconds = 0.02;
+  const auto waiting = comm_.monitor()->wait();
+  while (!event.wait_for(poll_seconds)) transport_->poll();
+}
+
+Worker::Slot& Team::take_slot(Worker& worker) const {
+  Worker::Slot& slot = worker.next_slot();
+  await(*slot.used);
+  if (const auto afterwards = std::exchange(slot.afterwards, nullptr)) afterwards();
+  return slot;
+}
+
+Handle<int> Team::on_lone_error(ErrorHandler handler) {
+  error_handlers_.push_front(std::move(handler));
+  return {0, [this, entry = error_handlers_.begin()](int /*unused*/) { error_handlers_.erase(entry); }};
+}
+
+Handle<Index> Team::expect_on_gpus(double seconds) const {
+  return comm_.monitor()->expect(workers_.front().device().is_host() ? 0 : seconds);
+}
+
+Index Team::held_bytes() const {
+  Index most = 0;
+  for (const Worker& worker : workers_) most = std::max(most, worker.budget().used());
+  return comm_.max(most - scratch_bytes_ - device_chunks * chunk_);
+}
+
+void Team::start(const std::function<void()>& issue) {
+  guarded([&] {
+    issue();
+    for (Worker& worker : workers_) {
+      for (const Queue queue : all_queues) worker.marker(queue).record(queue);
+    }
+  });
+}
+
+void Team::finish() {
+  guarded([&] {
+    for (Worker& worker : workers_) {
+      for (Index i = 0; i < ring_chunks; ++i) take_slot(worker);
+      for (const Queue queue : all_queues) await(worker.marker(queue));
+    }
+  });
+}
+
+void Team::guarded(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    for (const ErrorHandler& handler : error_handlers_) handler(error);
+    transport_->abort();
+    connected_.clear();  // after an error that all ranks share, the next product connects again
+    for (Worker& worker : workers_) {
+      drain(worker);
+      for (Index i = 0; i < ring_chunks; ++i) worker.next_slot().afterwards = nullptr;
+    }
+    throw;
+  }
+}
+
+}  // namespace gridgemm::detail

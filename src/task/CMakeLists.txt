@@ -1,0 +1,1 @@
+gridgemm_layer(task USES gridgemm_layout)

@@ -1,0 +1,100 @@
+// What a team leaves behind when the work that it runs throws.
+
+#include "runtime/team.hpp"
+
+#include <gmock/gmock.h>
+
+#include "backend/cpu/cpu_device.hpp"
+#include "backend/mpi/mpi_transport.hpp"
+#include "core/error.hpp"
+#include "runtime/redistribute.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+/// MPI, but an abort destroys the connections, as it does NCCL's communicators.
+class LikeNccl final : public Transport {
+ public:
+  LikeNccl(const Communicator& comm, const WorkerMap& worker_map)
+      : mpi_(make_mpi_transport(comm, worker_map)) {}
+
+  void connect(const Fiber& fiber) override {
+    connected_ = true;
+    mpi_->connect(fiber);
+  }
+  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> parties) override {
+    connected().broadcast(fiber, parties);
+  }
+  void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> parties) override {
+    connected().reduce(fiber, word, parties);
+  }
+  void exchange(std::span<const SendRecv> exchanges) override { connected().exchange(exchanges); }
+  void poll() override {}
+  void abort() noexcept override { connected_ = false; }
+
+ private:
+  Transport& connected() {
+    if (!connected_) throw failure("the communicators have been aborted");
+    return *mpi_;
+  }
+
+  std::unique_ptr<Transport> mpi_;
+  bool connected_ = false;
+};
+
+/// One rank with two workers, whose context stays usable after bad input.
+class TeamAfterAnError : public testing::Test {
+ protected:
+  TeamAfterAnError() { team.reserve(MiB); }
+
+  /// Ones, all on that worker.
+  Matrix ones_on(int worker) {
+    const Axis all = Axis::cyclic(side, side, 1);
+    Matrix matrix = Matrix::allocate(team, {{all, all, {}, {}, worker}, Residence::device}, Type::f64);
+    std::ranges::fill(elements(matrix), 1);
+    return matrix;
+  }
+
+  static std::span<double> elements(const Matrix& matrix) {
+    const View& share = matrix.shares().at(matrix.layout().base);
+    return {reinterpret_cast<double*>(share.origin()), std::size_t(share.ld * (side - 1) + side)};
+  }
+
+  void fail_after(const std::function<void()>& issue) {
+    const auto failing = [&] {
+      issue();
+      throw bad_input("a chunk does not decode");
+    };
+    EXPECT_THAT([&] { team.run(failing); }, testing::ThrowsMessage<Error>(testing::HasSubstr("a chunk")));
+  }
+
+  static constexpr Index side = 500;
+  Team team{Communicator::duplicate(MPI_COMM_SELF),
+            {make_cpu_devices(2, 1), GiB, GiB},
+            [](const Communicator& comm, const WorkerMap& worker_map, const auto& /*devices*/) {
+              return std::make_unique<LikeNccl>(comm, worker_map);
+            }};
+};
+
+TEST_F(TeamAfterAnError, ConnectsAgain) {
+  const Matrix from = ones_on(0);
+  const Matrix to = ones_on(1);
+  redistribute(team, from, to);
+  fail_after([] {});
+  elements(from).back() = 7;
+  redistribute(team, from, to);
+  EXPECT_EQ(elements(to).back(), 7);
+}
+
+TEST_F(TeamAfterAnError, NoLongerUsesTheCallersArrays) {
+  const Matrix a = ones_on(0);
+  const Matrix c = ones_on(0);
+  fail_after([&] {
+    for (int i = 0; i < 4; ++i)
+      team.workers().front().device().gemm(1, a.first_share(), a.first_share(), 1, c.first_share());
+  });
+  EXPECT_EQ(elements(c).back(), 1 + 4 * side);
+}
+
+}  // namespace
+}  // namespace gridgemm::detail

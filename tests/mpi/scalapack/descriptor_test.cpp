@@ -1,0 +1,150 @@
+// The drop-in below its entry points, so that these also run on a GPU host without ScaLAPACK.
+
+#include <gtest/gtest.h>
+
+#include "scalapack/grid_products.hpp"
+#include "tests/mpi/label.hpp"
+#include "tests/mpi/support.hpp"
+#include "tests/random.hpp"
+
+namespace gridgemm::detail::scalapack {
+namespace {
+
+const GpuLabel descriptors_label{"DescriptorsTest"};
+
+/// The global indices that a process holds along one dimension, dealt out one at a time.
+std::vector<int> held(int extent, int first, int block, int source, int procs, int proc) {
+  std::vector<int> indices;
+  for (int i = 0; i < extent; ++i) {
+    const int turn = i < first ? 0 : (i - first) / block + 1;
+    if (source == -1 || (source + turn) % procs == proc) indices.push_back(i);
+  }
+  return indices;
+}
+
+/// A random matrix around a submatrix, under a random descriptor, in host memory or on the device.
+class Array {
+ public:
+  Array(Random& random, const ProcessGrid& grid, Type type, Index rows, Index cols, bool tidy, bool on_device)
+      : row(tidy ? 0 : random.between(0, 9)),
+        col(tidy ? 0 : random.between(0, 9)),
+        values(std::max<Index>(row + rows, 1), std::max<Index>(col + cols, 1) + 2,
+               [&](Index, Index) {
+                 return rounded({double(random.between(-4, 4)), double(random.between(-4, 4))}, type);
+               }),
+        type_(type) {
+    const auto block = [&] { return tidy ? 4 : int(random.between(1, 9)); };
+    const auto source = [&](int procs) { return tidy ? 0 : int(random.between(-1, procs - 1)); };
+    auto& d = descriptor_ = {2,       0,       int(values.rows), int(values.cols),  block(),
+                             block(), block(), block(),          source(grid.rows), source(grid.cols)};
+    rows_ = held(d[2], d[4], d[6], d[8], grid.rows, grid.row);
+    cols_ = held(d[3], d[5], d[7], d[9], grid.cols, grid.col);
+    d[10] = int(rows_.size()) + 3;
+    local_ = local_array();
+    if (!on_device || rows_.empty() || cols_.empty()) return;
+    device_memory_ = device().allocate(std::ssize(local_));
+    transfer(local_.data(), device_memory_.get());
+  }
+
+  /// A rank that holds nothing passes null.
+  Submatrix argument() {
+    void* data = device_memory_                   ? device_memory_.get()
+                 : rows_.empty() || cols_.empty() ? nullptr
+                                                  : local_.data();
+    return {data, int(row) + 1, int(col) + 1, Descriptor(descriptor_.data())};
+  }
+
+  [[nodiscard]] Dense part(Op op, Index rows, Index cols) const {
+    return {rows, cols, [&](Index i, Index j) {
+              const Scalar value = op == Op::n ? values(row + i, col + j) : values(row + j, col + i);
+              return op == Op::c ? std::conj(value) : value;
+            }};
+  }
+
+  /// Whether the array holds `values`, with its padding untouched.
+  bool holds_values() {
+    if (device_memory_) transfer(device_memory_.get(), local_.data());
+    const std::vector<std::byte> expected = local_array();
+    bool same = true;
+    kernels::with_element(type_, [&]<class E>(E) {
+      using Real = typename E::Real;
+      const auto* numbers = reinterpret_cast<const Real*>(expected.data());
+      same = std::equal(numbers, numbers + expected.size() / sizeof(Real),
+                        reinterpret_cast<const Real*>(local_.data()));
+    });
+    return same;
+  }
+
+  Index row;
+  Index col;
+  Dense values;
+
+ private:
+  static Device& device() { return test_team().workers().front().device(); }
+
+  void transfer(const std::byte* from, std::byte* to) const {
+    test_team().run([&] { device().copy_bytes(Queue::load, from, to, std::ssize(local_)); });
+  }
+
+  [[nodiscard]] std::vector<std::byte> local_array() const {
+    const std::size_t ld = descriptor_[10];
+    std::vector<std::byte> bytes(ld * cols_.size() * size_of(type_));
+    kernels::with_element(type_, [&]<class E>(E) {
+      for (std::size_t at = 0; at < ld * cols_.size(); ++at) {
+        const Scalar value = at % ld < rows_.size() ? values(rows_[at % ld], cols_[at / ld]) : 777;
+        reinterpret_cast<E*>(bytes.data())[at] =
+            E::of(typename E::Real(value.real()), typename E::Real(value.imag()));
+      }
+    });
+    return bytes;
+  }
+
+  Type type_;
+  std::array<int, 11> descriptor_{};
+  std::vector<int> rows_;
+  std::vector<int> cols_;
+  std::vector<std::byte> local_;
+  Handle<std::byte*> device_memory_;
+};
+
+TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
+  Random random(60);
+  const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
+  Settings settings{test_options()};
+  settings.options.one_worker = true;
+  GridProducts& products = GridProducts::of(comm.get(), settings);
+
+  for (int trial = 0; trial < 90; ++trial) {
+    SCOPED_TRACE(trial);
+    const int grid_rows = random.grid(comm.size()).along_m.size;
+    const int grid_cols = comm.size() / grid_rows;
+    const ProcessGrid grid{grid_rows, grid_cols, comm.rank() / grid_cols, comm.rank() % grid_cols};
+    const Type type = random.type();
+    const Shape shape{random.between(1, 45), random.between(1, 45),
+                      random.extent(trial % 9 == 0 ? 3000 : 45)};
+    const auto [m, n, k] = shape;
+    const char op_a = random.pick({'N', 'T', 'c'});
+    const char op_b = random.pick({'n', 't', 'C'});
+    const Scalar alpha = rounded(random.pick<Scalar>({1, {-2, 1}, 3, 0}), type);
+    const Scalar beta = rounded(random.pick<Scalar>({0, 1, {2, -3}}), type);
+    const auto array = [&](char op, Index rows, Index cols) {
+      if (op_of(op) != Op::n) std::swap(rows, cols);
+      return Array(random, grid, type, rows, cols, trial % 3 == 0, random.coin());
+    };
+    Array a = array(op_a, m, k);
+    Array b = array(op_b, k, n);
+    Array c = array('N', m, n);
+
+    const Call call{type, op_a, op_b, shape, alpha, a.argument(), b.argument(), beta, c.argument()};
+    ASSERT_EQ(first_error(call, grid), 0);
+    products.multiply(call, grid);
+
+    const Dense product =
+        reference(alpha, a.part(op_of(op_a), m, k), b.part(op_of(op_b), k, n), beta, c.part(Op::n, m, n));
+    for (Index at = 0; at < m * n; ++at) c.values(c.row + at / n, c.col + at % n) = product.values[at];
+    ASSERT_TRUE(a.holds_values() && b.holds_values() && c.holds_values());
+  }
+}
+
+}  // namespace
+}  // namespace gridgemm::detail::scalapack

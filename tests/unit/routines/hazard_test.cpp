@@ -1,0 +1,199 @@
+// A synchronous CPU hides a missing wait, so schedules are checked as values, on grids larger than we can
+// run.
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "routines/gemm/summa.hpp"
+#include "task/dependencies.hpp"
+#include "tests/random.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+/// A task with the events that are derived for it.
+struct Ordered : GemmTask {
+  std::vector<int> waits;
+  std::optional<int> signal;
+};
+
+std::vector<Ordered> all_tasks(const Plan& plan, int worker) {
+  const Steps steps(plan, worker);
+  Dependencies dependencies;
+  std::vector<Ordered> tasks;
+  for (Index step = 0; step < steps.count(); ++step) {
+    for (const GemmTask& task : summa_round(steps, step)) {
+      const auto [waits, signal] = dependencies.add(task);
+      tasks.push_back({task, {waits.begin(), waits.end()}, signal});
+    }
+  }
+  return tasks;
+}
+
+/// Replays a worker's tasks with vector clocks, and finds the first word of scratch that two of them touch
+/// without an order between them, or that is read before it is written. It goes by the tasks' arguments, and
+/// not by the accesses that they declare.
+class RaceDetector {
+ public:
+  RaceDetector(const Plan& plan, int worker) : worker_(worker), words_(Geometry(plan).scratch_bytes()) {}
+
+  std::string first_race(const std::vector<Ordered>& tasks) {
+    std::map<int, Clock> events;
+    std::array<Clock, 4> queues{};
+    for (const Ordered& task : tasks) {
+      queue_ = std::size_t(task.queue);
+      now_ = queues.at(queue_);
+      for (const int event : task.waits) {
+        for (std::size_t q = 0; q < 4; ++q) now_.at(q) = std::max(now_.at(q), events[event].at(q));
+      }
+      ++now_.at(queue_);
+      if (task.collective) replay(*task.collective);
+      std::visit([&](const auto& work) { replay(work); }, task.work);
+      queues.at(queue_) = now_;
+      if (task.signal) events[*task.signal] = now_;
+    }
+    return race_;
+  }
+
+ private:
+  using Clock = std::array<int, 4>;
+  struct Word {
+    Clock written{};
+    Clock read{};
+  };
+
+  void replay(const Pack& pack) {
+    for (const Move& move : pack.moves) replay(Finish{move});
+  }
+  void replay(const Gather& gather) { replay(Pack{gather.moves}); }
+  void replay(const Convert& convert) { replay(Pack{{convert.a, convert.b}}); }
+  void replay(const Finish& finish) {
+    touch(finish.move.from, false);
+    touch(finish.move.to, true);
+  }
+  void replay(const Multiply& multiply) {
+    touch(multiply.a, false);
+    touch(multiply.b, false);
+    if (!multiply.first) touch(multiply.c, false);
+    touch(multiply.c, true);
+  }
+  void replay(const Collective& collective) {
+    for (const Segment& s : collective.segments) {
+      const bool reduces = collective.kind == Collective::Kind::reduce;
+      if (reduces) touch(s.offset, s.bytes, false);
+      touch(s.offset, s.bytes, reduces || s.root != collective.along.place(worker_));
+    }
+  }
+
+  void touch(const Block& block, bool write) {
+    const View view{nullptr, {}, block.order, block.ld, block.rows, block.cols};
+    for (Index i = 0; i < block.rows.count && block.buffer == BufferId::scratch; ++i) {
+      for (Index j = 0; j < block.cols.count;
+           ++j) {  // Planes are alike, so the first and the last stand for all, unless they are interleaved.
+        const Index at = block.offset + view.offset(i, j) * block.step;
+        touch(at, block.step, write);
+        if (block.step == 1) touch(at + (block.planes - 1) * block.plane, 1, write);
+      }
+    }
+  }
+
+  void touch(Index offset, Index bytes, bool write) {
+    for (Index at = offset; at < offset + bytes; ++at) {
+      Word& word = words_.at(at);
+      for (std::size_t q = 0; q < 4; ++q) {
+        if (word.written.at(q) > now_.at(q)) race_ = "used before its writer is done";
+        if (write && word.read.at(q) > now_.at(q)) race_ = "rewritten before its reader is done";
+      }
+      if (!write && word.written == Clock{}) race_ = "read before it is written";
+      (write ? word.written : word.read).at(queue_) = now_.at(queue_);
+    }
+  }
+
+  int worker_;
+  std::vector<Word> words_;
+  std::size_t queue_ = 0;
+  Clock now_{};
+  std::string race_;
+};
+
+Plan random_plan(Random& random, int most_workers) {
+  Plan plan =
+      random.plan(int(random.between(1, most_workers)), {60, 60, 200}, {Residence::host, Residence::file});
+  plan.chunk = random.pick<Index>({64, 512, smallest_chunk});  // small chunks make many slices
+  plan.arithmetic =
+      random.pick<Arithmetic>({{}, {}, {Method::residues, 2}, {Method::bf16}, {Method::magnitudes}});
+  return plan;
+}
+
+TEST(Hazards, NoBufferIsUsedEarlyOrRewrittenEarly) {
+  Random random(10);
+  for (int trial = 0; trial < 600; ++trial) {
+    const Plan plan = random_plan(random, trial % 3 == 0 ? 1024 : 12);
+    for (const int worker : {0, int(random.between(0, plan.grid.size() - 1))}) {
+      ASSERT_EQ(RaceDetector(plan, worker).first_race(all_tasks(plan, worker)), "") << "trial " << trial;
+    }
+  }
+}
+
+TEST(Hazards, TheDetectorNoticesAnyQueueWithoutItsWaits) {
+  Plan plan{{40, 40, 200}, Type::f64};
+  plan.distribute({{2, 1, 8}, {2, 2, 8}, {2, 4, 8}}, {4, 4, 4});
+  plan.block_rows = plan.block_cols = 8;
+  plan.panel = 16;
+  ASSERT_EQ(RaceDetector(plan, 0).first_race(all_tasks(plan, 0)), "");
+  for (const Queue queue : all_queues) {
+    auto tasks = all_tasks(plan, 0);
+    for (Ordered& task : tasks) {
+      if (task.queue == queue) task.waits.clear();
+    }
+    EXPECT_NE(RaceDetector(plan, 0).first_race(tasks), "");
+  }
+}
+
+TEST(Hazards, TheEventsDoNotGrowWithTheProduct) {
+  Random random(13);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Plan plan = random_plan(random, 12);
+    for (const Ordered& task : all_tasks(plan, 0))
+      ASSERT_LT(task.signal.value_or(0), 16 * (plan.lookahead + 2)) << "trial " << trial;
+  }
+}
+
+TEST(Hazards, AllMembersAgreeOnTheOrderOfCollectives) {
+  Random random(11);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Plan plan = random_plan(random, trial % 10 == 0 ? 1024 : 24);
+    std::vector<std::vector<Ordered>> tasks(plan.grid.size());
+    for (int worker = 0; worker < plan.grid.size(); ++worker) {
+      const auto& mine = tasks[worker] = all_tasks(plan, worker);
+      ASSERT_EQ(mine.size(), tasks[0].size());
+      for (std::size_t i = 0; i < mine.size(); ++i) {
+        ASSERT_EQ(mine[i].work.index(), tasks[0][i].work.index());
+        const auto call = mine[i].collective;
+        if (!call) continue;
+        ASSERT_EQ(mine[i].queue, Queue::comm);
+        ASSERT_EQ(call, tasks[call->along.member(worker, 0)][i].collective) << "trial " << trial;
+      }
+    }
+  }
+}
+
+TEST(Hazards, EachTermIsMultipliedOnce) {
+  Random random(12);
+  for (int trial = 0; trial < 200; ++trial) {
+    Plan plan = random_plan(random, 64);
+    plan.arithmetic = {};  // conversion pads k
+    Index terms = 0;
+    for (int worker = 0; worker < plan.grid.size(); ++worker) {
+      for (const Ordered& task : all_tasks(plan, worker)) {
+        if (const auto* step = std::get_if<Multiply>(&task.work))
+          terms += step->c.rows.count * step->c.cols.count * step->a.cols.count;
+      }
+    }
+    ASSERT_EQ(terms, plan.shape.m * plan.shape.n * plan.shape.k) << "trial " << trial;
+  }
+}
+
+}  // namespace
+}  // namespace gridgemm::detail
