@@ -8,9 +8,13 @@
 #include "backend/mpi/mpi_transport.hpp"
 #include "core/error.hpp"
 #include "runtime/redistribute.hpp"
+#include "tests/mpi/label.hpp"
+#include "tests/mpi/support.hpp"
 
 namespace gridgemm::detail {
 namespace {
+
+const GpuLabel transport_label{"TransportAfterAnError"};
 
 /// MPI, but an abort destroys the connections, as it does NCCL's communicators.
 class LikeNccl final : public Transport {
@@ -94,6 +98,17 @@ TEST_F(TeamAfterAnError, NoLongerUsesTheCallersArrays) {
       team.workers().front().device().gemm(1, a.first_share(), a.first_share(), 1, c.first_share());
   });
   EXPECT_EQ(elements(c).back(), 1 + 4 * side);
+}
+
+// On GPUs this aborts NCCL's own communicators.
+TEST(TransportAfterAnError, CarriesTheNextProduct) {
+  const Plan plan = plan_on_all_workers({40, 30, 20}, Type::f64);
+  const auto product = [&](double a) {
+    return multiply(plan, 1, filled(40, 20, a), filled(20, 30, 3), 0, filled(40, 30, 0));
+  };
+  EXPECT_EQ(product(1), filled(40, 30, 60));
+  EXPECT_THROW(test_team().run([] { throw bad_input("an error that this test provokes"); }), Error);
+  EXPECT_EQ(product(2), filled(40, 30, 120));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "scalapack/grid_products.hpp"
+#include "scalapack/host_copy.hpp"
 #include "tests/mpi/label.hpp"
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
@@ -61,6 +62,17 @@ class Array {
             }};
   }
 
+  /// Negates the submatrix in `values`, and in `on_host`, which stands for an array of f64.
+  void negate(Index rows, Index cols, double* on_host) {
+    for (Index at = 0; at < rows * cols; ++at) values(row + at / cols, col + at % cols) *= -1;
+    for (std::size_t j = 0; j < cols_.size(); ++j) {
+      for (std::size_t i = 0; i < rows_.size(); ++i) {
+        if (rows_[i] >= row && rows_[i] < row + rows && cols_[j] >= col && cols_[j] < col + cols)
+          on_host[i + j * descriptor_[10]] *= -1;
+      }
+    }
+  }
+
   /// Whether the array holds `values`, with its padding untouched.
   bool holds_values() {
     if (device_memory_) transfer(device_memory_.get(), local_.data());
@@ -107,6 +119,12 @@ class Array {
   Handle<std::byte*> device_memory_;
 };
 
+ProcessGrid random_grid(Random& random, const Communicator& comm) {
+  const int rows = random.grid(comm.size()).along_m.size;
+  const int cols = comm.size() / rows;
+  return {rows, cols, comm.rank() / cols, comm.rank() % cols};
+}
+
 TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
   Random random(60);
   const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
@@ -116,9 +134,7 @@ TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
 
   for (int trial = 0; trial < 90; ++trial) {
     SCOPED_TRACE(trial);
-    const int grid_rows = random.grid(comm.size()).along_m.size;
-    const int grid_cols = comm.size() / grid_rows;
-    const ProcessGrid grid{grid_rows, grid_cols, comm.rank() / grid_cols, comm.rank() % grid_cols};
+    const ProcessGrid grid = random_grid(random, comm);
     const Type type = random.type();
     const Shape shape{random.between(1, 45), random.between(1, 45),
                       random.extent(trial % 9 == 0 ? 3000 : 45)};
@@ -143,6 +159,22 @@ TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
         reference(alpha, a.part(op_of(op_a), m, k), b.part(op_of(op_b), k, n), beta, c.part(Op::n, m, n));
     for (Index at = 0; at < m * n; ++at) c.values(c.row + at / n, c.col + at % n) = product.values[at];
     ASSERT_TRUE(a.holds_values() && b.holds_values() && c.holds_values());
+  }
+}
+
+TEST(DescriptorsTest, TheHostChangesAnArrayInGpuMemoryThroughItsCopy) {
+  if (!uses_gpus()) GTEST_SKIP() << "NVIDIA's driver is not loaded";
+  Random random(61);
+  for (int trial = 0; trial < 40; ++trial) {
+    SCOPED_TRACE(trial);
+    const ProcessGrid grid = random_grid(random, test_team().comm());
+    const Index rows = random.between(1, 45);
+    const Index cols = random.between(1, 45);
+    Array array(random, grid, Type::f64, rows, cols, trial % 3 == 0, trial % 4 != 0);
+    const HostCopy copy(array.argument(), rows, cols, Type::f64, grid);
+    array.negate(rows, cols, static_cast<double*>(copy.data()));
+    copy.copy_back();
+    ASSERT_TRUE(array.holds_values());
   }
 }
 
