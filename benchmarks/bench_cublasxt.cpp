@@ -6,7 +6,7 @@
 #include "benchmarks/timing.hpp"
 #include "check/product_check.hpp"
 #include "core/error.hpp"
-#include "driver/in_memory.hpp"
+#include "driver/driver.hpp"
 #include "driver/job.hpp"
 #include "driver/wrapping.hpp"
 #include "runtime/generate.hpp"
@@ -51,10 +51,9 @@ void compare(const Shape& shape, bool pageable) {
     }
     ++i;
   }
-  MemoryProducts products(context);
   const auto ours = [&] {
     return time_together(team.comm(), [&] {
-      if (pageable) return void(products.start(product, {.math = Math::native}, true)());
+      if (pageable) return void(start_product(context, product, {.math = Math::native}, true)());
       execute(team, plan, product);
     });
   };

@@ -4,7 +4,7 @@
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 
-#include "api/session.hpp"
+#include "api/inside.hpp"
 #include "benchmarks/timing.hpp"
 #include "core/clock.hpp"
 #include "runtime/generate.hpp"
@@ -25,9 +25,9 @@ struct Operands {
 };
 
 void fill(const Matrix& matrix, std::uint64_t seed) {
-  detail::Session& session = detail::Inside::session_of(matrix);
-  session.products().reserve_staging();
-  fill_random(session.context().team(), detail::Inside::of(matrix), {seed});
+  detail::Context& inside = detail::Inside::context_of(matrix);
+  inside.reserve_staging();
+  fill_random(inside.team(), detail::Inside::of(matrix), {seed});
 }
 
 /// One plain NN call, and the wait for it.
@@ -105,7 +105,7 @@ void compare(const Setting& setting) {
   ours();
   const bool verified =
       std::ranges::all_of(products, [](const Operands& x) { return verify(1, x.a, x.b, 0, x.c, x.c).ok; });
-  const std::string model = detail::Inside::of(context).context().description().workers[0].model;
+  const std::string model = detail::Inside::of(context).description().workers[0].model;
   nlohmann::json report = peer_report(shape, times, 0, verified, model);
   report.erase("block");
   fmt::print("{}\n", report.dump());

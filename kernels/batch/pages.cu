@@ -14,10 +14,10 @@ int lanes_for(Index length, int most) {
 
 /// Covers pages with their lines, in stretches. A block takes neighbouring lines, so that an operand in the
 /// other order is read in whole sectors too.
-struct Sweep {
+struct PageCover {
   static constexpr Index stretch = 256;
 
-  explicit Sweep(const Pages& pages)
+  explicit PageCover(const Pages& pages)
       : along(pages.along_rows()),
         length(along ? pages.cols : pages.rows),
         per_page(along ? pages.rows : pages.cols),
@@ -53,8 +53,8 @@ struct Sweep {
 };
 
 template <class E>
-__global__ void gather_entries(const __grid_constant__ Gathering work, Sweep sweep) {
-  sweep.for_each([&](Index page, Index i, Index j) { gather_entry<E>(work, page, i, j); });
+__global__ void gather_entries(const __grid_constant__ Gathering work, PageCover cover) {
+  cover.for_each([&](Index page, Index i, Index j) { gather_entry<E>(work, page, i, j); });
 }
 
 /// Merges the totals of threads whose `slot`s are equal modulo `width`, for the thread whose slot is below
@@ -105,9 +105,9 @@ __global__ void total_strips(const __grid_constant__ Totalling work, Index strip
 }  // namespace
 
 void run(cudaStream_t stream, const Gathering& work) {
-  const Sweep sweep(work.to);
+  const PageCover cover(work.to);
   with_element(work.to.type,
-               [&]<class E>(E) { gather_entries<E><<<sweep.blocks(), threads, 0, stream>>>(work, sweep); });
+               [&]<class E>(E) { gather_entries<E><<<cover.blocks(), threads, 0, stream>>>(work, cover); });
 }
 
 void run(cudaStream_t stream, const Totalling& work) {

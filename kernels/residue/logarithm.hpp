@@ -2,7 +2,7 @@
 
 #include "kernels/residue/bits.hpp"
 
-// The guard compares sizes by their logarithms to base 2, which are integers and cannot overflow.
+// The moduli selector compares sizes by their logarithms to base 2, which are integers and cannot overflow.
 
 namespace gridgemm::detail::kernels {
 

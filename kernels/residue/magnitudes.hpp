@@ -2,8 +2,8 @@
 
 #include "kernels/residue/operands.hpp"
 
-// The guard's test of one entry of C. It rests on a lower bound on the entry's size in |A||B|, which an 8-bit
-// GEMM of the operands' magnitudes gives.
+// The moduli selector's test of one entry of C. It rests on a lower bound on the entry's size in |A||B|,
+// which an 8-bit GEMM of the operands' magnitudes gives.
 
 namespace gridgemm::detail::kernels {
 

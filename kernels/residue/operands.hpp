@@ -14,7 +14,8 @@ namespace gridgemm::detail::kernels {
 template <int Value>
 using Constant = std::integral_constant<int, Value>;
 
-/// What the guard found out about a line, once it is balanced. Logarithms are in log_steps, and rounded up.
+/// What the moduli selector found out about a line, once it is balanced. Logarithms are in log_steps, and
+/// rounded up.
 struct Line {
   int size = 0;  ///< the logarithm of its 2-norm
   u32 nonzeros = 0;
@@ -44,7 +45,7 @@ struct Lines {
   [[nodiscard]] GRIDGEMM_SHARED int scale(const Line& line) const { return (limit - line.size) >> log_shift; }
 };
 
-/// Something for each of the guard's blocks of C.
+/// Something for each of the moduli blocks of C.
 template <class T>
 struct BlockMap {
   T* data = nullptr;
@@ -55,7 +56,7 @@ struct BlockMap {
   [[nodiscard]] BlockMap transposed() const { return {data, col_stride, row_stride}; }
 };
 
-/// What the guard holds an entry of C to.
+/// What the moduli selector holds an entry of C to.
 struct EntryRules {
   u32 k = 0;
   int precision = 0;  ///< the logarithm of 1 / u

@@ -80,7 +80,7 @@ Distribution distribution_of(const Layout& layout, Index rows, Index cols, Type 
 }
 
 void require_alike(const char* name, const gridgemm::Matrix& matrix, const gridgemm::Matrix& like) {
-  if (&Inside::session_of(matrix) != &Inside::session_of(like))
+  if (&Inside::context_of(matrix) != &Inside::context_of(like))
     throw bad_input("{} belongs to another context than the result does", name);
   if (matrix.type() != like.type()) {
     throw bad_input("{} is in {}, and the result in {}; they must have one type", name,
@@ -108,7 +108,7 @@ Product agreed_product(Scalar alpha, const gridgemm::Matrix& a, const gridgemm::
     return fmt::format("{}({}, {}, {}, {}, {}, {})", call, to_string(alpha), describe(a), describe(b),
                        to_string(beta), describe(c), describe(choices));
   };
-  Inside::session_of(c).agree(arguments, [&] {
+  Inside::context_of(c).agree(arguments, [&] {
     require_alike("a", a, c);
     require_alike("b", b, c);
     if (a.cols() != b.rows()) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/session.hpp"
+#include "api/inside.hpp"
 
 // What the library's calls ask of their arguments. A fault is bad input.
 

@@ -49,28 +49,33 @@ void validate_rows(const std::vector<Index>& rows, Index m) {
 }
 
 void validate_shapes(const Batch& batch) {
-  const auto exactly = [&](const char* name, const Stack& stack, Index rows, Index cols) {
-    if (stack.rows == rows && stack.cols == cols && (stack.pages == 1 || stack.pages == batch.pages()))
-      return;
-    throw bad_input("the shapes do not fit: {} is {}; as a is {} and the result {}, it should be {} of {}x{}",
-                    name, shape_of(stack), shape_of(batch.a), shape_of(batch.result),
-                    batch.pages() == 1 ? "1 page" : fmt::format("1 or {} pages", batch.pages()), rows, cols);
+  const auto pages = [](const std::optional<Stack>& stack) {
+    return stack ? std::optional(StackShape{{stack->pages}, stack->rows, stack->cols}) : std::nullopt;
   };
-  const auto [kept, n, k] = batch.shape();
-  const Index m = batch.a.rows;
-  exactly("a", batch.a, m, k);
-  if (batch.b) exactly("b", *batch.b, k, n);
-  if (batch.inner) exactly("inner", *batch.inner, 1, k);
-  if (batch.c) exactly("c", *batch.c, m, batch.c->cols == 1 ? 1 : n);
-  exactly("the result", batch.result, batch.reduce == Reduction::none ? kept : 1, n);
+  const auto describe = [&](const std::string& name) {
+    return name + " is " +
+           shape_of(name == "a"   ? batch.a
+                    : name == "b" ? *batch.b
+                    : name == "c" ? *batch.c
+                                  : *batch.inner);
+  };
+  const StackShape product = fit_stacks(
+      {{{batch.a.pages}, batch.a.rows, batch.a.cols}, pages(batch.b), pages(batch.inner), pages(batch.c)},
+      {describe});
+  const Index rows = batch.reduce == Reduction::none ? batch.shape().m : 1;
+  const Stack& result = batch.result;
+  if (result.rows != rows || result.cols != product.cols ||
+      (product.batch[0] != 1 && product.batch[0] != result.pages)) {
+    throw bad_input("the shapes do not fit: the result is {}, and the product {}", shape_of(result),
+                    shape_of({{}, product.batch[0], rows, product.cols}));
+  }
 }
 
 Batch checked(const gridgemm::Batch& given, const Choices& choices) {
-  if (!given.b && !given.inner) throw bad_input("a batch needs b or inner");
   const gridgemm::Matrix& a = given.a.matrix;
   const gridgemm::Matrix& result = given.result.matrix;
   const auto operand = [&](const char* name, const gridgemm::Stack& stack) {
-    if (&Inside::session_of(stack.matrix) != &Inside::session_of(result))
+    if (&Inside::context_of(stack.matrix) != &Inside::context_of(result))
       throw bad_input("{} belongs to another context than the result does", name);
     if (stack.matrix.type() != a.type())
       throw bad_input("{} is in {}, and a in {}; they must have one type", name,
@@ -107,21 +112,18 @@ Batch checked(const gridgemm::Batch& given, const Choices& choices) {
   return batch;
 }
 
-Batch agreed(Session& session, const gridgemm::Batch& given, const GemmOptions& options) {
+Batch agreed(Context& inside, const gridgemm::Batch& given, const GemmOptions& options) {
   std::optional<Batch> batch;
-  session.agree([&] { return describe(given, options); },
-                [&] { batch = checked(given, choices_of(options)); });
-  route_of(*batch, session.context().team().size(), choices_of(options));
+  inside.agree([&] { return describe(given, options); },
+               [&] { batch = checked(given, choices_of(options)); });
+  route_of(*batch, inside.team().size(), choices_of(options));
   return *std::move(batch);
 }
 
-Outcome run(Session& session, const Batch& batch, const GemmOptions& options) {
-  session.wait_until_idle();
+Outcome run(Context& inside, const Batch& batch, const GemmOptions& options) {
+  inside.requests().wait_until_idle();
   Outcome outcome;
-  session.with_room([&] {
-    outcome =
-        multiply_batch(session.context(), session.products(), batch, choices_of(options), options.check);
-  });
+  inside.with_room([&] { outcome = multiply_batch(inside, batch, choices_of(options), options.check); });
   return outcome;
 }
 
@@ -131,22 +133,22 @@ bool is_ordinary(const gridgemm::Batch& given, const Batch& batch) {
 }
 
 Error in_member(std::size_t number, const Error& error) {
-  return {error.status(), fmt::format("in member {}: {}", number, error.what()), error.on_all_ranks()};
+  return reworded(error, fmt::format("in member {}: {}", number, error.what()));
 }
 
 /// All members are looked at first, so that bad arguments change no result.
-std::vector<Batch> agreed(Session& session, const std::vector<gridgemm::Batch>& group,
+std::vector<Batch> agreed(Context& inside, const std::vector<gridgemm::Batch>& group,
                           const GemmOptions& options) {
-  session.agree([&] { return fmt::format("gemm of {} members", group.size()); },
-                [&] {
-                  for (const gridgemm::Batch& batch : group) {
-                    if (&Inside::session_of(batch.result.matrix) != &session)
-                      throw bad_input("a group's members must have one context");
-                  }
-                });
+  inside.agree([&] { return fmt::format("gemm of {} members", group.size()); },
+               [&] {
+                 for (const gridgemm::Batch& batch : group) {
+                   if (&Inside::context_of(batch.result.matrix) != &inside)
+                     throw bad_input("a group's members must have one context");
+                 }
+               });
   std::vector<Batch> valid;
   try {
-    for (const gridgemm::Batch& batch : group) valid.push_back(agreed(session, batch, options));
+    for (const gridgemm::Batch& batch : group) valid.push_back(agreed(inside, batch, options));
   } catch (const Error& error) {
     throw in_member(valid.size(), error);
   }
@@ -159,24 +161,24 @@ std::vector<Batch> agreed(Session& session, const std::vector<gridgemm::Batch>& 
 using detail::Inside;
 
 Outcome gemm(const Batch& batch, const GemmOptions& options) {
-  detail::Session& session = Inside::session_of(batch.result.matrix);
-  const detail::Batch valid = session.call([&] { return detail::agreed(session, batch, options); });
+  detail::Context& inside = Inside::context_of(batch.result.matrix);
+  const detail::Batch valid = inside.call([&] { return detail::agreed(inside, batch, options); });
   if (detail::is_ordinary(batch, valid))
     return gemm(batch.alpha, batch.a.matrix, batch.b->matrix, batch.beta, batch.result.matrix, options);
-  return session.call([&] { return detail::run(session, valid, options); });
+  return inside.call([&] { return detail::run(inside, valid, options); });
 }
 
 std::vector<Outcome> gemm(const std::vector<Batch>& group, const GemmOptions& options) {
   if (group.empty()) return {};
-  detail::Session& session = Inside::session_of(group.front().result.matrix);
+  detail::Context& inside = Inside::context_of(group.front().result.matrix);
   std::vector<detail::Batch> valid;
-  session.call([&] {
-    valid = detail::agreed(session, group, options);
-    if (options.streams.empty()) session.wait_until_idle();
+  inside.call([&] {
+    valid = detail::agreed(inside, group, options);
+    if (options.streams.empty()) inside.requests().wait_until_idle();
   });
 
   // After an error no more members start. Those that have are completed, since the caller has no requests for
-  // them; a session that can no longer be used has done that itself.
+  // them; a context that can no longer be used has done that itself.
   std::size_t started = 0;
   std::map<std::size_t, Error> errors;
   const auto reported = [&](std::size_t member, const Error& error) {
@@ -199,7 +201,7 @@ std::vector<Outcome> gemm(const std::vector<Batch>& group, const GemmOptions& op
         requests.emplace_back(i,
                               gemm_async(x.alpha, x.a.matrix, x.b->matrix, x.beta, x.result.matrix, options));
       } else {
-        outcomes[i] = session.call([&] { return detail::run(session, valid[i], options); });
+        outcomes[i] = inside.call([&] { return detail::run(inside, valid[i], options); });
       }
     });
   }

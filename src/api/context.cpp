@@ -1,4 +1,4 @@
-#include "api/session.hpp"
+#include "api/inside.hpp"
 #include "core/text.hpp"
 
 namespace gridgemm {
@@ -8,16 +8,16 @@ using detail::Inside;
 const char* version() { return detail::version(); }
 
 Context::Context(MPI_Comm comm, const Options& options)
-    : session_(std::make_shared<detail::Session>(comm, options)) {}
+    : context_(std::make_shared<detail::Context>(comm, options)) {}
 
 BackendKind Context::backend() const {
-  return Inside::of(*this).context().description().backend == "cuda" ? BackendKind::cuda : BackendKind::cpu;
+  return Inside::of(*this).description().backend == "cuda" ? BackendKind::cuda : BackendKind::cpu;
 }
 
-int Context::workers() const { return Inside::of(*this).context().team().size(); }
+int Context::workers() const { return Inside::of(*this).team().size(); }
 
 std::vector<int> Context::devices() const {
-  detail::Context& context = Inside::of(*this).context();
+  detail::Context& context = Inside::of(*this);
   std::vector<int> numbers;
   for (const detail::Worker& worker : context.team().workers())
     numbers.push_back(context.description().workers.at(worker.number()).device);
@@ -25,8 +25,8 @@ std::vector<int> Context::devices() const {
 }
 
 void Context::release() const {
-  detail::Session& session = Inside::of(*this);
-  session.call([&] { session.release(); });
+  detail::Context& inside = Inside::of(*this);
+  inside.call([&] { inside.release(); });
 }
 
 }  // namespace gridgemm

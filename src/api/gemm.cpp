@@ -9,9 +9,9 @@ namespace {
 
 Request start(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
               const GemmOptions& options, bool after_default_streams) {
-  detail::Session& session = Inside::session_of(c);
-  return session.call([&] {
-    const std::size_t workers = session.context().team().workers().size();
+  detail::Context& inside = Inside::context_of(c);
+  return inside.call([&] {
+    const std::size_t workers = inside.team().workers().size();
     const Choices choices = detail::choices_of(options);
     const char* call = options.check ? "gemm" : "unchecked gemm";
     detail::Product product = detail::agreed_product(alpha, a, b, beta, c, choices, call, [&] {
@@ -28,8 +28,9 @@ Request start(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const
                              std::make_shared<detail::Pending>(detail::Pending{.outcome = outcome}));
     }
     const std::vector<void*> defaults(after_default_streams ? workers : 0);
-    return Inside::request(c.context(), session.start(std::move(product), choices, options.check,
-                                                      options.streams.empty() ? defaults : options.streams));
+    return Inside::request(c.context(),
+                           inside.requests().start(product, choices, options.check,
+                                                   options.streams.empty() ? defaults : options.streams));
   });
 }
 
@@ -40,8 +41,8 @@ Request::Request(Context context, std::shared_ptr<detail::Pending> pending)
 
 Outcome Request::wait() const {
   detail::Pending& pending = Inside::of(*this);
-  detail::Session& session = Inside::of(context_);
-  if (pending.completion) session.call([&] { session.complete(pending); });
+  detail::Context& inside = Inside::of(context_);
+  if (pending.completion) inside.call([&] { inside.requests().complete(pending); });
   if (pending.error) std::rethrow_exception(pending.error);
   return pending.outcome;
 }
@@ -59,20 +60,20 @@ Outcome gemm(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const 
 Verdict verify(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
                const Matrix& c, Math math, std::optional<double> tolerance) {
   const Choices choices{.math = math, .tolerance = tolerance};
-  detail::Session& session = Inside::session_of(c);
-  return session.call([&] {
+  detail::Context& inside = Inside::context_of(c);
+  return inside.call([&] {
     detail::Product product = detail::agreed_product(alpha, a, b, beta, c, choices, "verify", [&] {
       if (beta == 0.0) return;
       detail::require_alike("old_c", old_c, c);
       detail::require_shape("old_c", old_c, c.rows(), c.cols());
     });
     if (beta != 0.0) {
-      session.agree([&] { return "verify with the old C " + detail::describe(old_c); }, [] {});
+      inside.agree([&] { return "verify with the old C " + detail::describe(old_c); }, [] {});
       product.old_c = Inside::of(old_c);
     }
-    session.wait_until_idle();
-    session.with_room([&] { session.products().reserve_staging(); });
-    return check_product(session.context().team(), product, detail::slack_of(choices, c.type(), a.cols()));
+    inside.requests().wait_until_idle();
+    inside.with_room([&] { inside.reserve_staging(); });
+    return check_product(inside.team(), product, detail::slack_of(choices, c.type(), a.cols()));
   });
 }
 

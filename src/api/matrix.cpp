@@ -1,4 +1,5 @@
 #include "api/arguments.hpp"
+#include "driver/copy.hpp"
 #include "driver/wrapping.hpp"
 
 namespace gridgemm {
@@ -19,12 +20,12 @@ detail::Distribution agreed_distribution(const Context& context, Index rows, Ind
 }
 
 detail::Matrix zeros(const Context& context, Index rows, Index cols, Type type, const Layout& layout) {
-  detail::Session& session = Inside::of(context);
-  return session.call([&] {
-    detail::Matrix matrix = session.allocate(
+  detail::Context& inside = Inside::of(context);
+  return inside.call([&] {
+    detail::Matrix matrix = inside.allocate(
         {agreed_distribution(context, rows, cols, type, layout), detail::Residence::device, layout.order},
         type);
-    detail::Team& team = session.context().team();
+    detail::Team& team = inside.team();
     team.run([&] {
       for (std::size_t i = 0; const detail::View& share : matrix.shares())
         team.workers()[i++].device().scale(detail::Queue::store, share, 0);
@@ -51,11 +52,10 @@ Matrix::Matrix(const Context& context, Index rows, Index cols, Type type, const 
 
 Matrix Matrix::wrap(const Context& context, Index rows, Index cols, Type type, const Layout& layout,
                     const std::vector<Array>& arrays) {
-  detail::Session& session = Inside::of(context);
-  return session.call([&] {
-    return Matrix(context,
-                  wrap_arrays(session.context(), agreed_distribution(context, rows, cols, type, layout), type,
-                              layout.order, arrays));
+  detail::Context& inside = Inside::of(context);
+  return inside.call([&] {
+    return Matrix(context, wrap_arrays(inside, agreed_distribution(context, rows, cols, type, layout), type,
+                                       layout.order, arrays));
   });
 }
 
@@ -82,7 +82,7 @@ Matrix Matrix::with(Op op) const {
 
 std::vector<Part> Matrix::parts() const {
   std::vector<Part> parts;
-  for (const detail::Worker& worker : Inside::session_of(*this).context().team().workers()) {
+  for (const detail::Worker& worker : Inside::context_of(*this).team().workers()) {
     const detail::View& view = matrix_->shares().at(parts.size());
     const detail::Share share = matrix_->layout().share(worker.number());
     parts.push_back({{view.empty() ? nullptr : view.origin(), view.ld},
@@ -96,17 +96,17 @@ std::vector<Part> Matrix::parts() const {
 }
 
 void redistribute(const Matrix& from, const Matrix& to) {
-  detail::Session& session = Inside::session_of(to);
-  session.call([&] {
-    session.agree(
+  detail::Context& inside = Inside::context_of(to);
+  inside.call([&] {
+    inside.agree(
         [&] { return fmt::format("redistribute({}, {})", detail::describe(from), detail::describe(to)); },
         [&] {
           detail::require_alike("the source", from, to);
           detail::require_shape("the result", to, from.rows(), from.cols());
           detail::require_writable("the source", to, from);
         });
-    session.wait_until_idle();
-    session.with_room([&] { session.products().copy(Inside::of(from), Inside::of(to)); });
+    inside.requests().wait_until_idle();
+    inside.with_room([&] { copy_matrix(inside, Inside::of(from), Inside::of(to)); });
   });
 }
 

@@ -1,5 +1,5 @@
 gridgemm_layer(backend
-  SOURCES device.cpp sweeps.cpp transport.cpp cpu/check_steps.cpp cpu/compute_thread.cpp cpu/cpu_device.cpp
+  SOURCES device.cpp partial_sums.cpp transport.cpp cpu/check_steps.cpp cpu/compute_thread.cpp cpu/cpu_device.cpp
     cpu/cpu_pages.cpp cpu/cpu_residues.cpp cpu/loops.cpp mpi/mpi_transport.cpp
   USES gridgemm_platform gridgemm_layout gridgemm_elements
   HIDES PkgConfig::OpenBLAS Threads::Threads)

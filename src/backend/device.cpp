@@ -61,20 +61,21 @@ void Device::scale(Queue queue, const View& to, Scalar beta) {
 }
 
 void Device::gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c, Precision precision,
-                  const std::optional<Sweeps>& sweeps) {
+                  const std::optional<PartialSums>& partial_sums) {
   if (c.empty()) return;
   if (a.cols.count == 0 || alpha == 0.0) return scale(Queue::compute, c, beta);
   const BlasCall call = blas_call(alpha, a, b, beta, c, precision);
   if (precision == Precision::vendor) return do_gemm(call);
-  gemm_in_sweeps(call, sweeps.value_or(Sweeps(c.type, is_host(), c.rows.count * c.cols.count, a.cols.count)));
+  gemm_in_partial_sums(
+      call, partial_sums.value_or(PartialSums(c.type, is_host(), c.rows.count * c.cols.count, a.cols.count)));
 }
 
 void Device::gemm(Scalar alpha, kernels::Pages a, kernels::Pages b, Scalar beta, kernels::Pages c,
-                  const Sweeps& sweeps) {
+                  const PartialSums& partial_sums) {
   if (a.count == 1 && c.count > 1 && b.transposed().folded() && c.transposed().folded())
-    return gemm(alpha, b.transposed(), a.transposed(), beta, c.transposed(), sweeps);
-  // Folding would leave many sweeps too little room to run side by side.
-  const bool folds = b.count == 1 && a.cols <= Sweeps::few * sweeps.length();
+    return gemm(alpha, b.transposed(), a.transposed(), beta, c.transposed(), partial_sums);
+  // Folding would leave many partial sums too little room to run side by side.
+  const bool folds = b.count == 1 && a.cols <= PartialSums::few * partial_sums.length();
   if (const auto all_a = a.folded(), all_c = c.folded(); folds && all_a && all_c) {
     a = *all_a;
     c = *all_c;
@@ -85,60 +86,63 @@ void Device::gemm(Scalar alpha, kernels::Pages a, kernels::Pages b, Scalar beta,
   call.stride_a = a.page_step;
   call.stride_b = b.page_step;
   call.stride_c = c.page_step;
-  gemm_in_sweeps(call, sweeps);
+  gemm_in_partial_sums(call, partial_sums);
 }
 
-void Device::gemm_in_sweeps(const BlasCall& call, const Sweeps& sweeps) {
+void Device::gemm_in_partial_sums(const BlasCall& call, const PartialSums& partial_sums) {
   const auto [m, n, k] = call.shape;
-  const Index together = sweeps.side_by_side(m * n, k);
-  const bool in_turn = together == 1 || (call.count > 1 && k <= Sweeps::few * sweeps.length());
+  const Index together = partial_sums.side_by_side(m * n, k);
+  const bool in_turn = together == 1 || (call.count > 1 && k <= PartialSums::few * partial_sums.length());
   if (!in_turn && call.count > 1) {
     for (Index i = 0; i < call.count; ++i) {
       BlasCall page = advanced(call, i * call.stride_a, i * call.stride_b);
       page.c += i * call.stride_c * size_of(call.type);
       page.count = 1;
-      gemm_in_sweeps(page, sweeps);
+      gemm_in_partial_sums(page, partial_sums);
     }
     return;
   }
 
   const Index width = in_turn ? 1 : together;
-  const Index length = round_up(ceil_div(k, width * ceil_div(k, width * sweeps.length())), 32);
+  const Index length = round_up(ceil_div(k, width * ceil_div(k, width * partial_sums.length())), 32);
   const auto [a_step, b_step] = k_steps(call);
-  BlasCall sweep = call;
+  BlasCall partial_sum = call;
   if (!in_turn) {
-    sweep.beta = 0;
-    sweep.c = sweep_workspace() + 2 * round_up(m * n, 16) * size_of(call.type);
-    sweep.ldc = m;
-    sweep.stride_a = length * a_step;
-    sweep.stride_b = length * b_step;
-    sweep.stride_c = m * n;
+    partial_sum.beta = 0;
+    partial_sum.c = partial_sum_workspace() + 2 * round_up(m * n, 16) * size_of(call.type);
+    partial_sum.ldc = m;
+    partial_sum.stride_a = length * a_step;
+    partial_sum.stride_b = length * b_step;
+    partial_sum.stride_c = m * n;
   }
   const Index partials = std::min(width, k / length);
   for (Index done = 0; done < k;) {
-    sweep.shape.k = std::min(length, k - done);
+    partial_sum.shape.k = std::min(length, k - done);
     const Index count = std::clamp<Index>((k - done) / length, 1, width);
-    if (!in_turn) sweep.count = count;
-    do_gemm(advanced(sweep, done * a_step, done * b_step));
-    sweep.beta = 1;
-    done += count * sweep.shape.k;
+    if (!in_turn) partial_sum.count = count;
+    do_gemm(advanced(partial_sum, done * a_step, done * b_step));
+    partial_sum.beta = 1;
+    done += count * partial_sum.shape.k;
   }
   if (in_turn) return;
 
   using kernels::Pages;
   const Type total = kernels::total_type(call.type, false);
-  pages().run(kernels::Totalling{Pages::dense(sweep_workspace(), total, 1, 1, m * n, Order::row_major),
-                                 Pages::dense(sweep.c, call.type, 1, partials, m * n, Order::row_major)});
+  pages().run(
+      kernels::Totalling{Pages::dense(partial_sum_workspace(), total, 1, 1, m * n, Order::row_major),
+                         Pages::dense(partial_sum.c, call.type, 1, partials, m * n, Order::row_major)});
   const Pages c{call.c, call.type, 1, m, n, 0, 1, call.ldc};
-  pages().run(kernels::Gathering{.to = c,
-                                 .from = Pages::dense(sweep_workspace(), total, 1, m, n, Order::column_major),
-                                 .added = call.beta == 0.0 ? Pages{} : c,
-                                 .beta = wide(call.beta)});
+  pages().run(
+      kernels::Gathering{.to = c,
+                         .from = Pages::dense(partial_sum_workspace(), total, 1, m, n, Order::column_major),
+                         .added = call.beta == 0.0 ? Pages{} : c,
+                         .beta = wide(call.beta)});
 }
 
-std::byte* Device::sweep_workspace() {
-  if (sweep_workspace_.get() == nullptr) sweep_workspace_ = allocate(Sweeps::workspace(is_host()) + KiB);
-  return sweep_workspace_.get();
+std::byte* Device::partial_sum_workspace() {
+  if (partial_sum_workspace_.get() == nullptr)
+    partial_sum_workspace_ = allocate(PartialSums::workspace(is_host()) + KiB);
+  return partial_sum_workspace_.get();
 }
 
 void Device::fill_random(Queue queue, const View& to, const Runs& rows, const Runs& cols,

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "backend/partial_sums.hpp"
 #include "backend/residue_kernels.hpp"
-#include "backend/sweeps.hpp"
 #include "core/handle.hpp"
 #include "core/queue.hpp"
 #include "core/scalar.hpp"
@@ -128,14 +128,14 @@ class Device {
   void scale(Queue queue, const View& to, Scalar beta);
 
   /// c = alpha * a * b + beta * c on the compute queue. The views are plain, and a conjugated one has the
-  /// other order than c. As in BLAS, beta = 0 overwrites NaN. Without `sweeps`, the call is the whole
+  /// other order than c. As in BLAS, beta = 0 overwrites NaN. Without `partial_sums`, the call is the whole
   /// product.
   void gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c,
-            Precision precision = Precision::full, const std::optional<Sweeps>& sweeps = {});
+            Precision precision = Precision::full, const std::optional<PartialSums>& partial_sums = {});
 
   /// The same for each of c's pages; as one GEMM where they lie so that they form one.
   void gemm(Scalar alpha, kernels::Pages a, kernels::Pages b, Scalar beta, kernels::Pages c,
-            const Sweeps& sweeps);
+            const PartialSums& partial_sums);
 
   /// Fills `to` with these global rows and columns of the draw's random matrix.
   void fill_random(Queue queue, const View& to, const Runs& rows, const Runs& cols, kernels::Draw draw);
@@ -155,12 +155,12 @@ class Device {
   virtual PageKernels& pages() = 0;
 
  protected:
-  /// Of Sweeps::workspace(), and like the vendor's own under no cap. It is allocated at the first call.
-  std::byte* sweep_workspace();
+  /// Of PartialSums::workspace(), and like the vendor's own under no cap. It is allocated at the first call.
+  std::byte* partial_sum_workspace();
 
  private:
-  void gemm_in_sweeps(const BlasCall& call, const Sweeps& sweeps);
-  Handle<std::byte*> sweep_workspace_;
+  void gemm_in_partial_sums(const BlasCall& call, const PartialSums& partial_sums);
+  Handle<std::byte*> partial_sum_workspace_;
 
   // In these, `to` is column-major and not empty.
 

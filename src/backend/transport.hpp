@@ -53,8 +53,8 @@ class Transport {
   /// Sets up the lines of a fiber, if that has not been done. Collective over all ranks, idle ones too.
   virtual void connect(const Fiber& fiber) = 0;
 
-  virtual void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> parties) = 0;
-  virtual void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> parties) = 0;
+  virtual void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) = 0;
+  virtual void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> arguments) = 0;
 
   /// Needs the fiber of all workers to be connected. No worker sends to itself.
   virtual void exchange(std::span<const SendRecv> exchanges) = 0;

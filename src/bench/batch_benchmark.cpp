@@ -7,9 +7,9 @@
 
 #include "bench/timing.hpp"
 #include "core/error.hpp"
+#include "core/option_values.hpp"
 #include "driver/batches.hpp"
 #include "driver/job.hpp"
-#include "driver/option_values.hpp"
 #include "routines/gemm/limits.hpp"
 #include "runtime/generate.hpp"
 #include "runtime/host_array.hpp"
@@ -47,8 +47,7 @@ std::vector<Index> choose(Index kept, Index count, std::mt19937_64& generator) {
 class RandomBatch {
  public:
   /// With an `owner`, all of it is on that worker.
-  RandomBatch(Context& context, MemoryProducts& products, const Benchmark& benchmark,
-              std::optional<int> owner = {})
+  RandomBatch(Context& context, const Benchmark& benchmark, std::optional<int> owner = {})
       : team_(context.team()),
         benchmark_(benchmark),
         owner_(owner),
@@ -74,7 +73,7 @@ class RandomBatch {
     if (reduced) batch_.c = allocate(1, m, 1, benchmark.type);
     if (batching.inner) batch_.inner = allocate(pages, 1, k, benchmark.type);
 
-    products.reserve_staging();
+    context.reserve_staging();
     fill(a, 0);
     if (b && !batching.gram) fill(*b, 1);
     if (batch_.c) fill(*batch_.c, 3);
@@ -144,7 +143,6 @@ class RandomBatch {
 BenchmarkOutcome run_batch_benchmark(Context& context, const Benchmark& benchmark) {
   Team& team = context.team();
   begin_job(team);
-  MemoryProducts products(context);
   const bool group = benchmark.batching.group;
   std::deque<RandomBatch> members;
   std::vector<Batch> batches;
@@ -154,7 +152,7 @@ BenchmarkOutcome run_batch_benchmark(Context& context, const Benchmark& benchmar
   for (const Shape& shape : group ? benchmark.members : std::vector{benchmark.shape}) {
     member.shape = shape;
     team.comm().agree([&] { require_possible(member); });
-    members.emplace_back(context, products, member,
+    members.emplace_back(context, member,
                          group ? std::optional(int(batches.size() % team.size())) : std::nullopt);
     batches.push_back(members.back().batch());
     kept_flops += members.back().kept_flops();
@@ -162,7 +160,7 @@ BenchmarkOutcome run_batch_benchmark(Context& context, const Benchmark& benchmar
   const Batch& batch = batches.front();
   const auto multiply = [&](bool check) {
     if (group) return run_batches(context, batches, {.choices = benchmark.choices, .check = check});
-    return multiply_batch(context, products, batch, benchmark.choices, check);
+    return multiply_batch(context, batch, benchmark.choices, check);
   };
 
   // The warm-up loads kernels, touches pages, and shows how much room the baseline must leave.

@@ -2,9 +2,8 @@
 
 #include "bench/batch_benchmark.hpp"
 #include "bench/timing.hpp"
-#include "check/product_check.hpp"
+#include "driver/driver.hpp"
 #include "driver/job.hpp"
-#include "routines/gemm/run.hpp"
 #include "runtime/generate.hpp"
 
 namespace gridgemm::detail {
@@ -29,27 +28,22 @@ BenchmarkOutcome run_benchmark(Context& context, const Benchmark& benchmark) {
   const Plan alone = plan_job(context, problem, benchmark.choices).plan();
   Baseline baseline(context, benchmark, footprint(alone).device - Geometry(alone).scratch_bytes() / 2);
   Multiplier multiplier = plan_job(context, problem, benchmark.choices, {.device = baseline.taken()});
-  const Plan plan = multiplier.plan();
-  multiplier.prepare();
-  Product product{.a = Matrix::allocate(team, plan.a, type),
-                  .b = Matrix::allocate(team, plan.b, type),
-                  .c = Matrix::allocate(team, plan.c, type)};
-  product.old_c = product.c;
+  Driver driver(context, multiplier, true);
+  const Product& product = driver.allocate();
   fill_random(team, product.a, {benchmark.seed, benchmark.normal});
   fill_random(team, product.b, {benchmark.seed + 1, benchmark.normal});
 
   // The warm-up loads kernels and touches pages. C is then refilled, so that only a timed run can pass the
   // check.
-  const Contender ours{[&] { multiplier.run(product); }, flops(benchmark.shape, type)};
+  const Contender ours{[&] { driver.multiply(); }, flops(benchmark.shape, type)};
   ours.run();
-  check_product(team, product, multiplier.slack());
+  driver.check();
   fill_random(team, product.c, {benchmark.seed + 2});
 
   BenchmarkOutcome result = time_in_turns(team, benchmark, ours, baseline);
   Outcome& outcome = result.outcome = measure(team, multiplier);
   outcome.seconds.multiply = result.ours.median;
-  outcome.seconds.verify =
-      time_together(team.comm(), [&] { outcome.verdict = check_product(team, product, multiplier.slack()); });
+  outcome.seconds.verify = time_together(team.comm(), [&] { outcome.verdict = driver.check(); });
   outcome.split = split_of_median(team, ours, result.ours);
   return result;
 }

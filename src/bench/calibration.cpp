@@ -66,12 +66,12 @@ class Meter {
     team_.connect(fiber);
     return link(std::min(part_, 256 * MiB), [&](Index bytes) {
       const std::array segments{Segment{0, 0, bytes}};
-      std::vector<CollectiveArgs> parties;
+      std::vector<CollectiveArgs> arguments;
       for (const Worker& worker : team_.workers()) {
         if (worker.number() < fiber.workers)
-          parties.push_back({worker.endpoint(), worker.scratch(), segments});
+          arguments.push_back({worker.endpoint(), worker.scratch(), segments});
       }
-      return time_calls(team_, brief, [&] { team_.transport().broadcast(fiber, parties); }).slowest;
+      return time_calls(team_, brief, [&] { team_.transport().broadcast(fiber, arguments); }).slowest;
     });
   }
 

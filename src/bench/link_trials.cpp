@@ -118,7 +118,7 @@ Index message_bytes(Context& context, Index rounds, double seconds) {
 
 }  // namespace
 
-std::vector<LinkTrial> try_links(Context& context, const std::vector<Round>& rounds, double seconds) {
+std::vector<LinkTrial> try_links(Context& context, const std::vector<RouteRound>& rounds, double seconds) {
   if (rounds.empty()) return {};
   constexpr double long_enough = 0.02;
   const double duration = std::min(long_enough, seconds / 2 / double(rounds.size()));  // half is warming up
@@ -128,7 +128,7 @@ std::vector<LinkTrial> try_links(Context& context, const std::vector<Round>& rou
   team.connect({team.size(), 1, team.size()});
 
   std::vector<Arrival> arrivals;
-  for (const Round& round : rounds) {
+  for (const RouteRound& round : rounds) {
     const auto mine = std::ranges::find_if(
         round, [&](const Route& route) { return Transfer(team, route, bytes).takes_part(); });
     const Transfer transfer(team, mine == round.end() ? Route{} : *mine, bytes);

@@ -15,7 +15,7 @@ struct LinkTrial {
 /// Sends random bytes along each route, within the context's caps: by a copy where one end is the host, and
 /// otherwise through the transport. The timing takes about `seconds` in all, or less. The result is in the
 /// order of the routes' ends, and the same on all ranks. Collective.
-std::vector<LinkTrial> try_links(Context& context, const std::vector<Round>& rounds, double seconds);
+std::vector<LinkTrial> try_links(Context& context, const std::vector<RouteRound>& rounds, double seconds);
 
 /// Of the description's workers.
 std::vector<Address> addresses(const Description& description);

@@ -10,7 +10,7 @@ DeviceSite::DeviceSite(const Team& team, const Means& means, const Claim& claim,
       claim_(claim),
       operands_(std::move(operands)),
       streams_(step > 0) {
-  seats = {{0, &means.device, means.memory.data()}};
+  locals = {{0, &means.device, means.memory.data()}};
   room = std::ssize(means.memory);
   pinned_bytes = std::ssize(means.pinned);
   if (streams_) longest_k = step;
@@ -25,7 +25,8 @@ Share DeviceSite::owned(Role role, int /*worker*/) const {
           Runs::range(0, role == Role::a || role == Role::inner ? k : n)};
 }
 
-void DeviceSite::for_each_block(const Seat& /*seat*/, Role role, const Share& part, const Visit& visit) {
+void DeviceSite::for_each_block(const LocalWorker& /*local*/, Role role, const Share& part,
+                                const Visit& visit) {
   const Share all{Runs::range(0, part.rows.count), Runs::range(0, part.cols.count)};
   if (role == Role::c || role == Role::old_c)
     return visit(operands_(role, {}).sub(part.rows, part.cols), all);
@@ -43,7 +44,7 @@ void DeviceSite::for_each_block(const Seat& /*seat*/, Role role, const Share& pa
   }
 }
 
-void DeviceSite::wait(const Seat& /*seat*/) {
+void DeviceSite::wait(const LocalWorker& /*local*/) {
   event_.record(queue);
   team_.await(event_);
 }

@@ -24,9 +24,9 @@ class DeviceSite final : public Site {
 
   [[nodiscard]] Share owned(Role role, int worker) const override;
   [[nodiscard]] bool streams(Role /*role*/) const override { return streams_; }
-  void for_each_block(const Seat& seat, Role role, const Share& part, const Visit& visit) override;
-  std::byte* pinned(const Seat& /*seat*/) override { return pinned_; }
-  void wait(const Seat& seat) override;
+  void for_each_block(const LocalWorker& local, Role role, const Share& part, const Visit& visit) override;
+  std::byte* pinned(const LocalWorker& /*local*/) override { return pinned_; }
+  void wait(const LocalWorker& local) override;
 
  private:
   const Team& team_;

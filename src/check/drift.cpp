@@ -12,8 +12,8 @@ class Replay {
 
   void add(double x, double y) {
     exact_ += x * y;
-    sweep_ = float(sweep_ + x * y);
-    // The sweep's errors can cancel where those of another order do not, so their changes are added up.
+    partial_sum_ = float(partial_sum_ + x * y);
+    // The partial sum's errors can cancel where those of another order do not, so their changes are added up.
     if (++count_ % stride_ == 0) variation_ += std::abs(error() - std::exchange(last_error_, error()));
     if (bits_ == 0) return;
     partials_ += std::abs(exact_);
@@ -21,14 +21,14 @@ class Replay {
     cut_ += shortened(x, false) * shortened(y, false) - x * y;
   }
 
-  [[nodiscard]] double of_sweep() const { return 2 * (variation_ + std::abs(error() - last_error_)); }
+  [[nodiscard]] double of_partial_sum() const { return 2 * (variation_ + std::abs(error() - last_error_)); }
 
   /// Tensor cores also cut each sum of a few terms.
   [[nodiscard]] double of_cutting() const { return partials_ * unit_roundoff(Type::f32) / 2; }
   [[nodiscard]] double of_shortening() const { return 2 * std::max(std::abs(rounded_), std::abs(cut_)); }
 
  private:
-  [[nodiscard]] double error() const { return sweep_ - exact_; }
+  [[nodiscard]] double error() const { return partial_sum_ - exact_; }
 
   [[nodiscard]] double shortened(double x, bool to_nearest) const {
     const std::uint64_t last = std::uint64_t{1} << (53 - bits_);
@@ -41,7 +41,7 @@ class Replay {
   int bits_;
   Index count_ = 0;
   double exact_ = 0;
-  float sweep_ = 0;
+  float partial_sum_ = 0;
   double last_error_ = 0;
   double variation_ = 0;
   double partials_ = 0;
@@ -66,7 +66,7 @@ double drift_of(Vectors& vectors, const kernels::Suspect& row, Index column, con
   Replay im = re;
   const Stretches along(claim.shape.k, longest_k);
   for (Index i = 0; i < along.count(); ++i) {
-    const auto entries = [&](ChosenLines& line, Role role, const Dealt& whole) {
+    const auto entries = [&](ChosenLines& line, Role role, const Ownership& whole) {
       const Index used = vectors.used();
       Sums sums = line.fetch(role, along(whole, i), longest_k);
       vectors.free_from(used);
@@ -86,7 +86,7 @@ double drift_of(Vectors& vectors, const kernels::Suspect& row, Index column, con
       im.add(x.im, y.re);
     }
   }
-  const double of_order = slack.depth > 0 ? 0 : re.of_sweep() + im.of_sweep() + re.of_cutting();
+  const double of_order = slack.depth > 0 ? 0 : re.of_partial_sum() + im.of_partial_sum() + re.of_cutting();
   const double drift = of_order + re.of_shortening();
   return std::isfinite(drift) ? drift : 0;
 }

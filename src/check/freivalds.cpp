@@ -8,7 +8,7 @@ namespace gridgemm::detail {
 namespace {
 
 using kernels::Extent;
-using Seat = Site::Seat;
+using LocalWorker = Site::LocalWorker;
 
 struct Scored {
   kernels::Suspect suspect;
@@ -55,7 +55,7 @@ class Freivalds::Test {
     const Site& site = vectors_.site();
     const double pace =
         seconds > 0 ? elements * double(size_of(claim_.type)) / site.workers / (0.8 * seconds) : 0;
-    if (pace > site.seats.front().device->check_rate_beside_gemm()) return;
+    if (pace > site.locals.front().device->check_rate_beside_gemm()) return;
     vectors_.set_pace(pace);
     expect_block(0, false);
     vectors_.flush();
@@ -102,9 +102,9 @@ class Freivalds::Test {
  private:
   /// The rows of A, C0 and C; or the columns of B, C0 and C.
   struct Side {
-    Dealt factor;
-    Dealt old;
-    Dealt c;
+    Ownership factor;
+    Ownership old;
+    Ownership c;
 
     [[nodiscard]] Side cut(const Stretches& stretches, Index number) const {
       return {stretches(factor, number), stretches(old, number), stretches(c, number)};
@@ -130,13 +130,13 @@ class Freivalds::Test {
     if (k == 0 || !claim_.has(Role::b)) return {};
     Sums columns =
         vectors_.sums(block_.cols.factor, std::max(pages(Role::b), pages(Role::inner)), lengths_.n);
-    const Dealt rows = Stretches(claim_.shape.k, k)(k_of_b_, 0);
+    const Ownership rows = Stretches(claim_.shape.k, k)(k_of_b_, 0);
     const Stretches stretches(k, claim_.has(Role::inner) ? lengths_.k : k);
     for (Index i = 0, used = vectors_.used(); i < stretches.count(); ++i, vectors_.free_from(used)) {
       const Sums ones{{stretches(rows, i), 0, 0, lengths_.k}};
       const Weights weights =
           claim_.has(Role::inner)
-              ? vectors_.weigh(ones, pages(Role::inner), [](const Seat&) { return kernels::Weigh{}; })
+              ? vectors_.weigh(ones, pages(Role::inner), [](const LocalWorker&) { return kernels::Weigh{}; })
               : Weights{ones.where};
       vectors_.multiply(Role::b, weights, columns, {.down = true});
     }
@@ -151,8 +151,8 @@ class Freivalds::Test {
     Sums of_old = vectors_.sums(block_.cols.old, careful ? pages(Role::old_c) : 0, lengths_.n);
     vectors_.multiply(Role::old_c, {block_.rows.old}, of_old, {.down = true});
 
-    const Dealt& cols = block_.cols.c;
-    const auto in_place = [&](const Dealt& other) { return other == cols || count_of(other) == 0; };
+    const Ownership& cols = block_.cols.c;
+    const auto in_place = [&](const Ownership& other) { return other == cols || count_of(other) == 0; };
     const bool alike = in_place(block_.cols.factor) && in_place(block_.cols.old) && once(cols) == cols;
     const Runs range = Vectors::hull(cols);
     const auto gathered = [&](Sums& sums) {
@@ -160,7 +160,7 @@ class Freivalds::Test {
     };
     const std::array all{gathered(of_b), gathered(of_old)};
 
-    const auto draw_for = [&](const Dealt& where) {
+    const auto draw_for = [&](const Ownership& where) {
       for (std::size_t i = 0; Sums * sums : {&of_b, &of_old}) {
         if (sums->pages > 0) alike ? vectors_.start(*sums) : vectors_.scatter(all.at(i), range, *sums, where);
         ++i;
@@ -169,16 +169,23 @@ class Freivalds::Test {
           vectors_.make<kernels::Weight>(where, std::max<Index>({of_b.pages, of_old.pages, 1}), lengths_.n);
       const double least = claim_.has(Role::old_c) ? 0 : is_double(claim_.type) ? 0x1p-800 : 0x1p-90;
       const Index old_rows = count_of(block_.rows.old);
-      vectors_.for_each(x, [&](const Seat& seat, Extent extent) {
+      vectors_.for_each(x, [&](const LocalWorker& local, Extent extent) {
         const bool sampled = of_b.pages > 0 && k < claim_.shape.k;
-        return kernels::Probe{
-            extent,  where[seat.worker],      x.at(seat), of_b.at(seat), of_old.at(seat), old_rows, least, k,
-            sampled, inquiry_->findings(seat)};
+        return kernels::Probe{extent,
+                              where[local.worker],
+                              x.at(local),
+                              of_b.at(local),
+                              of_old.at(local),
+                              old_rows,
+                              least,
+                              k,
+                              sampled,
+                              inquiry_->findings(local)};
       });
       return x;
     };
     const Weights x = draw_for(cols);
-    const auto x_for = [&](const Dealt& where) { return in_place(where) ? x : draw_for(where); };
+    const auto x_for = [&](const Ownership& where) { return in_place(where) ? x : draw_for(where); };
     return {x_for(block_.cols.factor), x_for(block_.cols.old), x};
   }
 
@@ -203,17 +210,17 @@ class Freivalds::Test {
       Sums bx = vectors_.sums(along_(k_of_b_, i), y_pages, lengths_.k);
       vectors_.multiply(Role::b, x_of_b, bx);
       vectors_.complete(bx, along_(k_of_a_, i));
-      const Weights y = vectors_.weigh(bx, y_pages, [&](const Seat& seat) {
+      const Weights y = vectors_.weigh(bx, y_pages, [&](const LocalWorker& local) {
         return kernels::Weigh{.by_norm = true,
-                              .all = largest.at(seat),
-                              .findings = inquiry_->findings(seat),
+                              .all = largest.at(local),
+                              .findings = inquiry_->findings(local),
                               .most = most,
                               .unscaled = claim_.has(Role::old_c) && count_of(block_.cols.c) > 1};
       });
       // A row's size then grows with its norm, so that the errors which the slack allows hide no other.
       if (norm_weight > 0) {
-        vectors_.for_each(y, [&](const Seat& seat, Extent extent) {
-          return kernels::Widen{extent, y.at(seat), largest.at(seat), norm_weight};
+        vectors_.for_each(y, [&](const LocalWorker& local, Extent extent) {
+          return kernels::Widen{extent, y.at(local), largest.at(local), norm_weight};
         });
       }
       vectors_.multiply(Role::a, y, abx_);
@@ -224,14 +231,14 @@ class Freivalds::Test {
   /// Issues C x, and the residuals.
   void compare() {
     vectors_.multiply(Role::c, x_, cx_, {.floor = tolerance_->floor(claim_.alpha), .independent = true});
-    const Dealt rows = once(block_.rows.c);
+    const Ownership rows = once(block_.rows.c);
     for (Sums* sums : {&abx_, &old_x_, &cx_}) vectors_.complete(*sums, rows);
     scores_ = vectors_.make<float>(rows, pages(Role::c), lengths_.m);
     const kernels::Rules rules = tolerance_->rules(claim_.alpha, claim_.beta);
     const Index columns = count_of(block_.cols.c);
-    inquiry_->start(rows, pages(Role::c), [&](const Seat& seat, Extent extent) {
-      return kernels::RowResiduals{extent,       rules,   abx_.at(seat),   old_x_.at(seat),
-                                   cx_.at(seat), columns, scores_.at(seat)};
+    inquiry_->start(rows, pages(Role::c), [&](const LocalWorker& local, Extent extent) {
+      return kernels::RowResiduals{extent,        rules,   abx_.at(local),   old_x_.at(local),
+                                   cx_.at(local), columns, scores_.at(local)};
     });
   }
 
@@ -240,9 +247,9 @@ class Freivalds::Test {
     const Site& site = vectors_.site();
     std::vector<Scored> rows;
     std::vector<float> scores(scores_.pages * scores_.room);
-    for (const Seat& seat : site.seats) {
-      const Runs& own = scores_.where[seat.worker];
-      vectors_.download(seat, scores_.at(seat).data, scores.data(),
+    for (const LocalWorker& local : site.locals) {
+      const Runs& own = scores_.where[local.worker];
+      vectors_.download(local, scores_.at(local).data, scores.data(),
                         std::ssize(scores) * Index(sizeof(float)));
       for (Index page = 0; page < scores_.pages; ++page) {
         std::array<float, 3> worst{-1, -1, -1};  // so far, in rising order
@@ -275,8 +282,8 @@ class Freivalds::Test {
   Claim claim_;
   Shape lengths_;
   Block whole_;
-  Dealt k_of_a_;
-  Dealt k_of_b_;
+  Ownership k_of_a_;
+  Ownership k_of_b_;
   Stretches down_;
   Stretches across_;
   Stretches along_;
@@ -289,7 +296,7 @@ class Freivalds::Test {
   Sums abx_;
   Sums old_x_;
   Sums cx_;
-  DealtVector<float> scores_;
+  DistributedVector<float> scores_;
 };
 
 void keep_worse(Verdict& whole, const Verdict& part) {

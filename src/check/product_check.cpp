@@ -31,7 +31,7 @@ class ProductCheck::TeamSite final : public Site {
     room = in_scratch ? std::min(team_.scratch_bytes(), device_chunks * largest_chunk) : in_stages;
     pinned_bytes = team_.chunk();
     for (Worker& worker : team_.workers()) {
-      seats.push_back(
+      locals.push_back(
           {worker.number(), &worker.device(),
            in_scratch ? worker.scratch() : worker.stage(resident() ? Queue::load : Queue::store)});
     }
@@ -48,8 +48,8 @@ class ProductCheck::TeamSite final : public Site {
     return claim_.has(role) && matrix(role).residence() != Residence::device;
   }
 
-  void for_each_block(const Seat& seat, Role role, const Share& part, const Visit& visit) override {
-    Worker& worker = worker_of(seat);
+  void for_each_block(const LocalWorker& local, Role role, const Share& part, const Visit& visit) override {
+    Worker& worker = worker_of(local);
     const Matrix& whole = matrix(role);
     if (!streams(role)) {
       return visit(kernels::Pages::of(whole.view(worker, part.rows, part.cols), 1, 0),
@@ -67,16 +67,18 @@ class ProductCheck::TeamSite final : public Site {
     }
   }
 
-  std::byte* pinned(const Seat& seat) override { return team_.take_slot(worker_of(seat)).data; }
+  std::byte* pinned(const LocalWorker& local) override { return team_.take_chunk(worker_of(local)).data; }
 
-  void wait(const Seat& seat) override {
-    Event& marker = worker_of(seat).marker(queue);
+  void wait(const LocalWorker& local) override {
+    Event& marker = worker_of(local).marker(queue);
     marker.record(queue);
     team_.await(marker);
   }
 
  private:
-  [[nodiscard]] Worker& worker_of(const Seat& seat) const { return team_.workers()[&seat - seats.data()]; }
+  [[nodiscard]] Worker& worker_of(const LocalWorker& local) const {
+    return team_.workers()[&local - locals.data()];
+  }
 
   [[nodiscard]] const Matrix& matrix(Role role) const {
     return role == Role::a   ? product_.a

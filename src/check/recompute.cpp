@@ -9,7 +9,7 @@ namespace {
 
 using kernels::Extent;
 using kernels::Suspect;
-using Seat = Site::Seat;
+using LocalWorker = Site::LocalWorker;
 
 /// Recomputes some rows side by side, so that B is loaded once for them all.
 class Recomputation {
@@ -21,19 +21,20 @@ class Recomputation {
         count_(std::ssize(rows)),
         rows_(vectors, rows) {}
 
-  Inquiry::Result run(const Dealt& of_c, const Dealt& of_b, const Dealt& of_old, const Shape& lengths) {
+  Inquiry::Result run(const Ownership& of_c, const Ownership& of_b, const Ownership& of_old,
+                      const Shape& lengths) {
     Inquiry inquiry(vectors_);
     const bool normwise = tolerance_.slack().normwise > 0 && claim_.has(Role::a);
     Sums row_sums = vectors_.scalars(normwise ? count_ : 0);
     Sums column_sums = vectors_.sums(of_b, normwise ? count_ : 0, lengths.n);
     Sums ab = vectors_.sums(of_b, claim_.has(Role::a) ? count_ : 0, lengths.n);
 
-    const Dealt k_of_a = vectors_.cols(Role::a);
-    const Dealt k_of_b = vectors_.rows(Role::b);
+    const Ownership k_of_a = vectors_.cols(Role::a);
+    const Ownership k_of_b = vectors_.rows(Role::b);
     const Stretches along(claim_.has(Role::a) ? claim_.shape.k : 0, lengths.k, {&k_of_b, &k_of_a});
     // The product of A and the user's weights may have underflowed.
-    const auto weighing = [&](const Seat& seat) {
-      return kernels::Weigh{.suspects = rows_.list().at(seat).data,
+    const auto weighing = [&](const LocalWorker& local) {
+      return kernels::Weigh{.suspects = rows_.list().at(local).data,
                             .least = claim_.has(Role::inner) ? tolerance_.least_size() : 0};
     };
     for (Index i = 0, used = vectors_.used(); i < along.count(); ++i, vectors_.free_from(used)) {
@@ -48,13 +49,13 @@ class Recomputation {
 
     Sums old = claim_.has(Role::old_c) ? rows_.fetch(Role::old_c, of_old, lengths.n) : Sums{};
     Sums c = rows_.fetch(Role::c, of_c, lengths.n);
-    const Dealt judged = once(of_c);
+    const Ownership judged = once(of_c);
     for (Sums* sums : {&ab, &old, &c, &column_sums}) vectors_.complete(*sums, judged);
     vectors_.complete(row_sums, row_sums.where);
     const kernels::Rules rules = tolerance_.rules(claim_.alpha, claim_.beta);
-    inquiry.start(judged, count_, [&](const Seat& seat, Extent extent) {
-      return kernels::Entries{extent,       rules, c.at(seat),        ab.at(seat),
-                              old.at(seat), {},    row_sums.at(seat), column_sums.at(seat)};
+    inquiry.start(judged, count_, [&](const LocalWorker& local, Extent extent) {
+      return kernels::Entries{extent,        rules, c.at(local),        ab.at(local),
+                              old.at(local), {},    row_sums.at(local), column_sums.at(local)};
     });
     return inquiry.finish();
   }
@@ -84,8 +85,9 @@ std::string to_string(const kernels::Wide& z) { return detail::to_string(Scalar(
 
 }  // namespace
 
-void recompute(Vectors& vectors, const Tolerance& tolerance, std::span<const Suspect> rows, const Dealt& of_c,
-               const Dealt& of_b, const Dealt& of_old, const Shape& lengths, Finding& found) {
+void recompute(Vectors& vectors, const Tolerance& tolerance, std::span<const Suspect> rows,
+               const Ownership& of_c, const Ownership& of_b, const Ownership& of_old, const Shape& lengths,
+               Finding& found) {
   const Site& site = vectors.site();
   const Index most = std::max<Index>(site.room / check_bytes({0, lengths.n, lengths.k}, 1), 1);
   for (std::size_t alone = 0; !rows.empty() && found.verdict.ok;) {
@@ -118,12 +120,12 @@ void start_scaled_entries(Vectors& vectors, Inquiry& inquiry, const Tolerance& t
   const auto whole = [&](Role role) {
     kernels::Pages pages;
     if (!claim.has(role)) return pages;
-    site.for_each_block(site.seats.front(), role, site.owned(role, 0),
+    site.for_each_block(site.locals.front(), role, site.owned(role, 0),
                         [&](const kernels::Pages& block, const Share& /*positions*/) { pages = block; });
     return pages;
   };
   inquiry.start({Runs::range(0, claim.shape.m * claim.shape.n)}, claim.pages_of(Role::c),
-                [&](const Seat&, Extent extent) {
+                [&](const LocalWorker&, Extent extent) {
                   return kernels::ScaledEntries{extent,
                                                 tolerance.rules(claim.alpha, claim.beta),
                                                 whole(Role::a),

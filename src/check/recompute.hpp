@@ -10,7 +10,7 @@ namespace gridgemm::detail {
 /// Recomputes those rows in the columns of one block, which are dealt as in C, B and C0, and adds what it
 /// finds.
 void recompute(Vectors& vectors, const Tolerance& tolerance, std::span<const kernels::Suspect> rows,
-               const Dealt& of_c, const Dealt& of_b, const Dealt& of_old, const Shape& lengths,
+               const Ownership& of_c, const Ownership& of_b, const Ownership& of_old, const Shape& lengths,
                Finding& found);
 
 /// For a claim with no B, on one device. It is cheapest to judge all entries.

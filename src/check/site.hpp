@@ -37,7 +37,7 @@ struct Claim {
 class Site {
  public:
   /// One of this rank's workers.
-  struct Seat {
+  struct LocalWorker {
     int worker = 0;
     Device* device = nullptr;
     std::byte* memory = nullptr;  ///< of `room` bytes
@@ -54,16 +54,16 @@ class Site {
   /// Whether blocks are loaded, so that the work on each must be in the queue before the next is asked for.
   [[nodiscard]] virtual bool streams(Role role) const = 0;
 
-  /// Covers a part of what the seat owns with blocks on its device.
-  virtual void for_each_block(const Seat& seat, Role role, const Share& part, const Visit& visit) = 0;
+  /// Covers a part of what the local owns with blocks on its device.
+  virtual void for_each_block(const LocalWorker& local, Role role, const Share& part, const Visit& visit) = 0;
 
   /// At least `pinned_bytes` that are the check's until it next waits.
-  virtual std::byte* pinned(const Seat& seat) = 0;
+  virtual std::byte* pinned(const LocalWorker& local) = 0;
 
-  /// Blocks the host until the seat's queue is empty.
-  virtual void wait(const Seat& seat) = 0;
+  /// Blocks the host until the local's queue is empty.
+  virtual void wait(const LocalWorker& local) = 0;
 
-  std::vector<Seat> seats;
+  std::vector<LocalWorker> locals;
   int workers = 1;
   const Communicator* comm = nullptr;  ///< null if this rank has all the workers
   Queue queue = Queue::compute;

@@ -6,7 +6,7 @@ namespace gridgemm::detail {
 namespace {
 
 using kernels::Sum;
-using Seat = Site::Seat;
+using LocalWorker = Site::LocalWorker;
 
 enum Part { product, old, squares, parts };
 
@@ -22,9 +22,9 @@ ExpectedTotals::ExpectedTotals(Device& device, std::byte* memory, Index pages, I
 
 void ExpectedTotals::add(Site& site, const Claim& claim, const Tolerance& tolerance) {
   Vectors vectors(site, claim);
-  const Seat& seat = site.seats.front();
+  const LocalWorker& local = site.locals.front();
   const auto totals = [&](Part part) {
-    const Index offset = memory_ - seat.memory + part * pages_ * cols_ * Index(sizeof(Sum));
+    const Index offset = memory_ - local.memory + part * pages_ * cols_ * Index(sizeof(Sum));
     return Sums{{{Runs::range(0, cols_)}, offset, pages_, cols_}, {true}};
   };
   const Weights ones{{Runs::range(0, claim.shape.m)}};
@@ -40,9 +40,9 @@ void ExpectedTotals::add(Site& site, const Claim& claim, const Tolerance& tolera
   for (Index i = 0; i < along.count(); ++i, vectors.free_from(0)) {
     Sums a = vectors.sums(along(vectors.cols(Role::a), i), claim.pages_of(Role::a), along.longest());
     vectors.multiply(Role::a, ones, a, {.down = true});
-    const Weights weights = vectors.weigh(a, pages_, [&](const Seat&) {
+    const Weights weights = vectors.weigh(a, pages_, [&](const LocalWorker&) {
       return kernels::Weigh{
-          .totals = claim.has(Role::b) ? kernels::Vector<Sum>{} : ab.at(seat, a.where[0].start),
+          .totals = claim.has(Role::b) ? kernels::Vector<Sum>{} : ab.at(local, a.where[0].start),
           .by_norm = kind_.of_squares,
           .least = claim.has(Role::inner) ? tolerance.least_size() * double(claim.shape.m) : 0};
     });
@@ -56,12 +56,12 @@ void ExpectedTotals::merge(const Communicator& comm, std::span<const std::pair<E
   std::vector<Sum> sums(size / sizeof(Sum));
   std::vector<Sum> own(sums.size());
   for (const auto& [totals, site] : all) {
-    Vectors(*site, {}).download(site->seats.front(), totals->memory_, own.data(), size);
+    Vectors(*site, {}).download(site->locals.front(), totals->memory_, own.data(), size);
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i].merge(own[i]);
   }
   comm.merge(std::span(sums));
   for (const auto& [totals, site] : all)
-    Vectors(*site, {}).upload(site->seats.front(), sums.data(), totals->memory_, size);
+    Vectors(*site, {}).upload(site->locals.front(), sums.data(), totals->memory_, size);
 }
 
 Finding ExpectedTotals::judge(Site& site, const Claim& claim, const kernels::Rules& rules,
@@ -78,10 +78,10 @@ Finding ExpectedTotals::judge(Site& site, const Claim& claim, const kernels::Rul
       Sum* const first = reinterpret_cast<Sum*>(memory_) + part * pages_ * cols_ + result.where[0].start;
       return kernels::Vector<Sum>{exists ? first : nullptr, cols_};
     };
-    inquiry.start(result.where, pages_, [&](const Seat& seat, kernels::Extent extent) {
+    inquiry.start(result.where, pages_, [&](const LocalWorker& local, kernels::Extent extent) {
       return kernels::Entries{extent,
                               rules,
-                              result.at(seat),
+                              result.at(local),
                               totals(product, kind_.of_operands),
                               totals(old, kind_.of_operands),
                               totals(squares, kind_.of_squares)};

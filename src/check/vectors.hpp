@@ -9,21 +9,21 @@
 namespace gridgemm::detail {
 
 /// The indices that each worker holds. Any two hold the same ones, or none in common.
-using Dealt = std::vector<Runs>;
+using Ownership = std::vector<Runs>;
 
 /// With each index left to the first worker that has it; and how many indices there are.
-Dealt once(Dealt dealt);
-Index count_of(const Dealt& dealt);
+Ownership once(Ownership owners);
+Index count_of(const Ownership& owners);
 
 /// Cuts an extent into stretches of which no worker holds more than `longest`. Where all matrices are dealt
 /// alike and no index is held twice, each stretch has a part of every worker's share, so that none idles.
 class Stretches {
  public:
-  Stretches(Index extent, Index longest, std::initializer_list<const Dealt*> dealts = {});
+  Stretches(Index extent, Index longest, std::initializer_list<const Ownership*> ownerships = {});
 
   [[nodiscard]] Index count() const { return count_; }
   [[nodiscard]] Index longest() const { return longest_; }
-  [[nodiscard]] Dealt operator()(Dealt whole, Index number) const;
+  [[nodiscard]] Ownership operator()(Ownership whole, Index number) const;
 
  private:
   Index longest_;
@@ -32,20 +32,20 @@ class Stretches {
 };
 
 template <class T>
-struct DealtVector {
-  Dealt where;
-  Index offset = 0;  ///< in each seat's memory
+struct DistributedVector {
+  Ownership where;
+  Index offset = 0;  ///< in each local's memory
   Index pages = 0;   ///< 0 for a vector that does not exist
   Index room = 0;    ///< entries for each page
 
-  [[nodiscard]] kernels::Vector<T> at(const Site::Seat& seat, Index from = 0) const {
+  [[nodiscard]] kernels::Vector<T> at(const Site::LocalWorker& local, Index from = 0) const {
     if (pages == 0) return {};
-    return {reinterpret_cast<T*>(seat.memory + offset) + from, pages == 1 ? 0 : room};
+    return {reinterpret_cast<T*>(local.memory + offset) + from, pages == 1 ? 0 : room};
   }
 };
 
-using Weights = DealtVector<kernels::Weight>;
-struct Sums : DealtVector<kernels::Sum> {
+using Weights = DistributedVector<kernels::Weight>;
+struct Sums : DistributedVector<kernels::Sum> {
   std::vector<bool> started;  ///< by worker; until then its entries are undefined
 };
 
@@ -58,70 +58,70 @@ Index check_bytes(const Shape& shape, Index pages);
 /// Issues steps to a site's devices, in as few launches as it can. All calls are collective.
 class Vectors {
  public:
-  using Seat = Site::Seat;
+  using LocalWorker = Site::LocalWorker;
 
-  Vectors(Site& site, const Claim& claim) : site_(site), claim_(claim), pending_(site.seats.size()) {}
+  Vectors(Site& site, const Claim& claim) : site_(site), claim_(claim), pending_(site.locals.size()) {}
 
   [[nodiscard]] Site& site() const { return site_; }
   [[nodiscard]] const Claim& claim() const { return claim_; }
-  [[nodiscard]] Dealt rows(Role role) const;
-  [[nodiscard]] Dealt cols(Role role) const;
+  [[nodiscard]] Ownership rows(Role role) const;
+  [[nodiscard]] Ownership cols(Role role) const;
 
   /// Vectors are freed in the reverse order, by going back to what used() was.
   [[nodiscard]] Index used() const { return used_; }
   void free_from(Index used) { used_ = used; }
 
   template <class T>
-  DealtVector<T> make(Dealt where, Index pages, Index room) {
+  DistributedVector<T> make(Ownership where, Index pages, Index room) {
     return {std::move(where), take(pages * room * Index(sizeof(T))), pages, room};
   }
-  Sums sums(Dealt where, Index pages, Index room) {
+  Sums sums(Ownership where, Index pages, Index room) {
     return {make<kernels::Sum>(std::move(where), pages, room), std::vector<bool>(site_.workers)};
   }
 
   /// One entry for each page, which every worker has, and which starts as zeros.
   Sums scalars(Index pages);
 
-  /// Adds step(seat, extent) on each seat that has entries of the vector.
+  /// Adds step(local, extent) on each local that has entries of the vector.
   template <class T>
-  void for_each(const DealtVector<T>& vector, const auto& step) {
-    for (const Seat& seat : site_.seats) {
-      if (const Index count = vector.where[seat.worker].count; count > 0 && vector.pages > 0)
-        add(seat, step(seat, kernels::Extent{vector.pages, count}));
+  void for_each(const DistributedVector<T>& vector, const auto& step) {
+    for (const LocalWorker& local : site_.locals) {
+      if (const Index count = vector.where[local.worker].count; count > 0 && vector.pages > 0)
+        add(local, step(local, kernels::Extent{vector.pages, count}));
     }
   }
 
-  /// Adds step(seat, block, positions) for the blocks of each seat's rows and columns of an operand.
-  using BlockStep = std::function<kernels::Step(const Seat&, const kernels::Pages&, const Share&)>;
-  void for_each_block(Role role, const Dealt& rows, const Dealt& cols, const BlockStep& step);
+  /// Adds step(local, block, positions) for the blocks of each local's rows and columns of an operand.
+  using BlockStep = std::function<kernels::Step(const LocalWorker&, const kernels::Pages&, const Share&)>;
+  void for_each_block(Role role, const Ownership& rows, const Ownership& cols, const BlockStep& step);
 
   /// Adds to `to` the operand times `weights`, whose `where` counts even if they do not exist. Each worker
   /// adds the terms that it has. `how` gives the options, and `suspects` their list.
-  using Suspects = DealtVector<kernels::Suspect>;
+  using Suspects = DistributedVector<kernels::Suspect>;
   void multiply(Role role, const Weights& weights, Sums& to, kernels::MatVec how = {},
                 const Suspects& suspects = {});
 
   /// Makes weights of the sums, or of ones if those do not exist, times the claim's `inner`.
-  using WeighFor = std::function<kernels::Weigh(const Seat&)>;
+  using WeighFor = std::function<kernels::Weigh(const LocalWorker&)>;
   Weights weigh(const Sums& sums, Index pages, const WeighFor& how);
 
   /// Zeroes what has no terms yet.
   void start(Sums& sums);
 
   /// Adds up the workers' parts, for the workers that `to` names.
-  void complete(Sums& sums, const Dealt& to);
+  void complete(Sums& sums, const Ownership& to);
 
   /// Its two halves, for one page. The entries are from `range`, on every rank.
   std::vector<kernels::Sum> gather(Sums& sums, const Runs& range);
-  void scatter(const std::vector<kernels::Sum>& entries, const Runs& range, Sums& sums, const Dealt& to);
-  static Runs hull(const Dealt& dealt);
+  void scatter(const std::vector<kernels::Sum>& entries, const Runs& range, Sums& sums, const Ownership& to);
+  static Runs hull(const Ownership& owners);
 
   /// These wait.
-  void download(const Seat& seat, const void* from, void* to, Index bytes);
-  void upload(const Seat& seat, const void* from, void* to, Index bytes);
+  void download(const LocalWorker& local, const void* from, void* to, Index bytes);
+  void upload(const LocalWorker& local, const void* from, void* to, Index bytes);
 
-  void add(const Seat& seat, const kernels::Step& step) {
-    pending_[&seat - site_.seats.data()].push_back(step);
+  void add(const LocalWorker& local, const kernels::Step& step) {
+    pending_[&local - site_.locals.data()].push_back(step);
   }
 
   /// Launches what has been added; from now on at that pace, if one is given. See kernels::CheckSteps.
@@ -147,7 +147,7 @@ class ChosenLines {
 
   /// Their entries at those indices, on the workers that own them, and zeros on the others. `all` takes them
   /// in.
-  Sums fetch(Role role, const Dealt& where, Index room, const Sums& all = {});
+  Sums fetch(Role role, const Ownership& where, Index room, const Sums& all = {});
 
  private:
   Vectors& vectors_;
@@ -172,21 +172,21 @@ class Inquiry {
 
   explicit Inquiry(Vectors& vectors) : vectors_(vectors), findings_(vectors.scalars(1)) {}
 
-  [[nodiscard]] kernels::Findings* findings(const Site::Seat& seat) const {
-    return reinterpret_cast<kernels::Findings*>(findings_.at(seat).data);
+  [[nodiscard]] kernels::Findings* findings(const Site::LocalWorker& local) const {
+    return reinterpret_cast<kernels::Findings*>(findings_.at(local).data);
   }
 
-  /// Launches judge(seat, extent) for those entries, of which no two workers have the same.
-  void start(const Dealt& where, Index pages, const auto& judge) {
+  /// Launches judge(local, extent) for those entries, of which no two workers have the same.
+  void start(const Ownership& where, Index pages, const auto& judge) {
     where_ = where;
-    for (const Site::Seat& seat : vectors_.site().seats) {
-      const kernels::Extent extent{pages, where[seat.worker].count};
-      auto step = judge(seat, extent);
-      auto* report = reports_.emplace_back(reinterpret_cast<kernels::Report*>(vectors_.site().pinned(seat)));
+    for (const Site::LocalWorker& local : vectors_.site().locals) {
+      const kernels::Extent extent{pages, where[local.worker].count};
+      auto step = judge(local, extent);
+      auto* report = reports_.emplace_back(reinterpret_cast<kernels::Report*>(vectors_.site().pinned(local)));
       *report = {.worst = {.share = HUGE_VAL}};  // so that steps that did not run pass nothing
       if (extent.count > 0)
-        vectors_.add(seat, kernels::Judging<decltype(step)>{extent, step, findings(seat)});
-      vectors_.add(seat, kernels::Publish<decltype(step)>{{1, 1}, step, findings(seat), report});
+        vectors_.add(local, kernels::Judging<decltype(step)>{extent, step, findings(local)});
+      vectors_.add(local, kernels::Publish<decltype(step)>{{1, 1}, step, findings(local), report});
     }
     vectors_.flush();
   }
@@ -197,7 +197,7 @@ class Inquiry {
  private:
   Vectors& vectors_;
   Sums findings_;
-  Dealt where_;
+  Ownership where_;
   std::vector<kernels::Report*> reports_;
 };
 

@@ -1,4 +1,4 @@
-set(program_sources commands.cpp main.cpp signals.cpp watchdog.cpp)
+set(program_sources commands.cpp main.cpp watchdog/signals.cpp watchdog/watchdog.cpp)
 gridgemm_layer(cli EXCEPT ${program_sources}
   USES gridgemm_api gridgemm_bench
   HIDES CLI11::CLI11 tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)

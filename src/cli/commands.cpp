@@ -4,19 +4,20 @@
 #include <filesystem>
 #include <utility>
 
-#include "api/session.hpp"
+#include "api/inside.hpp"
 #include "cli/info.hpp"
 #include "cli/ls.hpp"
-#include "cli/machine_file.hpp"
-#include "cli/progress.hpp"
-#include "cli/report.hpp"
-#include "cli/signals.hpp"
-#include "cli/summary.hpp"
-#include "cli/text_file.hpp"
-#include "cli/trace.hpp"
+#include "cli/options/machine_file.hpp"
+#include "cli/options/text_file.hpp"
+#include "cli/output/progress.hpp"
+#include "cli/output/report.hpp"
+#include "cli/output/summary.hpp"
+#include "cli/output/trace.hpp"
+#include "cli/watchdog/signals.hpp"
 #include "core/error.hpp"
+#include "core/option_values.hpp"
 #include "core/text.hpp"
-#include "driver/option_values.hpp"
+#include "driver/job.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -233,7 +234,7 @@ void run_plan(const Settings& settings) {
 }
 
 void run_command(const gridgemm::Context& library, const Settings& settings, const Stopwatch& process) {
-  Context& context = Inside::of(library).context();
+  Context& context = Inside::of(library);
   Output output(context, settings, process);
   output.say(summarize_machine(context.description()));
   switch (settings.command) {

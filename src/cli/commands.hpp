@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/settings.hpp"
+#include "cli/options/settings.hpp"
 #include "core/clock.hpp"
 
 namespace gridgemm::detail {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "cli/machine_file.hpp"
-#include "cli/settings.hpp"
+#include "cli/options/machine_file.hpp"
+#include "cli/options/settings.hpp"
 
 namespace gridgemm::detail {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/summary.hpp"
+#include "cli/output/summary.hpp"
 #include "core/text.hpp"
 
 namespace gridgemm::detail {
@@ -25,7 +25,7 @@ std::string workers_table(const std::vector<WorkerInfo>& workers) {
   std::string text = row("worker", "rank", "host", "device", "threads", "cores", "numa", "memory", "model");
   for (int id = 0; const WorkerInfo& worker : workers) {
     text += row(id++, worker.rank, worker.host, worker.device, worker.threads, worker.cores,
-                worker.numa_node ? std::to_string(*worker.numa_node) : "-", format_bytes(worker.memory),
+                worker.numa_node >= 0 ? std::to_string(worker.numa_node) : "-", format_bytes(worker.memory),
                 worker.uuid.empty() ? worker.model : fmt::format("{} ({})", worker.model, worker.uuid));
   }
   return text;
@@ -63,7 +63,7 @@ std::string summarize_details(const Description& description) {
 std::vector<LinkTrial> try_all_links(Context& context) {
   constexpr double seconds = 0.5;
   const std::vector<Address> workers = addresses(context.description());
-  std::vector<Round> rounds = worker_rounds(workers);
+  std::vector<RouteRound> rounds = worker_rounds(workers);
   if (context.description().backend == "cuda")
     std::ranges::move(host_rounds(workers), std::back_inserter(rounds));
   return try_links(context, rounds, seconds);
@@ -113,7 +113,7 @@ void require_whole(const Description& description, const std::vector<LinkTrial>&
         fmt::format("rank {} on {}: the link from {} to {} delivered wrong data; {} of {} links failed",
                     receiver.rank, receiver.host, end(from), end(to),
                     std::ranges::count(links, false, &LinkTrial::ok), links.size()),
-        true);
+        true, Cause::other, receiver.rank);
   }
 }
 

@@ -15,7 +15,7 @@ void bind_and_diagnose(Context& context, const Settings& settings) {
   const std::string warning = warn_of_singletons(context.comm().size(), number_in_environment,
                                                  writes ? settings.product.result : settings.report);
   if (warning.empty()) return;
-  context.add_note(warning);
+  context.description().notes.push_back(warning);
   std::fprintf(stderr, "gridgemm: WARNING: %s\n", warning.c_str());
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/settings.hpp"
+#include "cli/options/settings.hpp"
 #include "driver/context.hpp"
 
 namespace gridgemm::detail {

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "cli/summary.hpp"
+#include "cli/output/summary.hpp"
 #include "core/error.hpp"
 #include "driver/orientation.hpp"
 #include "io/listing.hpp"

@@ -4,18 +4,18 @@
 #include <cstdlib>
 #include <optional>
 
-#include "api/session.hpp"
-#include "cli/command_line.hpp"
+#include "api/inside.hpp"
 #include "cli/commands.hpp"
-#include "cli/config.hpp"
 #include "cli/launch.hpp"
 #include "cli/ls.hpp"
-#include "cli/machine_file.hpp"
-#include "cli/options.hpp"
-#include "cli/report.hpp"
-#include "cli/signals.hpp"
-#include "cli/text_file.hpp"
-#include "cli/watchdog.hpp"
+#include "cli/options/command_line.hpp"
+#include "cli/options/config.hpp"
+#include "cli/options/machine_file.hpp"
+#include "cli/options/options.hpp"
+#include "cli/options/text_file.hpp"
+#include "cli/output/report.hpp"
+#include "cli/watchdog/signals.hpp"
+#include "cli/watchdog/watchdog.hpp"
 #include "core/error.hpp"
 #include "io/matrix_file.hpp"
 #include "platform/node.hpp"
@@ -82,8 +82,7 @@ int run(const std::vector<std::string>& arguments, const CommandLine& line, cons
     return fmt::format("{}: {}", watchdog ? watchdog->who() : "a rank on " + host_name(), error.what());
   };
   const auto end_job = [&](const std::exception& error) {
-    const auto* ours = dynamic_cast<const Error*>(&error);
-    const Status status = ours != nullptr ? ours->status() : Status::failure;
+    const Status status = as_error(error).status();
     if (watchdog) watchdog->fail(status, blamed(error));
     abort_job(status, blamed(error));
   };
@@ -96,8 +95,8 @@ int run(const std::vector<std::string>& arguments, const CommandLine& line, cons
     watchdog.emplace(*world, settings.timeout, settings.product.checkpoint.has_value());
     deadline.reset();
     loading = world->monitor()->expect(60);
-    Context& inside = Inside::of(context.emplace(world->get(), settings.options)).context();
-    inside.add_version("hdf5", hdf5_version());
+    Context& inside = Inside::of(context.emplace(world->get(), settings.options));
+    inside.description().versions.emplace_back("hdf5", hdf5_version());
     if (settings.rates) inside.use_rates(*settings.rates);
     watchdog->follow(inside.comm().monitor());
     bind_and_diagnose(inside, settings);
@@ -106,10 +105,8 @@ int run(const std::vector<std::string>& arguments, const CommandLine& line, cons
   } catch (const Error& error) {
     if (!error.on_all_ranks() || !world) end_job(error);
     // A fault that all ranks had, or that rank 0 had on their behalf, names no rank yet.
-    const std::string_view message = error.what();
-    const bool anonymous = (error.status() == Status::failure || message.starts_with("out of memory") ||
-                            message.find("file read failed") != std::string::npos) &&
-                           !message.starts_with("rank ");
+    const bool anonymous =
+        !error.rank() && (error.status() == Status::failure || error.cause() != Cause::other);
     if (world->rank() == 0) print_error(anonymous ? blamed(error) : error.what());
     world->barrier();  // mpirun kills the job as soon as one rank exits with an error
     status = exit_status(error.status());

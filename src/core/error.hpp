@@ -27,6 +27,27 @@ Error bad_input(fmt::format_string<Args...> text, Args&&... args) {
   return {Status::bad_input, format_message(text, std::forward<Args>(args)...)};
 }
 
+template <class... Args>
+Error out_of_memory(fmt::format_string<Args...> text, Args&&... args) {
+  return {Status::bad_input, format_message(text, std::forward<Args>(args)...), false, Cause::out_of_memory};
+}
+
+/// For an error that every rank is known to throw.
+inline Error everywhere(const Error& error) {
+  return {error.status(), error.what(), true, error.cause(), error.rank()};
+}
+
+/// The same fault in other words, and perhaps under another status.
+inline Error reworded(const Error& error, const std::string& message, std::optional<Status> status = {}) {
+  return {status.value_or(error.status()), message, error.on_all_ranks(), error.cause(), error.rank()};
+}
+
+/// Any other exception is a failure.
+inline Error as_error(const std::exception& thrown) {
+  const auto* error = dynamic_cast<const Error*>(&thrown);
+  return error != nullptr ? *error : failure("{}", thrown.what());
+}
+
 /// Converts an integer for a library that takes a smaller type.
 template <class To, class From>
 To narrow(From value) {

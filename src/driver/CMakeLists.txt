@@ -1,4 +1,4 @@
-gridgemm_layer(driver USES gridgemm_routines gridgemm_io)
+gridgemm_layer(driver USES gridgemm_routines gridgemm_io HIDES nlohmann_json::nlohmann_json)
 if(GRIDGEMM_HAS_CUDA)
   add_dependencies(gridgemm_driver gridgemm_cuda)
   target_link_libraries(gridgemm_driver PRIVATE ${CMAKE_DL_LIBS})

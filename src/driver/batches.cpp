@@ -2,6 +2,8 @@
 
 #include "check/freivalds.hpp"
 #include "core/error.hpp"
+#include "driver/copy.hpp"
+#include "driver/driver.hpp"
 #include "driver/gram.hpp"
 #include "driver/job.hpp"
 #include "routines/batched/run.hpp"
@@ -20,24 +22,24 @@ double effort(const Batch& batch) {
 }
 
 bool in_whole_stores(const Batch& batch) {
-  const auto whole = [](const Stack& stack) { return stack.matrix.store() && stack.matrix.store()->whole(); };
+  const auto whole = [](const Stack& stack) { return is_loose(stack.matrix); };
   return whole(batch.a) && whole(batch.result) && (!batch.b || whole(*batch.b)) &&
          (batch.beta == 0.0 || whole(*batch.c)) && (!batch.inner || whole(*batch.inner));
 }
 
-std::vector<Partition> deal(std::span<const Batch> batches, int workers) {
-  std::vector<Partition> sharings;
+std::vector<Partition> partition_all(std::span<const Batch> batches, int workers) {
+  std::vector<Partition> partitions;
   std::vector<double> loads(workers);
   for (const Batch& batch : batches) {
     if (batches.size() == 1 || effort(batch) > 0x1p32 || !in_whole_stores(batch)) {
-      sharings.push_back(Partition::among(workers, batch));
+      partitions.push_back(Partition::among(workers, batch));
       continue;
     }
     const auto idlest = std::ranges::min_element(loads);
     *idlest += effort(batch);
-    sharings.push_back(Partition::all_for(int(idlest - loads.begin()), batch));
+    partitions.push_back(Partition::all_for(int(idlest - loads.begin()), batch));
   }
-  return sharings;
+  return partitions;
 }
 
 /// Staging that leaves room for what else the budgets hold.
@@ -46,7 +48,7 @@ void reserve_staging(Context& context, std::span<const Batch> batches) {
   if (team.chunk() > 0) return;
   context.update_caps();
   const MemoryBudget& host = team.host_budget();
-  const Footprint spare{spare_memory(context),
+  const Footprint spare{context.spare_memory(),
                         team.comm().min((host.cap() - host.used()) / std::ssize(team.workers()))};
   const bool small = std::ranges::all_of(
       batches, [](const Batch& batch) { return batch.result.matrix.store() && effort(batch) < 0x1p27; });
@@ -54,13 +56,13 @@ void reserve_staging(Context& context, std::span<const Batch> batches) {
 }
 
 Outcome describe(const PlannedBatch& largest, const Choices& choices) {
-  const auto& [batch, sharing, tiling] = largest;
+  const auto& [batch, partition, tiling] = largest;
   const auto residence = [](const Stack& stack) { return std::string(name(stack.matrix.residence())); };
   return {.shape = batch->shape(),
           .type = batch->type(),
           .math_reason = choices.math == Math::native ? "" : "products that go whole to workers are native",
-          .algorithm = sharing.by_rows ? "batched-rows" : "batched",
-          .grid = {int(sharing.pieces.size())},
+          .algorithm = partition.by_rows ? "batched-rows" : "batched",
+          .grid = {int(partition.parts.size())},
           .tile = {tiling.rows, tiling.cols, tiling.depth},
           .block_rows = tiling.rows,
           .block_cols = tiling.cols,
@@ -72,15 +74,15 @@ Outcome describe(const PlannedBatch& largest, const Choices& choices) {
 
 /// Plans the tiles, and gives the team their scratch.
 std::vector<PlannedBatch> plan(Context& context, std::span<const Batch> batches,
-                               std::vector<Partition> sharings, Tiling::Terms terms) {
+                               std::vector<Partition> partitions, Tiling::Terms terms) {
   Team& team = context.team();
   std::vector<Tiling> tilings;
   const auto tile = [&] {
-    terms.memory = spare_memory(context) - device_chunks * team.chunk();
+    terms.memory = context.spare_memory() - device_chunks * team.chunk();
     tilings.clear();
     Index most = 0;
     for (const Batch& batch : batches) {
-      const Tiling& tiling = tilings.emplace_back(batch, sharings[tilings.size()], terms);
+      const Tiling& tiling = tilings.emplace_back(batch, partitions[tilings.size()], terms);
       most = std::max({most, tiling.scratch_bytes(),
                        batch.gram && !tiling.mirrors ? std::min(terms.memory, 16 * MiB) : 0});
     }
@@ -93,7 +95,7 @@ std::vector<PlannedBatch> plan(Context& context, std::span<const Batch> batches,
   }
   std::vector<PlannedBatch> planned;
   for (std::size_t i = 0; i < batches.size(); ++i)
-    planned.push_back({&batches[i], std::move(sharings[i]), tilings[i]});
+    planned.push_back({&batches[i], std::move(partitions[i]), tilings[i]});
   const Index chunk = team.chunk();
   if (team.scratch_bytes() > terms.memory) team.release();
   team.reserve(chunk, scratch);
@@ -107,7 +109,7 @@ void copy_back(Context& context, const LocalCopies& copies) {
     team.release();
     team.reserve(chunk);
   };
-  with_room(context, free_scratch, [&] { copies.copy_back(); });
+  context.with_room([&] { copies.copy_back(); }, free_scratch);
 }
 
 Outcome multiply_on_workers(Context& context, const Batch& batch, const Choices& choices, bool check) {
@@ -132,32 +134,32 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
             .pages = 0};
   Team& team = context.team();
   reserve_staging(context, batches);
-  std::vector<Partition> sharings = deal(batches, team.size());
+  std::vector<Partition> partitions = partition_all(batches, team.size());
 
   const auto allocate = [&](Operand operand, Type type) {
     context.update_caps_for(operand.layout.largest_share() * size_of(type));
     // The tiles must still find room.
     const Index spare =
-        spare_memory(context) - device_chunks * team.chunk() - std::max(team.scratch_bytes(), MiB);
+        context.spare_memory() - device_chunks * team.chunk() - std::max(team.scratch_bytes(), MiB);
     if (operand.layout.largest_share() * size_of(type) > spare / 2) operand.residence = Residence::host;
     return Matrix::allocate(team, operand, type);
   };
   const auto copy = [&](const Matrix& from, const Matrix& to) {
-    MemoryProducts(context).move(from, to, options.check);
+    move_matrix(context, from, to, options.check);
   };
   std::vector<LocalCopies> local_copies;
-  for (Partition& sharing : sharings)
-    local_copies.emplace_back(sharing, batches[local_copies.size()].reduce, options.given, allocate, copy);
+  for (Partition& partition : partitions)
+    local_copies.emplace_back(partition, batches[local_copies.size()].reduce, options.given, allocate, copy);
 
   // The fused kernel needs a few MiB, which a tight cap may not leave.
   const bool fused = batches.size() == 1 && !options.given && can_fuse(team, batches[0]) &&
-                     spare_memory(context) - device_chunks * team.chunk() > 2 * MiB;
+                     context.spare_memory() - device_chunks * team.chunk() > 2 * MiB;
   Index k = 0;
   for (const Batch& batch : batches) k = std::max(k, batch.a.cols);
   const Slack slack = options.given ? slack_of(options.choices, batches[0].type(), k) : Slack{};
   Tiling::Terms terms{options.check || options.given, options.given ? std::optional(slack) : std::nullopt,
                       fused};
-  auto planned = plan(context, batches, sharings, terms);
+  auto planned = plan(context, batches, partitions, terms);
 
   Outcome outcome =
       describe(*std::ranges::max_element(planned, {}, [](const PlannedBatch& x) { return effort(*x.batch); }),
@@ -168,17 +170,17 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
   outcome.memory.planned = team.scratch_bytes() + device_chunks * team.chunk() + outcome.bytes_received;
   if (options.planned) options.planned(outcome);
 
-  BatchFindings findings = run_pieces(team, planned, options.progress);
+  BatchFindings findings = run_tiles(team, planned, options.progress);
   // Only reductions take short cuts, and they never overwrite an operand.
   if (findings.doubts) {
     terms.fused = false;
     terms.in_order = true;
-    findings = run_pieces(team, plan(context, batches, std::move(sharings), terms), options.progress);
+    findings = run_tiles(team, plan(context, batches, std::move(partitions), terms), options.progress);
   }
   const Index scratch = team.scratch_bytes();
   for (const LocalCopies& copies : local_copies) copy_back(context, copies);
   std::vector<Batch> mirrored;
-  for (const auto& [batch, sharing, tiling] : planned) {
+  for (const auto& [batch, partition, tiling] : planned) {
     if (!batch->gram || tiling.mirrors || options.given) continue;
     team.reserve(team.chunk(), scratch);
     for (Index page = 0; page < batch->pages(); ++page)
@@ -195,10 +197,8 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
 
   if (findings.verdict.tolerance == 0) findings.verdict.tolerance = Tolerance(outcome.type, k, slack).bound();
   if (terms.check) outcome.verdict = findings.verdict;
-  for (const Worker& worker : team.workers())
-    outcome.memory.peak = std::max(outcome.memory.peak, worker.budget().peak());
-  outcome.memory.peak = team.comm().max(outcome.memory.peak);
-  outcome.host_memory.planned = outcome.host_memory.peak = team.comm().max(team.host_budget().peak());
+  measure_peaks(team, outcome);
+  outcome.host_memory.planned = outcome.host_memory.peak;
   return outcome;
 }
 
@@ -217,27 +217,26 @@ bool adds_in_place(const Batch& batch) {
                             [](const View& x, const View& y) { return same_elements(x, y); });
 }
 
-Outcome multiply_batch(Context& context, MemoryProducts& products, Batch batch, const Choices& choices,
-                       bool check) {
-  batch.gram = gram_in_memory(context.comm(), batch);
+Outcome multiply_batch(Context& context, Batch batch, const Choices& choices, bool check) {
+  batch.gram = gram_of(context.comm(), batch);
   const BatchRoute route = route_of(batch, context.team().size(), choices);
   const Shape shape = batch.shape();
   if (route == BatchRoute::workers || shape.m == 0 || shape.n == 0)
     return multiply_on_workers(context, batch, choices, check);
 
   const bool in_place = context.comm().min(Index{adds_in_place(batch)}) == 1;
-  const auto multiply = [&](Product product) {
+  const GridProducts products{&batch, route == BatchRoute::folded};
+  const auto multiply = [&](Index number) {
+    Product product = batch.gram ? with_b_as_view(products[number]) : products[number];
     if (in_place) product.old_c = {};
-    const auto gram = batch.gram ? as_gram(context.comm(), product) : std::nullopt;
-    return products.start(gram.value_or(product), choices, check, gram.has_value())();
+    return start_product(context, product, choices, check, batch.gram.has_value())();
   };
-  Outcome all = multiply(route == BatchRoute::folded ? *batch.folded() : batch.page(0));
-  for (Index page = 1; route == BatchRoute::grid && page < batch.pages(); ++page) {
+  Outcome all = multiply(0);
+  for (Index page = 1; page < products.size(); ++page) {
     try {
-      merge_outcomes(all, multiply(batch.page(page)), 1 / double(page + 1));
+      merge_outcomes(all, multiply(page), 1 / double(page + 1));
     } catch (const Error& error) {
-      throw after_writing(
-          {error.status(), fmt::format("in page {}: {}", page, error.what()), error.on_all_ranks()});
+      throw after_writing(reworded(error, fmt::format("in page {}: {}", page, error.what())));
     }
   }
   all.shape = shape;

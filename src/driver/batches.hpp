@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/in_memory.hpp"
+#include "driver/context.hpp"
 #include "routines/batched/batch.hpp"
 
 namespace gridgemm::detail {
@@ -23,8 +23,7 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
 
 /// A valid batch of a caller's matrices, by its route. A check that fails is thrown. Bad input leaves the
 /// result as it was. Collective.
-Outcome multiply_batch(Context& context, MemoryProducts& products, Batch batch, const Choices& choices,
-                       bool check);
+Outcome multiply_batch(Context& context, Batch batch, const Choices& choices, bool check);
 
 /// The error as it is reported once a result may have changed: bad input, which promises that none has,
 /// becomes a failure.

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "driver/context.hpp"
+#include "driver/description.hpp"
+#include "platform/communicator.hpp"
+#include "platform/placement.hpp"
 
 namespace gridgemm::detail {
 

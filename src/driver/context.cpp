@@ -1,342 +1,141 @@
 #include "driver/context.hpp"
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <bit>
-#include <set>
 
-#include "backend/cpu/cpu_device.hpp"
-#include "backend/mpi/mpi_transport.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "driver/backends.hpp"
 #include "driver/binding.hpp"
-#include "platform/lines.hpp"
-#include "platform/node.hpp"
-#include "platform/placement.hpp"
-#include "platform/topology.hpp"
-#include "routines/gemm/plan.hpp"
-#include "runtime/team.hpp"
+#include "driver/plan_cache.hpp"
+#include "driver/requests.hpp"
 
 namespace gridgemm::detail {
 namespace {
 
-Description::Pairs environment_of_rank_0(const Communicator& comm) {
-  Lines settings;
-  for (char** entry = environ; *entry != nullptr && comm.rank() == 0; ++entry) {
-    const std::string_view setting = *entry;
-    for (const char* prefix : {"GRIDGEMM_PORTABLE", "CUBLAS", "CUDA_VISIBLE", "CUDA_DEVICE", "NVIDIA_TF32",
-                               "NCCL_", "OPENBLAS_", "OMP_NUM"}) {
-      if (setting.starts_with(prefix)) settings.emplace_back(setting.substr(0, setting.find('\n')));
-    }
-  }
-  Description::Pairs pairs;
-  const auto all = gather_lines(comm, settings);
-  for (const std::string& setting : all.front()) {
-    pairs.emplace_back(setting.substr(0, setting.find('=')), setting.substr(setting.find('=') + 1));
-  }
-  std::ranges::sort(pairs);
-  return pairs;
+void require_mpi() {
+  int initialized = 0;
+  int finalized = 0;
+  MPI_Initialized(&initialized);
+  MPI_Finalized(&finalized);
+  if (initialized == 0 || finalized != 0)
+    throw Error(Status::bad_input, "gridgemm works only between MPI_Init and MPI_Finalize", true);
 }
 
-Index capped(Index bytes, std::optional<Index> cap) { return std::min(bytes, cap.value_or(bytes)); }
-
-/// This rank's part of what is free now: `device` for each of its workers, and `host` for them all.
-Footprint free_share(const std::vector<const Device*>& devices, const MemorySharers& sharers,
-                     const Options& options) {
-  constexpr Index library_reserve = GiB;  // for NCCL's buffers and cuBLAS's kernels, per worker
-  const auto workers = std::ssize(devices);
-  const Index host = free_host_memory() / 10 * 8 / sharers.on_node * workers;
-  if (sharers.on_gpu.empty()) {
-    // On the CPU both come out of the same memory.
-    const Index device = (host - capped(host / 8, options.host_memory)) / workers;
-    return {device, host - capped(device, options.memory) * workers};
-  }
-  Index device = std::numeric_limits<Index>::max();
-  for (Index i = 0; i < workers; ++i) {
-    const Index share = devices[i]->free_memory() / sharers.on_gpu[i];
-    device = std::min(device, share - std::min(library_reserve, share / 2));
-  }
-  return {device, host};
+MPI_Comm usable(MPI_Comm comm) {
+  require_mpi();
+  int inter = 0;
+  if (comm != MPI_COMM_NULL) check_mpi(MPI_Comm_test_inter(comm, &inter), "MPI_Comm_test_inter");
+  if (comm == MPI_COMM_NULL || inter != 0)
+    throw Error(Status::bad_input, "a context needs an ordinary communicator that this rank is in", true);
+  return comm;
 }
 
-/// Works out, in steps that all ranks take together, what a context runs on.
-class Setup {
- public:
-  Setup(const Communicator& comm, const Options& options, Description& description)
-      : comm_(comm), node_(comm.node()), options_(options), description_(description) {
-    check_options();
-    choose_backend();
-    choose_devices();
-    choose_transport();
-    locate_gpus();
-    open_devices();
-    choose_caps();
-    describe();
-  }
-
-  Team::Members take_members() { return std::move(members_); }
-  [[nodiscard]] const MemorySharers& memory_sharers() const { return sharers_; }
-  [[nodiscard]] const RankPlace& place() const { return place_; }
-
-  [[nodiscard]] Team::MakeTransport transport() const {
-    if (description_.transport == "nccl") return cuda_->make_transport;
-    return [](const Communicator& comm, const WorkerMap& worker_map, const auto& /*devices*/) {
-      return make_mpi_transport(comm, worker_map);
-    };
-  }
-
-  /// The same on all ranks, so that they all make the same plans.
-  [[nodiscard]] Machine machine() const {
-    const auto least = [&](int Gpu::*field, int sign = 1) {
-      return int(comm_.min(Index{sign} * (visible_.gpus[numbers_[0]].*field)));
-    };
-    Machine machine = on_gpus_ ? typical_gpu(least(&Gpu::multiprocessors), least(&Gpu::capability),
-                                             -least(&Gpu::double_slowdown, -1))
-                               : typical_cpu(int(comm_.min(threads_)));
-    if (on_gpus_ && least(&Gpu::memory_rate) > 0)
-      machine.memory_bandwidth = 0.85e9 * least(&Gpu::memory_rate);
-    if (on_gpus_ && description_.transport == "mpi") machine.inside = typical_cpu(1).inside;
-
-    const auto workers = std::ssize(numbers_);
-    machine.workers_per_node = int(comm_.max(node_workers_));
-    machine.workers_per_rank = int(comm_.max(workers));
-    machine.memory = comm_.min(members_.memory);
-    machine.host_memory = comm_.min(members_.host_memory / workers);
-    return machine;
-  }
-
- private:
-  void check_options() const {
-    comm_.require_same("--backend", std::array{"auto", "cuda", "cpu"}.at(std::size_t(options_.backend)));
-    comm_.require_same("--transport", std::array{"auto", "nccl", "mpi"}.at(std::size_t(options_.transport)));
-    comm_.agree([&] {
-      if (std::min(options_.memory.value_or(1), options_.host_memory.value_or(1)) < 1)
-        throw bad_input("a memory cap must be positive");
-    });
-  }
-
-  void choose_backend() {
-    if (options_.backend != BackendKind::cpu) {
-      comm_.agree([&] {
-        const FoundCuda found = find_cuda();
-        cuda_ = found.backend;
-        visible_ = found.visible;
-      });
-    }
-    const bool any_gpu = comm_.max(std::ssize(visible_.gpus)) > 0;
-    on_gpus_ = options_.backend == BackendKind::cuda || any_gpu;
-    description_.backend = on_gpus_ ? "cuda" : "cpu";
-    if (options_.backend == BackendKind::automatic && !on_gpus_) {
-      description_.notes.push_back(
-          fmt::format("Running on the CPU: {}.", comm_.broadcast(visible_.why_none)));
-    }
-    comm_.agree([&] {
-      if (on_gpus_ && visible_.gpus.empty()) {
-        throw bad_input("the cuda back end needs a GPU, but {}; --backend cpu runs without one",
-                        visible_.why_none);
-      }
-      if (!on_gpus_ && options_.transport == TransportKind::nccl)
-        throw bad_input("--transport nccl needs GPUs");
-    });
-  }
-
-  void choose_devices() {
-    Lines seen;
-    for (const Gpu& gpu : visible_.gpus) seen.push_back(gpu.uuid);
-    const auto shared_out = share_out_gpus(gather_lines(node_, seen)).at(node_.rank());
-    numbers_ = !options_.devices.empty() ? options_.devices : on_gpus_ ? shared_out : std::vector{0};
-    if (options_.one_worker)
-      numbers_ = {on_gpus_ && options_.devices.empty() ? callers_gpu() : numbers_.front()};
-    comm_.agree([&] {
-      for (const int number : numbers_) {
-        if (!on_gpus_ && number != 0)
-          throw bad_input("--devices names {}, but the cpu back end has only device 0", number);
-        if (on_gpus_ && (number < 0 || number >= std::ssize(seen))) {
-          throw bad_input("--devices names GPU {}, but only 0 to {} can be seen", number, seen.size() - 1);
-        }
-        if (on_gpus_ && visible_.gpus[number].capability < visible_.lowest_capability) {
-          throw bad_input("GPU {} ({}) is too old for this build; leave it out with CUDA_VISIBLE_DEVICES",
-                          number, visible_.gpus[number].model);
-        }
-      }
-    });
-
-    Lines mine;
-    for (const int number : numbers_) mine.push_back(on_gpus_ ? seen[number] : "cpu");
-    for (const Lines& theirs : gather_lines(node_, mine)) in_use_.insert(theirs.begin(), theirs.end());
-    node_workers_ = std::ssize(in_use_);
-  }
-
-  /// Our communicator may be any part of the caller's job, in any order, so its ranks say nothing of which
-  /// GPU is free.
-  [[nodiscard]] int callers_gpu() const {
-    return visible_.current >= 0 ? visible_.current : rank_on_node() % int(visible_.gpus.size());
-  }
-
-  [[nodiscard]] Index sharers(int number) const { return Index(in_use_.count(visible_.gpus[number].uuid)); }
-
-  void choose_transport() {
-    const bool mine_shared =
-        on_gpus_ && std::ranges::any_of(numbers_, [&](int number) { return sharers(number) > 1; });
-    const bool shared = comm_.max(Index{mine_shared ? 1 : 0}) == 1;
-    const bool automatic = options_.transport == TransportKind::automatic;
-    const bool nccl = automatic ? on_gpus_ && !shared : options_.transport == TransportKind::nccl;
-    description_.transport = nccl ? "nccl" : "mpi";
-    if (shared && automatic) {
-      description_.notes.emplace_back(
-          "Workers share a GPU, which NCCL does not allow, so panels travel through MPI and host memory. "
-          "One worker per GPU is faster.");
-    }
-  }
-
-  void locate_gpus() {
-    localities_.resize(numbers_.size());
-    if (!on_gpus_) return;
-    for (const Gpu& gpu : visible_.gpus) place_.visible.push_back(gpu.uuid);
-    for (std::size_t i = 0; i < numbers_.size(); ++i) {
-      const Gpu& gpu = visible_.gpus[numbers_[i]];
-      localities_[i] = Topology::here().locate(gpu.pci_address);
-      place_.used.push_back(gpu.uuid);
-      place_.near.insert(localities_[i].cores.begin(), localities_[i].cores.end());
-    }
-    if (std::ranges::any_of(localities_, [](const Locality& one) { return one.cores.empty(); }))
-      place_.near.clear();
-  }
-
-  void open_devices() {
-    threads_ = thread_share(node_);
-    comm_.agree([&] {
-      if (!on_gpus_) members_.devices = make_cpu_devices(int(numbers_.size()), threads_);
-      for (std::size_t i = 0; on_gpus_ && i < numbers_.size(); ++i) {
-        members_.devices.push_back(cuda_->make_device(numbers_[i], [node = localities_[i].numa_node] {
-          return node ? Topology::here().prefer_memory(*node) : Handle<int>();
-        }));
-      }
-    });
-  }
-
-  /// Every rank has opened its devices, and none has allocated yet, so what is free is there to be shared.
-  void choose_caps() {
-    sharers_.on_node = node_workers_;
-    std::vector<const Device*> devices;
-    for (const auto& device : members_.devices) devices.push_back(device.get());
-    for (std::size_t i = 0; on_gpus_ && i < numbers_.size(); ++i)
-      sharers_.on_gpu.push_back(sharers(numbers_[i]));
-    comm_.agree([&] {
-      const Footprint free = free_share(devices, sharers_, options_);
-      members_.memory = capped(free.device, options_.memory);
-      members_.host_memory = capped(free.host, options_.host_memory);
-    });
-  }
-
-  void describe() {
-    description_.ranks = comm_.size();
-    const auto leaders = comm_.all_gather(node_.rank() == 0 ? "leader" : "");
-    description_.nodes = int(std::ranges::count(leaders, "leader"));
-
-    constexpr std::size_t fields = 9;
-    const Index node = node_.min(Index{comm_.rank()});
-    Lines mine;
-    for (std::size_t i = 0; i < numbers_.size(); ++i) {
-      const Gpu part = on_gpus_ ? visible_.gpus[numbers_[i]] : Gpu{cpu_model()};
-      const auto numa_node = localities_[i].numa_node;
-      mine.insert(mine.end(),
-                  {host_name(), std::to_string(numbers_[i]), part.model, part.uuid, std::to_string(threads_),
-                   std::to_string(members_.memory), std::to_string(node), format_cores(bound_cores()),
-                   numa_node ? std::to_string(*numa_node) : ""});
-    }
-    const auto all = gather_lines(comm_, mine);
-    for (int rank = 0; rank < comm_.size(); ++rank) {
-      for (std::size_t at = 0; at < all[rank].size(); at += fields) {
-        const auto field = std::span(all[rank]).subspan(at);
-        description_.workers.push_back(
-            {rank, field[0], std::stoi(field[1]), field[2], field[3], std::stoi(field[4]),
-             std::stoll(field[5]), std::stoi(field[6]), field[7],
-             field[8].empty() ? std::nullopt : std::optional(std::stoi(field[8]))});
-      }
-    }
-
-    description_.versions = {{"gridgemm", std::string(version())}, {"mpi", mpi_version()}};
-    for (const auto& pair : on_gpus_ ? cuda_->versions() : Description::Pairs{{"blas", blas_version()}}) {
-      description_.versions.push_back(pair);
-    }
-    description_.environment = environment_of_rank_0(comm_);
-  }
-
-  const Communicator& comm_;
-  Communicator node_;
-  const Options& options_;
-  Description& description_;
-  const CudaBackend* cuda_ = nullptr;
-  VisibleGpus visible_;
-  bool on_gpus_ = false;
-  std::vector<int> numbers_;           ///< of this rank's devices
-  std::multiset<std::string> in_use_;  ///< the device of each of the node's workers
-  std::vector<Locality> localities_;   ///< of this rank's devices
-  RankPlace place_;
-  MemorySharers sharers_;
-  Index node_workers_ = 1;
-  int threads_ = 1;
-  Team::Members members_;
-};
+/// An amount of memory, rounded down to that many significant bits.
+Index leading_bits(Index bytes, int bits) {
+  const int dropped = std::max(int(std::bit_width(std::uint64_t(bytes))) - bits, 0);
+  return bytes >> dropped << dropped;
+}
 
 }  // namespace
 
-Context::Context(MPI_Comm comm, const Options& options) : options_(options) {
-  Communicator own = Communicator::duplicate(comm);
-  Setup setup(own, options, description_);
-  place_ = setup.place();
-  sharers_ = setup.memory_sharers();
-  machine_ = std::make_unique<Machine>(setup.machine());
-  team_ = std::make_unique<Team>(std::move(own), setup.take_members(), setup.transport());
+Context::Context(MPI_Comm comm, const Options& options)
+    : options_(options),
+      hardware_(set_up(Communicator::duplicate(usable(comm)), options)),
+      plans_(std::make_unique<PlanCache>(*this)),
+      requests_(std::make_unique<Requests>(*this)) {
+  std::string devices;
+  for (const Worker& worker : team().workers()) {
+    const int number = description().workers.at(worker.number()).device;
+    devices = worker.device().is_host()
+                  ? "CPU"
+                  : fmt::format("{}{}", devices.empty() ? "GPU " : devices + ",", number);
+  }
+  this->comm().monitor()->set_devices(devices);
 }
 
 Context::~Context() = default;
 
 void Context::use_rates(Machine rates) {
-  rates.workers_per_node = machine_->workers_per_node;
-  rates.workers_per_rank = machine_->workers_per_rank;
-  rates.memory = machine_->memory;
-  rates.host_memory = machine_->host_memory;
-  *machine_ = rates;
+  rates.workers_per_node = machine().workers_per_node;
+  rates.workers_per_rank = machine().workers_per_rank;
+  rates.memory = machine().memory;
+  rates.host_memory = machine().host_memory;
+  hardware_.machine = rates;
+}
+
+void Context::bind_threads() { bind_and_warn(comm(), hardware_.place, hardware_.description); }
+
+void Context::require_usable() const {
+  require_mpi();
+  if (broken_) throw failure("this context cannot be used after an earlier error: {}", *broken_);
+}
+
+Error Context::after_error(const Error& error) {
+  if (error.on_all_ranks() || (comm().size() == 1 && error.status() == Status::bad_input))
+    return everywhere(error);
+  broken_ = error.what();
+  requests_->give_up();
+  return error;
 }
 
 void Context::update_caps() {
   // Free memory is never quite the same twice, and a plan is found again only under the same caps.
   constexpr int bits = 6;
   std::vector<const Device*> devices;
-  for (const Worker& worker : team_->workers()) devices.push_back(&worker.device());
+  for (const Worker& worker : team().workers()) devices.push_back(&worker.device());
   Footprint free;
   comm().barrier();  // by now the node's other ranks have freed what they were about to
-  comm().agree([&] { free = free_share(devices, sharers_, options_); });
+  comm().agree([&] { free = free_share(devices, hardware_.sharers, options_); });
 
-  const Index kept = team_->scratch_bytes() + device_chunks * team_->chunk();
+  const Index kept = team().scratch_bytes() + device_chunks * team().chunk();
   Index spare = std::numeric_limits<Index>::max();
-  for (Worker& worker : team_->workers()) {
+  for (Worker& worker : team().workers()) {
     const Index held = worker.budget().used() - kept;
     worker.budget().set_cap(capped(held + leading_bits(kept + free.device, bits), options_.memory));
     spare = std::min(spare, worker.budget().cap() - held);
   }
-  machine_->memory = team_->held_bytes() + comm().min(spare);
+  hardware_.machine.memory = team().held_bytes() + comm().min(spare);
 
-  MemoryBudget& host = team_->host_budget();
+  MemoryBudget& host = team().host_budget();
   host.set_cap(capped(leading_bits(host.used() + free.host, bits), options_.host_memory));
-  machine_->host_memory = comm().min(host.cap() / std::ssize(devices));
+  hardware_.machine.host_memory = comm().min(host.cap() / std::ssize(devices));
 }
 
 void Context::update_caps_for(Index bytes) {
   if (bytes >= small_allocation) update_caps();
 }
 
-Index leading_bits(Index bytes, int bits) {
-  const int dropped = std::max(int(std::bit_width(std::uint64_t(bytes))) - bits, 0);
-  return bytes >> dropped << dropped;
+Index Context::spare_memory() const {
+  const Index held = team().held_bytes();
+  const Index spare = std::max<Index>(machine().memory - held, 0);
+  return held == 0 ? spare : leading_bits(spare, 4);
 }
 
-void Context::bind_threads() { bind_and_warn(comm(), place_, description_); }
+void Context::reserve_staging() {
+  if (team().chunk() > 0) return;
+  update_caps();
+  team().reserve(general_chunk({spare_memory(), machine().host_memory}));
+}
 
-const Communicator& Context::comm() const { return team_->comm(); }
+void Context::release() {
+  requests_->release();
+  team().release();
+}
+
+void Context::with_room(const std::function<void()>& work, const std::function<void()>& make_room) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (!error.on_all_ranks() || error.cause() != Cause::out_of_memory) throw;
+  }
+  make_room ? make_room() : release();
+  update_caps();
+  work();
+}
+
+Matrix Context::allocate(const Operand& operand, Type type) {
+  requests_->free_the_team();
+  update_caps_for(operand.layout.largest_share() * size_of(type));
+  Matrix matrix;
+  with_room([&] { matrix = Matrix::allocate(team(), operand, type); });
+  return matrix;
+}
 
 }  // namespace gridgemm::detail

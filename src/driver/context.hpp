@@ -1,57 +1,19 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
-
-#include "gridgemm/gridgemm.hpp"
-#include "model/machine.hpp"
-#include "platform/communicator.hpp"
-#include "platform/placement.hpp"
+#include "core/error.hpp"
+#include "driver/setup.hpp"
 
 namespace gridgemm::detail {
 
-class Team;
-
-struct WorkerInfo {
-  int rank = 0;
-  std::string host;
-  int device = 0;                ///< as its rank numbers it
-  std::string model;             ///< of the GPU or the processor
-  std::string uuid;              ///< empty for a CPU
-  int threads = 1;               ///< its rank's share of the cores
-  Index memory = 0;              ///< its cap
-  int node = 0;                  ///< the lowest rank on its node
-  std::string cores;             ///< that its rank may run on, as format_cores writes them
-  std::optional<int> numa_node;  ///< nearest to its GPU, if that is known
-};
-
-/// What a context runs on. The same on all ranks.
-struct Description {
-  using Pairs = std::vector<std::pair<std::string, std::string>>;
-
-  std::string backend;    ///< "cuda" or "cpu"
-  std::string transport;  ///< "nccl" or "mpi"
-  int ranks = 1;
-  int nodes = 1;
-  std::vector<WorkerInfo> workers;
-  std::vector<std::string> notes;  ///< sentences on surprising choices, and on mistakes in the launch
-  Pairs versions;                  ///< of gridgemm and each library in use
-  Pairs environment;               ///< rank 0's variables that change numerics or speed
-};
+class Matrix;
+class PlanCache;
+class Requests;
 
 /// Below this, reading free memory first would cost more than it is likely to save.
 inline constexpr Index small_allocation = 16 * MiB;
 
-/// How many workers draw on the same memory as this rank's.
-struct MemorySharers {
-  Index on_node = 1;
-  std::vector<Index> on_gpu;  ///< for each of this rank's workers; empty on the CPU
-};
-
-/// The workers of a communicator, with their queues, buffers and connections. Making one is collective.
+/// What every front works with: the workers of a communicator, their recent plans, and the products that are
+/// under way on them. All that is not a getter is collective.
 class Context {
  public:
   Context(MPI_Comm comm, const Options& options);
@@ -59,44 +21,80 @@ class Context {
   Context& operator=(const Context&) = delete;
   ~Context();
 
-  [[nodiscard]] const Communicator& comm() const;
-  [[nodiscard]] const Description& description() const { return description_; }
+  [[nodiscard]] const Communicator& comm() const { return hardware_.team->comm(); }
+  [[nodiscard]] const Description& description() const { return hardware_.description; }
+  [[nodiscard]] Description& description() { return hardware_.description; }
   [[nodiscard]] const Options& options() const { return options_; }
-  [[nodiscard]] const Machine& machine() const { return *machine_; }
+  [[nodiscard]] const Machine& machine() const { return hardware_.machine; }
+  [[nodiscard]] Team& team() const { return *hardware_.team; }
+  [[nodiscard]] PlanCache& plans() const { return *plans_; }
+  [[nodiscard]] Requests& requests() const { return *requests_; }
+
   /// Plans by these rates from now on, in place of typical ones. Their memory and counts are ignored.
   void use_rates(Machine rates);
 
-  /// Derives the caps again: what we hold and what is free now, under the user's own. The program that we
-  /// live in may have taken or freed memory since. Collective.
-  void update_caps();
-
-  /// The same, unless the `bytes` that a worker is about to take are a small allocation. All ranks give the
-  /// same.
-  void update_caps_for(Index bytes);
-
-  /// For a library that only some fronts link to, such as HDF5.
-  void add_version(const std::string& library, const std::string& version) {
-    description_.versions.emplace_back(library, version);
-  }
-
-  void add_note(const std::string& note) { description_.notes.push_back(note); }
-
   /// Moves all of the process's threads near its GPUs, and notes mistakes in how the ranks were placed. Only
-  /// for the program, whose threads and ranks are all ours. Collective.
+  /// for the program, whose threads and ranks are all ours.
   void bind_threads();
 
-  Team& team() { return *team_; }
+  /// Runs one of the library's calls. Once an error has left the ranks out of step, it refuses.
+  template <class Work>
+  auto call(Work&& work) {
+    require_usable();
+    try {
+      return work();
+    } catch (const std::exception& error) {
+      throw after_error(as_error(error));
+    }
+  }
+
+  /// Makes all ranks throw if `validate` throws on any, or if the arguments that `describe` gives as text
+  /// differ between them.
+  template <class Describe, class Validate>
+  void agree(const Describe& describe, const Validate& validate) const {
+    const Communicator& comm = this->comm();
+    if (comm.size() == 1) return validate();
+    comm.require_same("the call", describe());
+    comm.agree(validate);
+  }
+
+  /// Derives the caps again: what we hold and what is free now, under the user's own. The program that we
+  /// live in may have taken or freed memory since.
+  void update_caps();
+
+  /// The same, unless the `bytes` that a worker is about to take are a small allocation.
+  void update_caps_for(Index bytes);
+
+  /// What the caller's matrices leave of a worker's cap. It is rounded down to four bits, so that a plan is
+  /// still found again after small ones have come and gone.
+  [[nodiscard]] Index spare_memory() const;
+
+  /// Staging for work that has no plan.
+  void reserve_staging();
+
+  /// Completes all requests, and frees what is kept between products.
+  void release();
+
+  /// Runs work that changes nothing if it runs out of memory. If it does, it runs once more, after
+  /// `make_room`, or else release(), and under caps that have been derived again.
+  void with_room(const std::function<void()>& work, const std::function<void()>& make_room = {});
+
+  /// With undefined values. It completes a product that has the team.
+  Matrix allocate(const Operand& operand, Type type);
+
+  /// For a matrix that has been made. All ranks give it the same number.
+  Index next_matrix_number() { return ++matrices_; }
 
  private:
-  Options options_;
-  Description description_;
-  RankPlace place_;
-  MemorySharers sharers_;
-  std::unique_ptr<Machine> machine_;
-  std::unique_ptr<Team> team_;
-};
+  void require_usable() const;
+  Error after_error(const Error& error);
 
-/// An amount of memory, rounded down to that many significant bits.
-Index leading_bits(Index bytes, int bits);
+  Options options_;
+  Hardware hardware_;
+  std::unique_ptr<PlanCache> plans_;
+  std::unique_ptr<Requests> requests_;
+  std::optional<std::string> broken_;
+  Index matrices_ = 0;
+};
 
 }  // namespace gridgemm::detail

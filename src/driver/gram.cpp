@@ -1,8 +1,6 @@
 #include "driver/gram.hpp"
 
-#include <cmath>
-
-#include "driver/read_input.hpp"
+#include "driver/copy.hpp"
 #include "routines/gemm/planner/fixed_layouts.hpp"
 #include "runtime/aliasing.hpp"
 #include "runtime/redistribute.hpp"
@@ -24,37 +22,36 @@ Matrix view_or_room(Team& team, const Matrix& a, const Operand& b) {
   return b.borrowed ? a.with(gram_op(a.operand(), b)) : Matrix::allocate(team, b, a.type());
 }
 
-}  // namespace
-
+/// Whether one triangle would give the other, if b has a's elements.
 bool could_be_gram(const Product& p) {
   return p.a.rows() == p.b.cols() && p.a.rows() > 0 && p.a.cols() > 0 && p.alpha != 0.0 && p.beta == 0.0 &&
          (gram_op(p.a.operand(), p.b.operand()) == Op::t || p.alpha.imag() == 0);
 }
 
-std::optional<Op> could_be_gram(const Batch& batch, bool real_weights) {
+bool is_transpose(const Communicator& comm, const Matrix& a, const Matrix& b) {
+  return same_placement(a.layout().transposed(), b.layout()) &&
+         comm.min(Index{std::ranges::equal(a.shares(), b.shares(), same_elements, {}, &View::transposed)}) ==
+             1;
+}
+
+}  // namespace
+
+bool is_gram(const Communicator& comm, const Product& product) {
+  return could_be_gram(product) && is_transpose(comm, product.a, product.b);
+}
+
+std::optional<Op> gram_of(const Batch& batch, bool real_weights, const std::function<bool()>& same_elements) {
   if (!batch.b || batch.rows || batch.reduce != Reduction::none || batch.pages() == 0 ||
       batch.a.pages != batch.b->pages || batch.a.downward() == batch.b->downward() ||
       !could_be_gram({batch.alpha, batch.a.page(0), batch.b->page(0), batch.beta})) {
     return std::nullopt;
   }
   const Op op = gram_op(batch.a.matrix.operand(), batch.b->matrix.operand());
-  return op == Op::t || !batch.inner || real_weights ? std::optional(op) : std::nullopt;
+  return (op == Op::t || !batch.inner || real_weights) && same_elements() ? std::optional(op) : std::nullopt;
 }
 
-std::optional<Product> as_gram(const Communicator& comm, const Product& product) {
-  const Matrix& a = product.a;
-  const Matrix& b = product.b;
-  if (!could_be_gram(product) || !same_placement(a.layout().transposed(), b.layout())) return std::nullopt;
-  const bool alike = std::ranges::equal(a.shares(), b.shares(), same_elements, {}, &View::transposed);
-  if (comm.min(Index{alike}) == 0) return std::nullopt;
-  Product gram = product;
-  gram.b = a.with(gram_op(a.operand(), b.operand()));
-  return gram;
-}
-
-std::optional<Op> gram_in_memory(const Communicator& comm, const Batch& batch) {
-  const auto op = could_be_gram(batch, false);
-  return op && as_gram(comm, {batch.alpha, batch.a.matrix, batch.b->matrix}) ? op : std::nullopt;
+std::optional<Op> gram_of(const Communicator& comm, const Batch& batch) {
+  return gram_of(batch, false, [&] { return is_transpose(comm, batch.a.matrix, batch.b->matrix); });
 }
 
 Matrix second_operand(Team& team, const Matrix& a, const Operand& b) {
@@ -93,11 +90,6 @@ void for_each_stretch(Team& team, const Plan& plan, const Product& product, cons
     multiply(part, part_of(progress, double(from) / double(k), double(from + count) / double(k)));
     part.beta = 1;
   }
-}
-
-Progress part_of(const Progress& whole, double from, double to) {
-  if (!whole) return {};
-  return [=](double done) { whole(std::lerp(from, to, done)); };
 }
 
 }  // namespace gridgemm::detail

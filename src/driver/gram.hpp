@@ -17,18 +17,21 @@ inline Matrix unconjugated(const Matrix& matrix) {
 /// What makes b of a, and one triangle of c of the other.
 inline Op gram_op(const Operand& a, const Operand& b) { return a.conjugate == b.conjugate ? Op::t : Op::c; }
 
-/// Whether one triangle would give the other, if b has a's elements. All ranks know this much alike, so most
-/// products cost no message.
-bool could_be_gram(const Product& p);
+/// Whether a product of a caller's arrays is one. Collective.
+bool is_gram(const Communicator& comm, const Product& product);
 
-/// Batch::gram, if b has a's elements.
-std::optional<Op> could_be_gram(const Batch& batch, bool real_weights);
+/// Batch::gram. `same_elements` says whether b has a's elements. It is asked only if all else fits, which all
+/// ranks know alike, so most batches cost no message.
+std::optional<Op> gram_of(const Batch& batch, bool real_weights, const std::function<bool()>& same_elements);
 
-/// The product with its b as a view of its a, if it is a Gram product of a caller's arrays. Collective.
-std::optional<Product> as_gram(const Communicator& comm, const Product& product);
+/// The same, for a caller's arrays. Collective.
+std::optional<Op> gram_of(const Communicator& comm, const Batch& batch);
 
-/// Batch::gram, for a batch of a caller's arrays. Collective.
-std::optional<Op> gram_in_memory(const Communicator& comm, const Batch& batch);
+/// A Gram product as it runs.
+inline Product with_b_as_view(Product product) {
+  product.b = product.a.with(gram_op(product.a.operand(), product.b.operand()));
+  return product;
+}
 
 /// The b that a plan wants, from its a, which is in memory: a view if `b` is borrowed. Needs staging.
 /// Collective.
@@ -39,12 +42,9 @@ Matrix second_operand(Team& team, const Matrix& a, const Operand& b);
 void read_operands(Team& team, const Plan& plan, const Matrix& stored_a, Product& held,
                    const Progress& progress = {});
 
-/// Reads a, which is in a store, in the stretches of a stretch_plan. `multiply` gets each stretch's product,
-/// which adds to those before it, and the means to report its progress. Collective.
+/// Reads a, which is in a store, in the stretches of a out_of_core_plan. `multiply` gets each stretch's
+/// product, which adds to those before it, and the means to report its progress. Collective.
 void for_each_stretch(Team& team, const Plan& plan, const Product& product, const Progress& progress,
                       const std::function<void(const Product&, const Progress&)>& multiply);
-
-/// Reports work that is the part [from, to) of a whole; empty if `whole` is.
-Progress part_of(const Progress& whole, double from, double to);
 
 }  // namespace gridgemm::detail

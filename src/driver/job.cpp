@@ -62,11 +62,15 @@ Outcome describe_plan(const Plan& plan, const Choices& choices, const Machine& m
 Outcome measure(Team& team, const Multiplier& multiplier) {
   Outcome outcome = multiplier.outcome();
   outcome.bytes_received = team.comm().max(outcome.bytes_received);
+  measure_peaks(team, outcome);
+  return outcome;
+}
+
+void measure_peaks(Team& team, Outcome& outcome) {
   Index peak = 0;
   for (const Worker& worker : team.workers()) peak = std::max(peak, worker.budget().peak());
   outcome.memory.peak = team.comm().max(peak);
   outcome.host_memory.peak = team.comm().max(team.host_budget().peak());
-  return outcome;
 }
 
 void merge_outcomes(Outcome& total, const Outcome& part, double weight) {
@@ -94,6 +98,12 @@ void merge_outcomes(Outcome& total, const Outcome& part, double weight) {
   keep_larger(total.memory, part.memory);
   keep_larger(total.host_memory, part.host_memory);
   if (total.verdict && part.verdict) keep_worse(*total.verdict, *part.verdict);
+}
+
+void require_ok(const Verdict& verdict, std::string_view consequence) {
+  if (!verdict.ok)
+    throw Error(Status::check_failed, fmt::format("the check failed{}: {}", consequence, verdict.fault),
+                true);
 }
 
 Outcome::Split split_of(Team& team, const std::function<void()>& work) {

@@ -20,10 +20,14 @@ Outcome describe_plan(const Plan& plan, const Choices& choices, const Machine& m
 
 /// What ran, with the peaks and the most bytes received. Collective.
 Outcome measure(Team& team, const Multiplier& multiplier);
+void measure_peaks(Team& team, Outcome& outcome);
 
 /// Adds a part to the outcome of the parts before it. `weight` is its share of all their entries of C, its
 /// own included.
 void merge_outcomes(Outcome& total, const Outcome& part, double weight);
+
+/// Throws Status::check_failed, on all ranks, unless the verdict is good.
+void require_ok(const Verdict& verdict, std::string_view consequence = "");
 
 /// Where the time of `work` went on the workers. Collective.
 Outcome::Split split_of(Team& team, const std::function<void()>& work);

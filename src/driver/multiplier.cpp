@@ -29,15 +29,15 @@ Share overlap(const Share& x, const Share& y) {
 Multiplier::Multiplier(Team& team, const Machine& machine, const Problem& problem, const Choices& choices)
     : Multiplier(team, machine, agreed_plan(team, machine, problem, choices), choices, problem.gram) {
   // Residues are rounded once, and a slab is saved finished, so neither can be added up in stretches.
-  if (!gram_ || !problem.from_files || problem.in_slabs || guarded()) return;
-  stretch_ = stretch_plan(plan(), choices, machine);
-  if (!stretch_) return;
-  describe(*stretch_);
+  if (!gram_ || !problem.from_files || problem.in_slabs || selects_moduli()) return;
+  out_of_core_ = out_of_core_plan(plan(), choices, machine);
+  if (!out_of_core_) return;
+  describe(*out_of_core_);
   outcome_.shape = plan().shape;
   outcome_.residence.a = outcome_.residence.b = name(Residence::file);
   const auto bytes = double(plan().a.layout.largest_share() * size_of(plan().type));
   outcome_.predicted_seconds =
-      outcome_.predicted_seconds * double(ceil_div(plan().shape.k, stretch_->shape.k)) +
+      outcome_.predicted_seconds * double(ceil_div(plan().shape.k, out_of_core_->shape.k)) +
       streaming_seconds(Residence::file, bytes, plan(), machine);
 }
 
@@ -54,22 +54,22 @@ void Multiplier::describe(const Plan& running) {
 }
 
 void Multiplier::keep_native(const std::string& reason) {
-  if (guarded()) {
+  if (selects_moduli()) {
     const auto native = plans_({});
-    if (!native) throw Error(Status::bad_input, "the native product needs more memory", true);
+    if (!native) throw everywhere(out_of_memory("the native product needs more memory"));
     plans_ = Retuner(native->plan, plans_.choices(), plans_.machine());
     describe(plan());
   }
   outcome_.math_reason = reason;
 }
 
-void Multiplier::prepare() { detail::prepare(team_, stretch_.value_or(plan()), !guarded()); }
+void Multiplier::prepare() { detail::prepare(team_, out_of_core_.value_or(plan()), !selects_moduli()); }
 
 Passes Multiplier::passes_for(const Product& product) {
   outcome_.bytes_received = 0;
   const bool on_host = team_.workers().front().device().is_host();
-  if (!guarded()) {
-    const Plan& running = stretch_.value_or(plan());
+  if (!selects_moduli()) {
+    const Plan& running = out_of_core_.value_or(plan());
     depth_ = summation_depth(running, on_host, ceil_div(plan().shape.k, std::max<Index>(running.shape.k, 1)));
     return single_pass(running);
   }
@@ -81,8 +81,8 @@ Passes Multiplier::passes_for(const Product& product) {
   outcome_.math_reason = passes.reason;
   outcome_.passes = passes.count;
   outcome_.fallback_fraction = passes.fallback_fraction;
-  outcome_.bytes_received = passes.guard_bytes_received;
-  outcome_.memory.planned = passes.guard_memory;
+  outcome_.bytes_received = passes.selection_bytes_received;
+  outcome_.memory.planned = passes.selection_memory;
   depth_ = 0;
   for (const Pass& pass : passes.all) {
     depth_ = std::max(depth_, summation_depth(pass.plan, on_host) + passes.count);
@@ -118,16 +118,17 @@ void Multiplier::run(const Product& product, const Progress& progress, const Win
 void Multiplier::run_gram(const Runs& rows, const Product& product, const Passes& passes,
                           const Progress& progress) {
   const Plan& main = passes.all.front().plan;
-  const std::vector<Share> stairs = TriangleBlocks(main, plans_.machine()).windows(rows);
+  const std::vector<Share> bands = TriangleBlocks(main, plans_.machine()).windows(rows);
   double area = 0;
-  for (const Share& stair : stairs) area += double(stair.elements());
-  const auto climb = [&](const Product& part, const Progress& report) {
-    for (double done = 0; const Share& stair : stairs) {
-      const double before = std::exchange(done, done + double(stair.elements()));
-      run_window(stair, part, passes, part_of(report, before / area, done / area));
+  for (const Share& band : bands) area += double(band.elements());
+  const auto run_bands = [&](const Product& part, const Progress& report) {
+    for (double done = 0; const Share& band : bands) {
+      const double before = std::exchange(done, done + double(band.elements()));
+      run_window(band, part, passes, part_of(report, before / area, done / area));
     }
   };
-  stretch_ ? for_each_stretch(team_, *stretch_, product, progress, climb) : climb(product, progress);
+  out_of_core_ ? for_each_stretch(team_, *out_of_core_, product, progress, run_bands)
+               : run_bands(product, progress);
   symmetrize(team_, product.c, rows, gram_op(main.a, main.b), Geometry(main).scratch_bytes());
 }
 

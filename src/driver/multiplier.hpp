@@ -25,8 +25,10 @@ class Multiplier {
   /// The operands must lie as this says. If it multiplies residues, each run may use others.
   [[nodiscard]] const Plan& plan() const { return plans_.first(); }
 
-  /// Whether a run starts with the guard, and so takes its scratch only then.
-  [[nodiscard]] bool guarded() const { return plan().arithmetic.method == Method::residues; }
+  [[nodiscard]] const Choices& choices() const { return plans_.choices(); }
+
+  /// Whether a run starts with the moduli selector, and so takes its scratch only then.
+  [[nodiscard]] bool selects_moduli() const { return plan().arithmetic.method == Method::residues; }
 
   /// Under fast math: runs the vendor's GEMM from now on, and reports that reason. Collective.
   void keep_native(const std::string& reason);
@@ -41,8 +43,8 @@ class Multiplier {
   /// All of C, unless there are `windows`. Collective.
   void run(const Product& product, const Progress& progress = {}, const Windows& windows = {});
 
-  /// The same, but it may leave the waiting to Team::finish. A Gram product waits, and so does the guard.
-  /// `fill_old_c`, which no Gram product has, is called once nothing can refuse the product.
+  /// The same, but it may leave the waiting to Team::finish. A Gram product waits, and so does the moduli
+  /// selector. `fill_old_c`, which no Gram product has, is called once nothing can refuse the product.
   void start(const Product& product, const std::function<void()>& fill_old_c = {});
 
   /// The plan; and after a run, what ran and this rank's `bytes_received`.
@@ -61,7 +63,7 @@ class Multiplier {
 
   Team& team_;
   Retuner plans_;
-  std::optional<Plan> stretch_;  ///< runs in place of plan(); see stretch_plan
+  std::optional<Plan> out_of_core_;  ///< runs in place of plan(); see out_of_core_plan
   bool gram_ = false;
   Index depth_ = 0;  ///< of the last run; see Slack
   Outcome outcome_;

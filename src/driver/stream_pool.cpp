@@ -3,6 +3,7 @@
 #include "check/vectors.hpp"
 #include "core/error.hpp"
 #include "driver/gram.hpp"
+#include "driver/job.hpp"
 #include "routines/gemm/limits.hpp"
 #include "routines/syrk/symmetrize.hpp"
 
@@ -10,7 +11,7 @@ namespace gridgemm::detail {
 
 bool StreamPool::suits(const Product& product, const Choices& choices, bool gram) const {
   // About a millisecond on a GPU. A larger product gains from packed panels, residues or more workers.
-  // A slot computes all of a Gram matrix, which only pays for about that long on a CPU too.
+  // An entry computes all of a Gram matrix, which only pays for about that long on a CPU too.
   const double most_flops = gram && context_.team().workers().front().device().is_host() ? 0x1p24 : 0x1p36;
   const Matrix& c = product.c;
   const auto ready = [&](const Matrix* matrix) {
@@ -31,38 +32,38 @@ Completion StreamPool::start(const Product& product, bool gram, bool check, std:
   const Shape shape{c.rows.count, c.cols.count, a.cols.count};
   const Index workspace = round_up(std::min(check_bytes(shape, 1), largest_chunk), 256);
   const bool keeps_c = check && product.beta != 0.0;
-  Slot& slot = idle_slot();
-  if (check && !make_room(slot, workspace + (keeps_c ? c.bytes() : 0))) return {};
+  Entry& entry = idle_entry();
+  if (check && !make_room(entry, workspace + (keeps_c ? c.bytes() : 0))) return {};
 
-  Device& device = *slot.device;
+  Device& device = *entry.device;
   if (stream) device.follow(*stream);
   const View old_c =
-      keeps_c ? View::dense(slot.scratch.data() + workspace, c.type, shape.m, shape.n, c.order) : c;
+      keeps_c ? View::dense(entry.scratch.data() + workspace, c.type, shape.m, shape.n, c.order) : c;
   if (keeps_c) device.copy(Queue::compute, c, old_c);
-  const Sweeps sweeps(c.type, device.is_host(), shape.m * shape.n, shape.k);
-  device.gemm(product.alpha, a, b, product.beta, c, Precision::full, sweeps);
+  const PartialSums partial_sums(c.type, device.is_host(), shape.m * shape.n, shape.k);
+  device.gemm(product.alpha, a, b, product.beta, c, Precision::full, partial_sums);
   if (gram) symmetrize(device, Queue::compute, c, gram_op(product.a.operand(), product.b.operand()));
   if (check) {
     const Claim claim = Claim::of_product(shape, c.type, product.alpha, product.beta);
     const DeviceSite::Means means{device,
-                                  *slot.done,
-                                  {slot.scratch.data(), std::size_t(workspace)},
-                                  {slot.pinned.data(), std::size_t(slot.pinned.bytes())}};
+                                  *entry.done,
+                                  {entry.scratch.data(), std::size_t(workspace)},
+                                  {entry.pinned.data(), std::size_t(entry.pinned.bytes())}};
     const auto operands = [views = std::array{a, b, b, old_c, c}](Role role, const Runs& /*depth*/) {
       return kernels::Pages::of(views.at(std::size_t(role)), 1, 0);
     };
-    DeviceSite& site = slot.site.emplace(context_.team(), means, claim, operands);
+    DeviceSite& site = entry.site.emplace(context_.team(), means, claim, operands);
     // A product this short gains nothing from a half of the check beside it.
-    slot.test.emplace(site, claim).start({.depth = sweeps.depth(shape.k)});
+    entry.test.emplace(site, claim).start({.depth = partial_sums.depth(shape.k)});
   } else {
-    slot.done->record(Queue::compute);
+    entry.done->record(Queue::compute);
   }
-  slot.busy = true;
+  entry.busy = true;
 
   // The check may read the operands again, and a Product keeps them.
-  return [this, &slot, product, shape, gram, check] {
-    slot.busy = false;
-    if (!check) context_.team().await(*slot.done);
+  return [this, &entry, product, shape, gram, check] {
+    entry.busy = false;
+    if (!check) context_.team().await(*entry.done);
     Outcome outcome{.shape = shape,
                     .type = product.c.type(),
                     .algorithm = std::string(name(Algorithm::stationary_c)),
@@ -72,41 +73,41 @@ Completion StreamPool::start(const Product& product, bool gram, bool check, std:
                     .panel = shape.k,
                     .residence = {"device", "device", "device"},
                     .gram = gram};
-    if (check) require_ok(outcome.verdict.emplace(slot.test->finish().verdict));
+    if (check) require_ok(outcome.verdict.emplace(entry.test->finish().verdict));
     return outcome;
   };
 }
 
-StreamPool::Slot& StreamPool::idle_slot() {
-  Slot& slot = slots_.at(std::ranges::find(slots_, false, &Slot::busy) - slots_.begin());
-  if (!slot.device) slot.device = context_.team().workers().front().device().twin();
-  if (!slot.done) slot.done = slot.device->make_event();
-  return slot;
+StreamPool::Entry& StreamPool::idle_entry() {
+  Entry& entry = entries_.at(std::ranges::find(entries_, false, &Entry::busy) - entries_.begin());
+  if (!entry.device) entry.device = context_.team().workers().front().device().twin();
+  if (!entry.done) entry.done = entry.device->make_event();
+  return entry;
 }
 
-bool StreamPool::make_room(Slot& slot, Index bytes) {
+bool StreamPool::make_room(Entry& entry, Index bytes) {
   Worker& worker = context_.team().workers().front();
   try {
-    if (slot.pinned.bytes() == 0) slot.pinned = worker.allocate(Residence::host, 16 * KiB);
-    if (slot.scratch.bytes() >= bytes) return true;
-    slot.scratch = {};
+    if (entry.pinned.bytes() == 0) entry.pinned = worker.allocate(Residence::host, 16 * KiB);
+    if (entry.scratch.bytes() >= bytes) return true;
+    entry.scratch = {};
     context_.update_caps_for(bytes);
-    slot.scratch = worker.allocate(Residence::device, bytes);
+    entry.scratch = worker.allocate(Residence::device, bytes);
     return true;
   } catch (const Error& error) {
-    if (error.status() != Status::bad_input) throw;
+    if (error.cause() != Cause::out_of_memory) throw;
     return false;
   }
 }
 
 void StreamPool::release() {
-  for (Slot& slot : slots_) {
-    slot.test.reset();
-    slot.site.reset();
-    slot.scratch = {};
-    slot.pinned = {};
-    slot.done.reset();
-    slot.device.reset();
+  for (Entry& entry : entries_) {
+    entry.test.reset();
+    entry.site.reset();
+    entry.scratch = {};
+    entry.pinned = {};
+    entry.done.reset();
+    entry.device.reset();
   }
 }
 

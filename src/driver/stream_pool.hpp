@@ -2,12 +2,12 @@
 
 #include "check/device_site.hpp"
 #include "check/freivalds.hpp"
-#include "driver/in_memory.hpp"
+#include "driver/driver.hpp"
 
 namespace gridgemm::detail {
 
 /// Runs small products side by side, on the first worker of a rank that is alone in its context. Such a
-/// product is one GEMM, which needs no plan and would leave most of a GPU idle. Each slot has a queue of its
+/// product is one GEMM, which needs no plan and would leave most of a GPU idle. Each entry has a queue of its
 /// own, and checks its result there, so the host only launches and waits.
 class StreamPool {
  public:
@@ -16,18 +16,18 @@ class StreamPool {
   /// `context` must outlive this.
   explicit StreamPool(Context& context) : context_(context) {}
 
-  /// `gram` says that as_gram gave the product.
+  /// `gram` says that its b is a view of its a.
   [[nodiscard]] bool suits(const Product& product, const Choices& choices, bool gram) const;
 
   /// Starts a product that suits, after the caller's stream if there is one. Fewer than `count` are under
   /// way. The result is empty if the check has no room.
   Completion start(const Product& product, bool gram, bool check, std::optional<void*> stream);
 
-  /// Frees the memory of the slots, which are idle.
+  /// Frees the memory of the entries, which are idle.
   void release();
 
  private:
-  struct Slot {
+  struct Entry {
     std::unique_ptr<Device> device;
     std::unique_ptr<Event> done;
     Buffer pinned;
@@ -37,11 +37,11 @@ class StreamPool {
     bool busy = false;
   };
 
-  Slot& idle_slot();
-  bool make_room(Slot& slot, Index bytes);
+  Entry& idle_entry();
+  bool make_room(Entry& entry, Index bytes);
 
   Context& context_;
-  std::array<Slot, count> slots_;
+  std::array<Entry, count> entries_;
 };
 
 }  // namespace gridgemm::detail

@@ -2,8 +2,8 @@
 
 #include "check/product_check.hpp"
 #include "driver/orientation.hpp"
+#include "driver/phases.hpp"
 #include "files/jobs.hpp"
-#include "files/phases.hpp"
 #include "routines/gemm/limits.hpp"
 #include "runtime/generate.hpp"
 

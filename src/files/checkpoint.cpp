@@ -4,7 +4,7 @@
 
 #include "check/fingerprint.hpp"
 #include "core/error.hpp"
-#include "driver/option_values.hpp"
+#include "core/option_values.hpp"
 #include "runtime/storage.hpp"
 
 namespace gridgemm::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "driver/read_input.hpp"
-#include "files/shape_rules.hpp"
+#include "driver/copy.hpp"
+#include "files/file_batch.hpp"
 #include "routines/gemm/plan.hpp"
 
 // Decides how the compressed inputs of a job are decoded, each chunk once; see io/compression/decoding.hpp.

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+
 #include "core/error.hpp"
 #include "driver/gram.hpp"
-#include "files/same_dataset.hpp"
+#include "io/naming.hpp"
 #include "routines/gemm/limits.hpp"
 #include "runtime/team.hpp"
 
@@ -48,9 +50,19 @@ std::string lacking(const InputSet& group, const InputSet& other) {
   return fmt::format("; {} lacks {}{}", group.name, fmt::join(names, ", "), rest);
 }
 
+/// Whether two names, each FILE:/DATASET, lead to one dataset or group. Collective.
+bool same_entry(const Communicator& comm, const std::string& one, const std::string& other) {
+  const auto same = [&] {
+    const io::MatrixName x = io::split_name(one);
+    const io::MatrixName y = io::split_name(other);
+    std::error_code gone;
+    return x.dataset == y.dataset && std::filesystem::equivalent(x.file, y.file, gone);
+  };
+  return comm.max(Index{comm.rank() == 0 && same()}) == 1;
+}
+
 void validate(const FileProduct& job) {
   if (job.c.empty() && job.beta != 0.0) throw bad_input("--beta needs the matrix that it scales: give --c");
-  if (job.b.empty() && job.inner.empty()) throw bad_input("B may be left out only with --inner");
   if (!(job.checkpoint.value_or(0) >= 0)) throw bad_input("--checkpoint cannot be negative");
   if (job.reduce < Reduction::none || job.reduce > Reduction::sumsq) throw bad_input("--reduce is unknown");
 }
@@ -100,8 +112,8 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
       const Datasets datasets{file_of(a_, member),     file_of(b_, member),    file_of(c_, member),
                               file_of(inner_, member), file_of(rows_, member), file_of(result_, member)};
       Batch& batch =
-          batches_.emplace_back(broadcast(datasets, job, writing_.convention, member, masks_)).batch;
-      if (one_entry) batch.gram = could_be_gram(batch, real_weights);
+          batches_.emplace_back(make_batch(datasets, job, writing_.convention, member, masks_)).batch;
+      batch.gram = gram_of(batch, real_weights, [&] { return one_entry; });
       const Shape shape = batch.shape();
       validate(shape, type_);
       validate_math(job.choices, shape, type_);
@@ -115,10 +127,10 @@ void FileInputs::find_replaced(const Communicator& comm, const FileProduct& job,
   for (const Set* set : {&a_, &b_, &c_, &inner_, &rows_}) {
     if (*set) homes.push_back(sets.emplace_back(&**set)->home);
   }
-  const std::vector<Overlap> found = overlaps(comm, job.result, homes);
+  const std::vector<Replaced> found = overlaps(comm, job.result, homes);
   for (std::size_t i = 0; i < sets.size(); ++i) {
-    in_place_ = in_place_ || found[i] != Overlap::none;
-    if (found[i] != Overlap::whole || !keeps_order || writing_.convention.matlab) continue;
+    in_place_ = in_place_ || found[i] != Replaced::none;
+    if (found[i] != Replaced::whole || !keeps_order || writing_.convention.matlab) continue;
     std::optional<Order> order;
     for (const auto& [name, file] : sets[i]->members) {
       if (file->extents().size() < 2) continue;
@@ -155,7 +167,7 @@ std::vector<std::string> FileInputs::match_members() const {
 }
 
 void FileInputs::choose_type(const FileProduct& job) {
-  type_ = make_type(job.alpha.imag() != 0 || job.beta.imag() != 0, false);
+  type_ = product_type(Type::f32, job.alpha, job.beta);
   const auto promote = [&](const InputMatrix& file) { type_ = common_type(type_, file.header().type); };
   for_each_file({&a_, &b_, &c_}, promote);
   for_each_file({&inner_}, [&](const InputMatrix& file) {

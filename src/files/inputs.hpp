@@ -1,7 +1,7 @@
 #pragma once
 
 #include "driver/context.hpp"
-#include "files/shape_rules.hpp"
+#include "files/file_batch.hpp"
 
 namespace gridgemm::detail {
 

@@ -5,11 +5,11 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "driver/batches.hpp"
+#include "driver/phases.hpp"
 #include "files/bands.hpp"
 #include "files/compressed.hpp"
 #include "files/file_multiplier.hpp"
 #include "files/job_outcome.hpp"
-#include "files/phases.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -18,27 +18,15 @@ std::string in_member(const FileBatch& member) {
   return member.output.name.empty() ? "" : fmt::format("in {}, ", member.output.name);
 }
 
-/// A batch that is one ordinary product, or one for each page.
 struct OnGrid {
   const FileBatch* member;
-  bool folded;
-
-  [[nodiscard]] const Batch& batch() const { return member->batch; }
-  /// One empty page stands for all: a tiny file can claim any number of them.
-  [[nodiscard]] Index products() const {
-    if (folded) return 1;
-    const Shape shape = batch().shape();
-    return shape.m == 0 || shape.n == 0 ? std::min<Index>(batch().pages(), 1) : batch().pages();
-  }
-  [[nodiscard]] Product product(Index number) const {
-    return folded ? batch().folded().value() : batch().page(number);
-  }
+  GridProducts products;
 
   /// For the fault of a check.
   [[nodiscard]] std::string where(Index number) const {
-    return in_member(*member) + (batch().pages() == 1 ? ""
-                                 : folded             ? "with the pages folded into one matrix, "
-                                                      : fmt::format("on page {}, ", number));
+    return in_member(*member) + (member->batch.pages() == 1 ? ""
+                                 : products.folded          ? "with the pages folded into one matrix, "
+                                                            : fmt::format("on page {}, ", number));
   }
 };
 
@@ -56,7 +44,8 @@ struct Routes {
         if (route == BatchRoute::workers) {
           workers.push_back(&member);
         } else {
-          parts += grid.emplace_back(OnGrid{&member, route == BatchRoute::folded}).products();
+          parts += grid.emplace_back(OnGrid{&member, {&member.batch, route == BatchRoute::folded}})
+                       .products.size();
         }
       }
     });
@@ -177,13 +166,13 @@ Outcome multiply_resumably(Context& context, const FileProduct& job, FileInputs&
             "other batches, groups, --inner, --rows, --reduce or a --c that is one column"),
         true);
   }
-  const OnGrid work{only, true};
+  const OnGrid work{only, {&only->batch, true}};
   JobOutcome totals(inputs, observer);
-  FileMultiplier multiplier(context, job, work.product(0), inputs.host_bytes());
+  FileMultiplier multiplier(context, job, work.products, inputs.host_bytes());
   Checkpoint checkpoint(context, job, multiplier.plan(), only->extents, observer);
   if (checkpoint.stays_native()) multiplier.keep_native("the checkpoint was begun with native math");
   if (checkpoint.published()) {
-    multiplier.identify(work.product(0), checkpoint);
+    multiplier.identify(checkpoint);
     checkpoint.discard();
     totals.add(published_outcome(context.comm(), job, multiplier.planned()));
     return totals.outcome();
@@ -193,7 +182,7 @@ Outcome multiply_resumably(Context& context, const FileProduct& job, FileInputs&
   only->write_to(output);
   checkpoint.attach(output);
   totals.planned(multiplier.planned());
-  totals.add(multiplier.run(work.product(0), observer, {}, &checkpoint), work.where(0));
+  totals.add(multiplier.run(0, observer, &checkpoint), work.where(0));
   if (passed(totals.outcome())) checkpoint.keep_finished();
   Outcome outcome = publish(context, job, inputs, totals.outcome(), *output, observer, checkpoint.marks());
   checkpoint.discard();
@@ -230,13 +219,10 @@ Outcome multiply_files(Context& context, const FileProduct& job, const Observer&
   };
   Index part = 0;
   for (const OnGrid& work : routes.grid) {
-    FileMultiplier multiplier(context, job, work.product(0), inputs.host_bytes());
+    FileMultiplier multiplier(context, job, work.products, inputs.host_bytes());
     begin(multiplier.planned());
-    for (Index i = 0; i < work.products(); ++i) {
-      const FileMultiplier::Repeated repeated{i > 0 && work.batch().a.pages == 1,
-                                              i > 0 && work.batch().b.value().pages == 1};
-      const Outcome outcome =
-          multiplier.run(work.product(i), observer_of(observer, part++, routes.parts), repeated);
+    for (Index i = 0; i < work.products.size(); ++i) {
+      const Outcome outcome = multiplier.run(i, observer_of(observer, part++, routes.parts));
       totals.add(outcome, work.where(i));
       if (!passed(outcome)) return totals.outcome();
     }
@@ -270,7 +256,7 @@ Outcome verify_files(Context& context, const FileProduct& job, const Observer& o
   totals.add_reading(decoded.seconds);
   for (Index part = 0; const OnGrid& work : routes.grid) {
     const Outcome outcome =
-        check_stored(context, work.product(0), job.choices, observer_of(observer, part++, routes.parts));
+        check_stored(context, work.products[0], job.choices, observer_of(observer, part++, routes.parts));
     totals.add(outcome, work.where(0));
     if (!passed(outcome)) return totals.outcome();
   }

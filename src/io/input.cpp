@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "core/scalar.hpp"
+#include "io/dataset/dataset.hpp"
+#include "io/dataset/storage.hpp"
+#include "io/dataset/virtual.hpp"
 #include "io/first_rank.hpp"
 #include "io/formats/lookup.hpp"
-#include "io/hdf5/dataset.hpp"
-#include "io/hdf5/storage.hpp"
-#include "io/hdf5/virtual.hpp"
 
 namespace gridgemm::detail {
 namespace io {

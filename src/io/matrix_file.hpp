@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/store.hpp"
-#include "io/hdf5/folding.hpp"
+#include "io/dataset/folding.hpp"
 #include "platform/communicator.hpp"
 
 // Matrices in HDF5 files. A matrix is named FILE[:DATASET]. A vector or a stack is folded into one.

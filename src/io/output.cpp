@@ -1,9 +1,9 @@
 #include <deque>
 
 #include "io/commit/result_file.hpp"
+#include "io/dataset/dataset.hpp"
 #include "io/first_rank.hpp"
 #include "io/formats/foreign_target.hpp"
-#include "io/hdf5/dataset.hpp"
 
 namespace gridgemm::detail {
 namespace io {

@@ -12,6 +12,6 @@ inline constexpr Index largest_chunk = 32 * MiB;
 inline constexpr Index device_chunks = 2;  ///< one each for the load and the store queue
 inline constexpr Index ring_chunks = 3;    ///< pinned, between the device and files
 inline constexpr Index bounce_chunks = 1;  ///< pinned, between the device and MPI
-inline constexpr Index check_chunks = 4;   ///< the vectors of the guard and the check, on the host
+inline constexpr Index check_chunks = 4;   ///< the vectors of the moduli selector and the check, on the host
 
 }  // namespace gridgemm::detail

@@ -77,20 +77,27 @@ void Communicator::agree(const std::function<void()>& work) const {
   std::optional<Error> error;
   try {
     work();
-  } catch (const Error& thrown) {
-    error = thrown;
   } catch (const std::exception& thrown) {
-    error = failure("{}", thrown.what());
+    error = as_error(thrown);
   }
   const auto culprit = int(min(Index{error ? rank_ : size_}));
   if (culprit == size_) return;
+  if (min(Index{error ? 1 : 0}) == 0 && error) {
+    const std::string message =
+        fmt::format("rank {} on {}{}: {}", rank_, host_name(), monitor_->whereabouts(), error->what());
+    error = Error(error->status(), message, false, error->cause(), rank_);
+  }
+  throw_everywhere(error, culprit);
+}
 
-  const bool everywhere = min(Index{error ? 1 : 0}) == 1;
-  const auto status = Status(max(rank_ == culprit ? Index(error->status()) : 0));
-  std::string message = error ? error->what() : "";
-  if (!everywhere)
-    message = fmt::format("rank {} on {}{}: {}", rank_, host_name(), monitor_->whereabouts(), message);
-  throw Error(status, broadcast(message, culprit), true);
+void Communicator::throw_everywhere(const std::optional<Error>& error, int root) const {
+  const Error own = error.value_or(failure(""));
+  std::array numbers{int(own.status()), int(own.cause()), own.rank().value_or(-1)};
+  const auto waiting = monitor_->wait();
+  check_mpi(MPI_Bcast(numbers.data(), numbers.size(), MPI_INT, root, get()), "MPI_Bcast");
+  const auto [status, cause, rank] = numbers;
+  throw Error(Status(status), broadcast(own.what(), root), true, Cause(cause),
+              rank < 0 ? std::nullopt : std::optional(rank));
 }
 
 void Communicator::require_same(const char* subject, const std::string& text) const {

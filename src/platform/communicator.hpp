@@ -44,6 +44,9 @@ class Communicator {
   /// failed.
   void agree(const std::function<void()>& work) const;
 
+  /// Throws the root's error on all ranks.
+  [[noreturn]] void throw_everywhere(const std::optional<Error>& error, int root) const;
+
   /// Throws bad input on all ranks unless they give the same text, which describes `subject`.
   void require_same(const char* subject, const std::string& text) const;
 

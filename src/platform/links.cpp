@@ -7,8 +7,8 @@ namespace gridgemm::detail {
 namespace {
 
 /// Puts each route in the first round in which its ranks are free.
-std::vector<Round> in_rounds(const std::vector<Route>& routes, const std::vector<Address>& workers) {
-  std::vector<Round> rounds;
+std::vector<RouteRound> in_rounds(const std::vector<Route>& routes, const std::vector<Address>& workers) {
+  std::vector<RouteRound> rounds;
   std::map<int, std::vector<bool>> busy;  // by rank, and then by round
   for (const Route& route : routes) {
     auto& sender = busy[workers.at(route.from == Route::host ? route.to : route.from).rank];
@@ -27,14 +27,14 @@ std::vector<Round> in_rounds(const std::vector<Route>& routes, const std::vector
 
 }  // namespace
 
-std::vector<Round> host_rounds(const std::vector<Address>& workers) {
+std::vector<RouteRound> host_rounds(const std::vector<Address>& workers) {
   std::vector<Route> routes;
   for (int worker = 0; worker < std::ssize(workers); ++worker)
     routes.insert(routes.end(), {{.from = worker}, {.to = worker}});
   return in_rounds(routes, workers);
 }
 
-std::vector<Round> worker_rounds(const std::vector<Address>& workers) {
+std::vector<RouteRound> worker_rounds(const std::vector<Address>& workers) {
   std::map<int, std::vector<int>> nodes;
   for (int worker = 0; worker < std::ssize(workers); ++worker) nodes[workers[worker].node].push_back(worker);
 

@@ -19,13 +19,13 @@ struct Route {
 };
 
 /// Routes that can be timed together, because no rank has a part in two of them.
-using Round = std::vector<Route>;
+using RouteRound = std::vector<Route>;
 
 /// From the host to each worker, and back.
-std::vector<Round> host_rounds(const std::vector<Address>& workers);
+std::vector<RouteRound> host_rounds(const std::vector<Address>& workers);
 
 /// Both ways between all workers of a node. The nodes form a ring, in which each worker sends to the next
 /// node and receives from the one before.
-std::vector<Round> worker_rounds(const std::vector<Address>& workers);
+std::vector<RouteRound> worker_rounds(const std::vector<Address>& workers);
 
 }  // namespace gridgemm::detail

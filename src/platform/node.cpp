@@ -1,13 +1,10 @@
 #include "platform/node.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstring>
 #include <fstream>
-#include <thread>
 
 #include "core/error.hpp"
 
@@ -76,28 +73,6 @@ std::optional<int> number_in_environment(const char* name) {
   if (text == nullptr || std::from_chars(text, text + std::strlen(text), number).ec != std::errc{})
     return std::nullopt;
   return number;
-}
-
-Cores bound_cores() {
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {};
-  Cores cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &mask)) cores.insert(core);
-  }
-  return cores;
-}
-
-Cores permitted_cores() {
-  Cores cores;
-  // A thread that asks for every core is given those that are permitted.
-  std::thread([&] {
-    cpu_set_t all;
-    std::memset(&all, 0xff, sizeof all);
-    sched_setaffinity(0, sizeof all, &all);
-    cores = bound_cores();
-  }).join();
-  return cores;
 }
 
 Index free_host_memory(const fs::path& root) {

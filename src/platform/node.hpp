@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 
-#include "core/cores.hpp"
 #include "platform/communicator.hpp"
 
 namespace gridgemm::detail {
@@ -20,12 +19,6 @@ int rank_on_node();
 
 /// The value of an environment variable, if it is set to a number.
 std::optional<int> number_in_environment(const char* name);
-
-/// The cores that the calling thread may run on; none if the system does not say.
-Cores bound_cores();
-
-/// Those that it could be bound to: all that its cgroup has.
-Cores permitted_cores();
 
 /// Host memory that this process can still take: the least of what the system has available and what is left
 /// under each enclosing cgroup's limit. `root` is where /proc and /sys are found.

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/cores.hpp"
+#include "platform/topology.hpp"
 
 namespace gridgemm::detail {
 

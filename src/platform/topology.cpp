@@ -15,6 +15,12 @@ Handle<hwloc_bitmap_t> bitmap(const std::set<int>& members = {}) {
   return {bits, hwloc_bitmap_free};
 }
 
+Cores members(hwloc_const_bitmap_t bits) {
+  Cores cores;
+  for (int core = -1; (core = hwloc_bitmap_next(bits, core)) >= 0;) cores.insert(core);
+  return cores;
+}
+
 /// The NUMA node that all these cores belong to. Memory without cores of its own, such as CXL or a GPU's, is
 /// listed beside the nearest cores too, but has a higher number than theirs.
 std::optional<int> node_of(hwloc_topology_t topology, hwloc_const_cpuset_t cores) {
@@ -29,6 +35,12 @@ std::optional<int> node_of(hwloc_topology_t topology, hwloc_const_cpuset_t cores
 }
 
 }  // namespace
+
+std::string format_cores(const Cores& cores) {
+  char* text = nullptr;
+  if (hwloc_bitmap_list_asprintf(&text, bitmap(cores).get()) < 0) throw std::bad_alloc();
+  return Handle<char*>(text, std::free).get();
+}
 
 const Topology& Topology::here() {
   static const Topology topology("", "/");
@@ -47,15 +59,23 @@ Topology::Topology(const std::string& synthetic, std::filesystem::path root) : r
   if (hwloc_topology_load(raw) == 0) topology_ = std::move(topology);
 }
 
+Cores Topology::bound_cores() const {
+  const auto bits = bitmap();
+  if (topology_) hwloc_get_cpubind(topology_.get(), bits.get(), HWLOC_CPUBIND_THREAD);
+  return members(bits.get());
+}
+
+Cores Topology::permitted_cores() const {
+  return topology_ ? members(hwloc_topology_get_allowed_cpuset(topology_.get())) : Cores{};
+}
+
 // Having hwloc walk the PCI bus can take seconds, so this reads the one file, as hwloc's CUDA helpers do.
 Locality Topology::locate(const std::string& pci_address) const {
   const auto near = bitmap();
   const auto file = root_ / "sys/bus/pci/devices" / pci_address / "local_cpus";
   if (!topology_ || hwloc_linux_read_path_as_cpumask(file.c_str(), near.get()) != 0) return {};
   hwloc_bitmap_and(near.get(), near.get(), hwloc_topology_get_topology_cpuset(topology_.get()));
-  Locality locality{.numa_node = node_of(topology_.get(), near.get())};
-  for (int core = -1; (core = hwloc_bitmap_next(near.get(), core)) >= 0;) locality.cores.insert(core);
-  return locality;
+  return {members(near.get()), node_of(topology_.get(), near.get())};
 }
 
 Handle<int> Topology::prefer_memory(int numa_node) const {

@@ -2,14 +2,20 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 
-#include "core/cores.hpp"
 #include "core/handle.hpp"
 
 struct hwloc_topology;
 
 namespace gridgemm::detail {
+
+/// Hardware threads, by the operating system's numbers.
+using Cores = std::set<int>;
+
+/// As taskset writes them, such as "0-3,8".
+std::string format_cores(const Cores& cores);
 
 /// What is nearest to a device. Either part is empty where the system does not tell.
 struct Locality {
@@ -26,6 +32,12 @@ class Topology {
 
   /// `synthetic`, unless empty, is a made-up machine in hwloc's notation. `root` is where /sys is found.
   Topology(const std::string& synthetic, std::filesystem::path root);
+
+  /// The cores that the calling thread may run on; none if the system does not say.
+  [[nodiscard]] Cores bound_cores() const;
+
+  /// Those that it could be bound to: all that its cgroup has.
+  [[nodiscard]] Cores permitted_cores() const;
 
   /// Of the PCI device at an address such as "0000:3b:00.0".
   [[nodiscard]] Locality locate(const std::string& pci_address) const;

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/names.hpp"
 #include "gridgemm/gridgemm.hpp"
 
 // Values on their way between Python and the C++ interface.
@@ -17,10 +18,10 @@ namespace gridgemm::python {
 namespace nb = nanobind;
 
 /// Python's names for the values of an enumeration, in its order.
-template <class Enum, std::size_t count>
+template <class Enum>
 struct Names {
   const char* option;
-  std::array<const char*, count> words;
+  decltype(detail::names(Enum{})) words = detail::names(Enum{});
 
   [[nodiscard]] const char* of(Enum value) const { return words.at(std::size_t(value)); }
 
@@ -33,13 +34,14 @@ struct Names {
   }
 };
 
-inline constexpr Names<BackendKind, 3> backends{"backend", {"auto", "cuda", "cpu"}};
-inline constexpr Names<TransportKind, 3> transports{"transport", {"auto", "nccl", "mpi"}};
-inline constexpr Names<Type, 4> types{"dtype", {"float32", "float64", "complex64", "complex128"}};
-inline constexpr Names<Op, 3> ops{"op", {"n", "t", "c"}};
-inline constexpr Names<Order, 2> orders{"order", {"F", "C"}};
-inline constexpr Names<Math, 5> maths{"math", {"native", "fast", "reproducible", "tf32", "bf16"}};
-inline constexpr Names<Reduction, 3> reductions{"reduce", {"none", "sum", "sumsq"}};
+inline constexpr Names<BackendKind> backends{"backend"};
+inline constexpr Names<TransportKind> transports{"transport"};
+inline constexpr Names<Op> ops{"op"};
+inline constexpr Names<Math> maths{"math"};
+inline constexpr Names<Reduction> reductions{"reduce"};
+// These two are NumPy's.
+inline constexpr Names<Type> types{"dtype", {"float32", "float64", "complex64", "complex128"}};
+inline constexpr Names<Order> orders{"order", {"F", "C"}};
 
 /// Runs `work`, which touches no Python object, while other Python threads go on.
 template <class Work>

@@ -2,6 +2,7 @@
 // arrays and keeps them alive. gridgemm/_core.pyi gives the types.
 
 #include <nanobind/stl/complex.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -11,6 +12,7 @@
 
 #include <cstdint>
 
+#include "core/shape_rules.hpp"
 #include "python/convert.hpp"
 
 namespace gridgemm::python {
@@ -160,6 +162,30 @@ void bind_batch(nb::module_& module) {
            });
 }
 
+void bind_shape_rules(nb::module_& module) {
+  using detail::Extents;
+  using Describe = decltype(detail::Wording::describe);
+  module.def(
+      "fit_arrays", [](const Extents& a, const std::optional<Extents>& b, const std::optional<Extents>& inner,
+                       const std::optional<Extents>& c, const Describe& describe) {
+        const auto [stacks, product, has_rows, has_cols] = detail::fit_arrays({a, b, inner, c}, {describe});
+        const auto whole = [](const std::optional<detail::StackShape>& stack) {
+          Extents extents = stack ? stack->batch : Extents{};
+          if (stack) extents.insert(extents.end(), {stack->rows, stack->cols});
+          return extents;
+        };
+        return std::tuple(std::vector{whole(stacks.a), whole(stacks.b), whole(stacks.inner), whole(stacks.c)},
+                          whole(product), has_rows, has_cols);
+      });
+  module.def("fit_mask", [](const Extents& mask, const Extents& a, const Describe& describe) {
+    detail::fit_mask(mask, a, {describe});
+  });
+  module.def("product_types", [](Word operands, Scalar alpha, Scalar beta, Word reduce) {
+    const Type type = detail::product_type(types.parse(operands), alpha, beta);
+    return std::pair(types.of(type), types.of(detail::result_type(type, reductions.parse(reduce))));
+  });
+}
+
 void bind_products(nb::module_& module) {
   nb::class_<GemmOptions>(module, "GemmOptions")
       .def("__init__", [](GemmOptions* self, Word math, std::optional<double> tolerance, bool check,
@@ -249,6 +275,7 @@ NB_MODULE(_core, module) {
   bind_context(module);
   bind_matrix(module);
   bind_batch(module);
+  bind_shape_rules(module);
   bind_products(module);
   bind_files(module);
 }

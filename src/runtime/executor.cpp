@@ -27,10 +27,14 @@ class Executor {
   }
 
   Index issue(const Progress& progress) {
-    const Index rounds = members_.front().source->rounds();
+    Index rounds = 0;
+    for (const Member& member : members_) rounds = std::max(rounds, member.source->rounds());
     for (Index round = 0; round < rounds; ++round) {
       std::size_t tasks = 0;
-      for (Member& member : members_) tasks = member.source->make_round(round);
+      for (Member& member : members_) {
+        member.tasks = round < member.source->rounds() ? member.source->make_round(round) : 0;
+        tasks = std::max(tasks, member.tasks);
+      }
       for (std::size_t i = 0; i < tasks; ++i) issue_task(i);
       if (progress) report(round, rounds, progress);
     }
@@ -43,15 +47,19 @@ class Executor {
   struct Member {
     TaskSource* source;
     Dependencies dependencies;
+    std::size_t tasks = 0;      ///< in this round
     std::optional<int> signal;  ///< of the task being issued
     Index received = 0;
   };
 
   void issue_task(std::size_t i) {
-    const TaskSource& first = *members_.front().source;
+    const auto has_task = [i](const Member& member) { return i < member.tasks; };
+    const TaskSource& first = *std::ranges::find_if(members_, has_task)->source;
     const char* name = first.task(i).name;
     const auto range = name == nullptr ? Handle<int>() : first.worker.device().range(name);
-    for (Member& member : members_) start(member, i);
+    for (Member& member : members_) {
+      if (has_task(member)) start(member, i);
+    }
     if (const auto& collective = first.task(i).collective) {
       if (collective->kind == Collective::Kind::broadcast) {
         team_.transport().broadcast(collective->along, arguments_);
@@ -61,6 +69,7 @@ class Executor {
       arguments_.clear();
     }
     for (Member& member : members_) {
+      if (!has_task(member)) continue;
       Worker& worker = member.source->worker;
       worker.timeline().close();
       if (member.signal) worker.event(first_task_event + *member.signal).record(member.source->task(i).queue);

@@ -7,8 +7,8 @@ namespace gridgemm::detail {
 
 /// One worker's part in a routine: a generator of tasks, and the means to issue them.
 ///
-/// All workers have the same number of rounds, with the same kinds of task in the same order, though a task
-/// may be empty. So the members of a line agree on the order of collectives.
+/// A collective has the same round and position on all of a rank's workers, and the members of a line meet
+/// their collectives in one order.
 class TaskSource {
  public:
   explicit TaskSource(Worker& its_worker) : worker(its_worker) {}

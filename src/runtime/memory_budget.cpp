@@ -7,8 +7,8 @@ namespace gridgemm::detail {
 
 Handle<Index> MemoryBudget::reserve(Index bytes) {
   if (bytes > cap_ - used_) {
-    throw bad_input("out of memory: this needs {} in all, and the cap ({}) is {}",
-                    format_bytes(used_ + bytes), with_option_names(option_), format_bytes(cap_));
+    throw out_of_memory("out of memory: this needs {} in all, and the cap ({}) is {}",
+                        format_bytes(used_ + bytes), with_option_names(option_), format_bytes(cap_));
   }
   peak_ = std::max(peak_, used_ += bytes);
   return {bytes, [self = shared_from_this()](Index released) { self->used_ -= released; }};

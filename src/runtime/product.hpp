@@ -15,6 +15,9 @@ struct Product {
   Matrix old_c;  ///< `c` itself, unless that is in a file; not read when beta is 0
   Matrix c;
   const Scaling* scaling = nullptr;  ///< for a plan that multiplies planes of bytes
+
+  /// In what a front gives the driver, an `old_c` that is no matrix stands for c.
+  [[nodiscard]] bool adds_to_c() const { return beta != 0.0 && !old_c.store() && old_c.shares().empty(); }
 };
 
 }  // namespace gridgemm::detail

@@ -22,14 +22,14 @@ class Parcel {
   /// Piece `i` where it lies in the share.
   View in_matrix(Index i) {
     const auto [rows, cols] = chunks_[i];
-    Worker::Slot& slot = team_.take_slot(worker_);
-    auto* lists = reinterpret_cast<Index*>(slot.data);
+    Worker::PinnedChunk& pinned_chunk = team_.take_chunk(worker_);
+    auto* lists = reinterpret_cast<Index*>(pinned_chunk.data);
     rows_.list(rows.start, rows.count, lists);
     cols_.list(cols.start, cols.count, lists + rows.count);
     std::byte* on_device = stage_ + team_.chunk() / 2;
-    worker_.device().copy_bytes(Queue::comm, slot.data, on_device,
+    worker_.device().copy_bytes(Queue::comm, pinned_chunk.data, on_device,
                                 (rows.count + cols.count) * Index(sizeof(Index)));
-    slot.used->record(Queue::comm);
+    pinned_chunk.used->record(Queue::comm);
     lists = reinterpret_cast<Index*>(on_device);
     return share_.pick(lists, rows.count, lists + rows.count, cols.count);
   }

@@ -17,10 +17,10 @@ bool needs_stage(const Worker& worker, const View& from, Order to) {
 void put(Team& team, Worker& worker, const View& from, const Matrix& to, const Share& piece) {
   if (to.residence() != Residence::file)
     return worker.device().copy(Queue::store, from, to.view(worker, piece.rows, piece.cols));
-  Worker::Slot& slot = team.take_slot(worker);
-  worker.device().copy(Queue::store, from, dense(slot.data, to, piece));
-  slot.used->record(Queue::store);
-  slot.afterwards = [to, piece, data = slot.data] { to.write(piece.rows, piece.cols, data); };
+  Worker::PinnedChunk& pinned_chunk = team.take_chunk(worker);
+  worker.device().copy(Queue::store, from, dense(pinned_chunk.data, to, piece));
+  pinned_chunk.used->record(Queue::store);
+  pinned_chunk.afterwards = [to, piece, data = pinned_chunk.data] { to.write(piece.rows, piece.cols, data); };
 }
 
 }  // namespace
@@ -42,10 +42,11 @@ void load(Team& team, Worker& worker, Queue queue, const Matrix& from, const Sha
   const Chunks chunks = chunks_of(team, from, part);
   for (Index i = 0; i < chunks.size(); ++i) {
     const Share piece = part.at(chunks[i]);
-    Worker::Slot* slot = from.residence() == Residence::file ? &team.take_slot(worker) : nullptr;
-    View source =
-        slot != nullptr ? dense(slot->data, from, piece) : from.view(worker, piece.rows, piece.cols);
-    if (slot != nullptr) from.read(piece.rows, piece.cols, slot->data);
+    Worker::PinnedChunk* pinned_chunk =
+        from.residence() == Residence::file ? &team.take_chunk(worker) : nullptr;
+    View source = pinned_chunk != nullptr ? dense(pinned_chunk->data, from, piece)
+                                          : from.view(worker, piece.rows, piece.cols);
+    if (pinned_chunk != nullptr) from.read(piece.rows, piece.cols, pinned_chunk->data);
     source.conjugate = from.operand().conjugate;
 
     // The store queue's stage is what it loads into.
@@ -57,7 +58,7 @@ void load(Team& team, Worker& worker, Queue queue, const Matrix& from, const Sha
       source = staged;
     }
     device.copy(queue, source, to.select(chunks[i].rows, chunks[i].cols));
-    if (slot != nullptr) slot->used->record(queue);
+    if (pinned_chunk != nullptr) pinned_chunk->used->record(queue);
   }
 }
 

@@ -75,12 +75,12 @@ void Team::connect(const Fiber& fiber) {
   transport_->connect(fiber);
   connected_.insert(fiber);
   const std::array greeting{Segment{0, 0, 256}};
-  std::vector<CollectiveArgs> parties;
+  std::vector<CollectiveArgs> arguments;
   for (const Worker& worker : workers_) {
     if (worker.number() < fiber.workers)
-      parties.push_back({worker.endpoint(), worker.stage(Queue::load), greeting});
+      arguments.push_back({worker.endpoint(), worker.stage(Queue::load), greeting});
   }
-  run([&] { transport_->broadcast(fiber, parties); });
+  run([&] { transport_->broadcast(fiber, arguments); });
   comm_.barrier();
 }
 
@@ -90,11 +90,11 @@ void Team::await(Event& event) const {
   while (!event.wait_for(poll_seconds)) transport_->poll();
 }
 
-Worker::Slot& Team::take_slot(Worker& worker) const {
-  Worker::Slot& slot = worker.next_slot();
-  await(*slot.used);
-  if (const auto afterwards = std::exchange(slot.afterwards, nullptr)) afterwards();
-  return slot;
+Worker::PinnedChunk& Team::take_chunk(Worker& worker) const {
+  Worker::PinnedChunk& pinned_chunk = worker.next_chunk();
+  await(*pinned_chunk.used);
+  if (const auto afterwards = std::exchange(pinned_chunk.afterwards, nullptr)) afterwards();
+  return pinned_chunk;
 }
 
 Handle<int> Team::on_lone_error(ErrorHandler handler) {
@@ -113,7 +113,7 @@ Index Team::held_bytes() const {
 }
 
 void Team::start(const std::function<void()>& issue) {
-  guarded([&] {
+  abort_on_error([&] {
     issue();
     for (Worker& worker : workers_) {
       for (const Queue queue : all_queues) worker.marker(queue).record(queue);
@@ -122,15 +122,15 @@ void Team::start(const std::function<void()>& issue) {
 }
 
 void Team::finish() {
-  guarded([&] {
+  abort_on_error([&] {
     for (Worker& worker : workers_) {
-      for (Index i = 0; i < ring_chunks; ++i) take_slot(worker);
+      for (Index i = 0; i < ring_chunks; ++i) take_chunk(worker);
       for (const Queue queue : all_queues) await(worker.marker(queue));
     }
   });
 }
 
-void Team::guarded(const std::function<void()>& work) {
+void Team::abort_on_error(const std::function<void()>& work) {
   try {
     work();
   } catch (const std::exception& error) {
@@ -139,7 +139,7 @@ void Team::guarded(const std::function<void()>& work) {
     connected_.clear();  // after an error that all ranks share, the next product connects again
     for (Worker& worker : workers_) {
       drain(worker);
-      for (Index i = 0; i < ring_chunks; ++i) worker.next_slot().afterwards = nullptr;
+      for (Index i = 0; i < ring_chunks; ++i) worker.next_chunk().afterwards = nullptr;
     }
     throw;
   }

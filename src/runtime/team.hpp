@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <list>
 #include <set>
 
@@ -10,6 +11,12 @@ namespace gridgemm::detail {
 
 /// Hears what fraction of some work is done. It may be empty.
 using Progress = std::function<void(double)>;
+
+/// Reports work that is the part [from, to) of a whole; empty if `whole` is.
+inline Progress part_of(const Progress& whole, double from, double to) {
+  if (!whole) return {};
+  return [=](double done) { whole(std::lerp(from, to, done)); };
+}
 
 /// All workers, as one rank sees them: its own, and the means to reach the rest.
 class Team {
@@ -58,7 +65,7 @@ class Team {
   void await(Event& event) const;
 
   /// A free pinned chunk of the worker's ring. The caller records its event after the work that uses it.
-  Worker::Slot& take_slot(Worker& worker) const;
+  Worker::PinnedChunk& take_chunk(Worker& worker) const;
 
   /// Issues work, and waits until all of this rank's queues are empty. If that throws, the transport is
   /// aborted: otherwise a collective that can never finish would hold up the unwinding.
@@ -78,7 +85,7 @@ class Team {
   [[nodiscard]] Handle<int> on_lone_error(ErrorHandler handler);
 
  private:
-  void guarded(const std::function<void()>& work);
+  void abort_on_error(const std::function<void()>& work);
 
   Communicator comm_;
   WorkerMap worker_map_;

@@ -8,7 +8,7 @@ Worker::Worker(int number, std::unique_ptr<Device> device, Index memory_cap,
       device_(std::move(device)),
       budget_(std::make_shared<MemoryBudget>(memory_cap, "--memory")),
       host_budget_(std::move(host_budget)) {
-  for (Slot& slot : ring_) slot.used = device_->make_event();
+  for (PinnedChunk& pinned_chunk : ring_) pinned_chunk.used = device_->make_event();
   for (auto& marker : markers_) marker = device_->make_event();
 }
 

@@ -14,7 +14,7 @@ namespace gridgemm::detail {
 class Worker {
  public:
   /// A pinned chunk. It is free once its event is reached and what waits on that has been done.
-  struct Slot {
+  struct PinnedChunk {
     std::byte* data = nullptr;
     std::unique_ptr<Event> used;
     std::function<void()> afterwards;
@@ -42,8 +42,8 @@ class Worker {
     return stages_.data() + (queue == Queue::load ? 0 : chunk_);
   }
 
-  /// The pinned chunk that was used longest ago. Team::take_slot waits until it is free.
-  Slot& next_slot() { return ring_.at(turns_++ % ring_.size()); }
+  /// The pinned chunk that was used longest ago. Team::take_chunk waits until it is free.
+  PinnedChunk& next_chunk() { return ring_.at(turns_++ % ring_.size()); }
 
   [[nodiscard]] Endpoint endpoint() const;
 
@@ -61,7 +61,7 @@ class Worker {
   Buffer scratch_;
   Buffer stages_;
   Buffer pinned_;
-  std::array<Slot, ring_chunks> ring_;
+  std::array<PinnedChunk, ring_chunks> ring_;
   std::size_t turns_ = 0;
   std::vector<std::unique_ptr<Event>> events_;
   std::array<std::unique_ptr<Event>, all_queues.size()> markers_;

@@ -8,8 +8,8 @@
 
 #include "core/error.hpp"
 #include "platform/node.hpp"
-#include "scalapack/grid_products.hpp"
 #include "scalapack/host_copy.hpp"
+#include "scalapack/products.hpp"
 
 extern "C" {
 void Cblacs_gridinfo(int context, int* rows, int* cols, int* row, int* col);
@@ -66,15 +66,15 @@ bool take(const Call& call, const ProcessGrid& grid, const char* routine, bool c
     constexpr int grid_communicator = 10;
     int handle = 0;
     Cblacs_get(context, grid_communicator, &handle);
-    GridProducts& products = GridProducts::of(Cblacs2sys_handle(handle), process.settings);
+    Context& ours = context_of(Cblacs2sys_handle(handle), process.settings.options);
     try {
-      products.multiply(call, grid);
+      multiply(ours, call, grid, process.settings);
     } catch (const Error& error) {
       // Such as too little memory. C is as it was, so the next p?gemm can take over, unless the user insists
       // on us.
       const bool declines = can_decline && !process.settings.insists(call.shape, call.type);
       if (!declines || !error.on_all_ranks() || error.status() != Status::bad_input) throw;
-      products.release();
+      ours.release();
       ++process.passed_on;
       return false;
     }

@@ -3,46 +3,36 @@
 #include <sstream>
 
 #include "core/error.hpp"
-#include "driver/option_values.hpp"
+#include "core/option_values.hpp"
 #include "routines/gemm/arithmetic.hpp"
 #include "routines/gemm/limits.hpp"
 
 namespace gridgemm::detail::scalapack {
 namespace {
 
-void set_item(Settings& s, const std::string& item) {
+using Text = const std::string&;
+
+constexpr std::array keys{"threshold", "check",  "summary",     "math",     "backend",
+                          "transport", "memory", "host-memory", "tolerance"};
+
+constexpr std::array<void (*)(Settings&, Text), keys.size()> setters{
+    [](Settings& s, Text text) { s.threshold = parse_integer(text, 0, 1'000'000'000); },
+    [](Settings& s, Text text) { s.check = parse_bool(text); },
+    [](Settings& s, Text text) { s.summary = parse_bool(text); },
+    // The last two kinds of math are for one type, and a program may multiply any.
+    [](Settings& s, Text text) {
+      s.choices.math = Math(parse_word(text, {names(Math{}).data(), 3}));
+    },
+    [](Settings& s, Text text) { s.options.backend = parse_name<BackendKind>(text); },
+    [](Settings& s, Text text) { s.options.transport = parse_name<TransportKind>(text); },
+    [](Settings& s, Text text) { s.options.memory = parse_bytes(text); },
+    [](Settings& s, Text text) { s.options.host_memory = parse_bytes(text); },
+    [](Settings& s, Text text) { s.choices.tolerance = parse_real(text, least_tolerance, 1); }};
+
+void set_item(Settings& settings, Text item) {
   const std::size_t equals = item.find('=');
   if (equals == std::string::npos) throw bad_input("expected KEY=VALUE");
-  const std::string value = item.substr(equals + 1);
-  switch (parse_word(item.substr(0, equals), {"threshold", "check", "summary", "math", "backend", "transport",
-                                              "memory", "host-memory", "tolerance"})) {
-    case 0:
-      s.threshold = parse_integer(value, 0, 1'000'000'000);
-      break;
-    case 1:
-      s.check = parse_bool(value);
-      break;
-    case 2:
-      s.summary = parse_bool(value);
-      break;
-    case 3:
-      s.choices.math = Math(parse_word(value, {"native", "fast", "reproducible"}));
-      break;
-    case 4:
-      s.options.backend = BackendKind(parse_word(value, {"auto", "cuda", "cpu"}));
-      break;
-    case 5:
-      s.options.transport = TransportKind(parse_word(value, {"auto", "nccl", "mpi"}));
-      break;
-    case 6:
-      s.options.memory = parse_bytes(value);
-      break;
-    case 7:
-      s.options.host_memory = parse_bytes(value);
-      break;
-    default:
-      s.choices.tolerance = parse_real(value, least_tolerance, 1);
-  }
+  setters.at(parse_word(item.substr(0, equals), keys))(settings, item.substr(equals + 1));
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ gridgemm_test(python ENVIRONMENT ${package}
 # Under mpi4py's runner, a rank whose test fails takes the waiting ones down.
 gridgemm_test(python_4_ranks ENVIRONMENT ${package}
   COMMAND ${mpirun} 4 ${Python3_EXECUTABLE} -m mpi4py -m pytest -qx --color=no -p no:cacheprovider
-    tests/python/distributed_test.py)
+    tests/python/distributed)
 
 # pip builds as this folder was built, and so finds every object in ccache.
 set(settings ${CMAKE_CURRENT_BINARY_DIR}/settings.cmake)

@@ -276,26 +276,41 @@ def test_a_members_out_may_be_anothers_operand(xp):
         xp.expect(x[i], a[i - 1] @ a[i - 1] + a[i])
 
 
+def test_it_takes_the_shapes_that_files_do(xp):
+    a, b, w = integers(5, 4), integers(4, 3, seed=1), integers(4, 1, seed=2)
+    mask = np.array([1, 0, 0, 1, 1])
+    xp.expect(gridgemm.matmul(xp(a[0]), xp(b), reduce="sumsq"), (a[0] @ b) ** 2)
+    xp.expect(gridgemm.matmul(xp(a), xp(b), inner=xp(w)), a * w.T @ b)
+    for rows in mask, mask * 0.5, mask[:, None], mask[None] == 1:
+        xp.expect(gridgemm.matmul(xp(a), xp(b), rows=rows), a[mask == 1] @ b)
+
+
 A, B = np.ones((2, 5, 4)), np.ones((4, 3))
 
 
 @pytest.mark.parametrize(
     ("a", "b", "options", "words"),
     [
-        (A, np.ones((3, 4, 3)), {}, "a has shape (2, 5, 4), and b (3, 4, 3)"),
-        (A, B, {"op_b": "t"}, "a has shape (2, 5, 4), and b (3, 4)"),
+        (A, np.ones((3, 4, 3)), {}, "a has shape (2, 5, 4), and b has shape (3, 4, 3)"),
+        (A, B, {"op_b": "t"}, "a has shape (2, 5, 4), and b has shape (3, 4)"),
         (A, B, {"op_a": "h"}, "op_a is 'h'"),
-        (A, None, {}, "only if inner"),
-        (A, B, {"inner": np.ones(5)}, "a has shape (2, 5, 4), and inner (5,)"),
-        (A[0], np.ones((2, 4, 3)), {"inner": np.ones((3, 4))}, "b has shape (2, 4, 3), and inner (3, 4)"),
+        (A, None, {}, "only with `inner`"),
+        (A, B, {"inner": np.ones(5)}, "a has shape (2, 5, 4), and inner has shape (5,)"),
+        (
+            A[0],
+            np.ones((2, 4, 3)),
+            {"inner": np.ones((3, 4))},
+            "b has shape (2, 4, 3), and inner has shape (3, 4)",
+        ),
         (A, B, {"inner": 2}, "inner has shape ()"),
         (A, B, {"inner": np.array(list("abcd"))}, "cannot be multiplied"),
-        (A, B, {"rows": np.ones(4, bool)}, "a has shape (2, 5, 4), and rows (4,)"),
+        (A, B, {"rows": np.ones(4, bool)}, "a has shape (2, 5, 4), and rows has shape (4,)"),
         (A, B, {"rows": np.arange(5)}, "mask of bools"),
-        (A[0, 0], B, {"reduce": "sum"}, "a vector has no rows"),
+        (A, B, {"rows": np.full(5, np.nan)}, "without NaN"),
+        (A[0, 0], B, {"rows": np.ones(1, bool)}, "a vector has no rows"),
         (A, B, {"reduce": "max"}, "one of: sum sumsq"),
-        (A, B, {"c": np.ones(3), "beta": 1}, "c has shape (3,), and each page of the product (5, 3)"),
-        (A, B, {"c": np.ones((3, 5, 3)), "beta": 1}, "a has shape (2, 5, 4), and c (3, 5, 3)"),
+        (A, B, {"c": np.ones(3), "beta": 1}, "c has shape (3,), and the product is 2x5x3"),
+        (A, B, {"c": np.ones((3, 5, 3)), "beta": 1}, "a has shape (2, 5, 4), and c has shape (3, 5, 3)"),
         (A, B, {"out": np.ones((2, 3)), "beta": 1, "reduce": "sum"}, "so c must be given"),
         (
             A,
@@ -306,7 +321,12 @@ A, B = np.ones((2, 5, 4)), np.ones((4, 3))
         ([A, A], [B], {}, "a has 2 members, and b 1"),
         ({"p": A, "q": A}, {"q": B, "r": B}, {}, "only a has ['p'], and only b has ['r']"),
         ([A], {0: B}, {}, "a is a list, and b a dict"),
-        ({"p": A, "q": A}, {"p": B, "q": B.T}, {}, "member 'q': a has shape (2, 5, 4), and b (3, 4)"),
+        (
+            {"p": A, "q": A},
+            {"p": B, "q": B.T},
+            {},
+            "member 'q': the shapes do not fit: a has shape (2, 5, 4), and b has shape (3, 4)",
+        ),
         ([A, A], B, {"out": np.ones((2, 5, 3))}, "cannot share one out"),
     ],
 )

@@ -111,7 +111,7 @@ class CpuDevice final : public Device {
   Handle<std::byte*> allocate(Index bytes) override {
     void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
-      throw bad_input("out of memory: cannot allocate {} on the host", format_bytes(bytes));
+      throw out_of_memory("out of memory: cannot allocate {} on the host", format_bytes(bytes));
     madvise(memory, bytes, MADV_HUGEPAGE);  // only a hint
     return {static_cast<std::byte*>(memory), [thread = thread_, bytes](std::byte* used) {
               thread->wait(thread->submitted());

@@ -18,7 +18,7 @@ namespace {
 void check_allocation(cudaError_t status, Index bytes, const std::string& where) {
   if (status != cudaErrorMemoryAllocation) return check_cuda(status, "allocating memory");
   cudaGetLastError();
-  throw bad_input("out of memory: cannot allocate {} on {}", format_bytes(bytes), where);
+  throw out_of_memory("out of memory: cannot allocate {} on {}", format_bytes(bytes), where);
 }
 
 Handle<cudaEvent_t> new_event(int gpu, unsigned flags = cudaEventDisableTiming) {
@@ -97,7 +97,7 @@ CudaDevice::CudaDevice(int gpu, NearMemory near, bool is_twin)
   counters_ = allocate(counter_bytes);
   check_cuda(cudaMemsetAsync(counters_.get(), 0, counter_bytes, stream(Queue::compute)), "cudaMemsetAsync");
   check_cuda(cudaStreamSynchronize(stream(Queue::compute)), "cudaStreamSynchronize");
-  if (!is_twin) sweep_workspace();  // in mid-run, allocating could wait for a collective
+  if (!is_twin) partial_sum_workspace();  // in mid-run, allocating could wait for a collective
   gemm_.emplace(gpu, stream(Queue::compute));
   residues_.emplace(gpu, stream(Queue::compute), stream(Queue::store), gemm_->lt());
   pages_.emplace(gpu, stream(Queue::compute));

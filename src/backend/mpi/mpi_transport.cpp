@@ -42,8 +42,8 @@ class MpiTransport final : public Transport {
     }
   }
 
-  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> parties) override {
-    for_each_message(fiber, parties, [&](const Message& message) {
+  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) override {
+    for_each_message(fiber, arguments, [&](const Message& message) {
       const Part& lead = message.parts.front();
       std::byte* data = message.is_root ? fetch(lead, message.bytes) : host_address(lead);
       MPI_Request request = MPI_REQUEST_NULL;
@@ -56,9 +56,9 @@ class MpiTransport final : public Transport {
     });
   }
 
-  void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> parties) override {
+  void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> arguments) override {
     const WordType unit = word_type(word);
-    for_each_message(fiber, parties, [&](const Message& message) {
+    for_each_message(fiber, arguments, [&](const Message& message) {
       const auto count = int(message.bytes / unit.bytes);
       std::byte* sum = fetch(message.parts.front(), message.bytes);
       for (const Part& part : std::span(message.parts).subspan(1)) {
@@ -125,11 +125,11 @@ class MpiTransport final : public Transport {
     Index bytes;
   };
 
-  void for_each_message(const Fiber& fiber, std::span<const CollectiveArgs> parties,
+  void for_each_message(const Fiber& fiber, std::span<const CollectiveArgs> arguments,
                         const std::function<void(const Message&)>& send) {
     for (const auto& [first, line] : lines_.at(fiber)) {
       std::vector<const CollectiveArgs*> members;
-      for (const CollectiveArgs& party : parties) {
+      for (const CollectiveArgs& party : arguments) {
         if (fiber.member(party.at.worker, 0) != first) continue;
         members.push_back(&party);
         drain(party.at);

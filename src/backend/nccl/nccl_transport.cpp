@@ -54,15 +54,15 @@ class NcclTransport final : public Transport {
     await_nonblocking(lines, "ncclCommSplit");
   }
 
-  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> parties) override {
-    collective("ncclBroadcast", fiber, parties, [](std::byte* data, const Segment& segment, auto... where) {
+  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) override {
+    collective("ncclBroadcast", fiber, arguments, [](std::byte* data, const Segment& segment, auto... where) {
       return ncclBroadcast(data, data, segment.bytes, ncclUint8, segment.root, where...);
     });
   }
 
-  void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> parties) override {
+  void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> arguments) override {
     const ncclDataType_t type = std::array{ncclFloat32, ncclFloat64, ncclUint64}.at(std::size_t(word));
-    collective("ncclReduce", fiber, parties, [&](std::byte* data, const Segment& segment, auto... where) {
+    collective("ncclReduce", fiber, arguments, [&](std::byte* data, const Segment& segment, auto... where) {
       return ncclReduce(data, data, segment.bytes / (word == Word::f32 ? 4 : 8), type, ncclSum, segment.root,
                         where...);
     });
@@ -123,10 +123,11 @@ class NcclTransport final : public Transport {
   }
 
   template <class Call>
-  void collective(const char* name, const Fiber& fiber, std::span<const CollectiveArgs> parties, Call call) {
+  void collective(const char* name, const Fiber& fiber, std::span<const CollectiveArgs> arguments,
+                  Call call) {
     const auto& comms = lines_.at(fiber);
     group(name, comms, [&] {
-      for (const CollectiveArgs& party : parties) {
+      for (const CollectiveArgs& party : arguments) {
         for (const Segment& segment : party.segments) {
           check_nccl(call(party.buffer + segment.offset, segment, comms.at(party.at.worker - first_),
                           stream(party.at)),

@@ -17,7 +17,7 @@
 namespace gridgemm {
 
 namespace detail {
-class Session;
+class Context;
 class Matrix;
 struct Pending;
 struct Inside;
@@ -25,9 +25,6 @@ struct Inside;
 
 /// Such as "0.2.0".
 const char* version();
-
-enum class BackendKind { automatic, cuda, cpu };
-enum class TransportKind { automatic, nccl, mpi };
 
 /// All ranks give the same options, but for `devices`.
 struct Options {
@@ -56,7 +53,7 @@ class Context {
 
  private:
   friend detail::Inside;
-  std::shared_ptr<detail::Session> session_;
+  std::shared_ptr<detail::Context> context_;
 };
 
 /// A two-dimensional block-cyclic distribution over the first grid_rows x grid_cols workers, as in ScaLAPACK.

@@ -65,6 +65,9 @@ enum class Math {
 /// What stands for a result's rows: each column's sum, or the sum of its squared magnitudes.
 enum class Reduction { none, sum, sumsq };
 
+enum class BackendKind { automatic, cuda, cpu };
+enum class TransportKind { automatic, nccl, mpi };
+
 /// What the user has fixed. The planner chooses the rest.
 struct Choices {
   std::optional<GridShape> grid;
@@ -80,13 +83,29 @@ struct Choices {
 /// Why a call failed. The values are the program's exit statuses.
 enum class Status { failure = 1, bad_input = 2, check_failed = 3, stopped = 75 };
 
+/// What lies behind a status, where a caller can act on it.
+enum class Cause {
+  other,
+  out_of_memory,  ///< the same call may succeed once memory has been freed
+  disk,           ///< a read or a write failed, which says nothing of what the file holds
+};
+
 /// The one exception that the library throws.
 class Error : public std::runtime_error {
  public:
-  Error(Status status, const std::string& message, bool on_all_ranks = false)
-      : std::runtime_error(message), status_(status), on_all_ranks_(on_all_ranks) {}
+  Error(Status status, const std::string& message, bool on_all_ranks = false, Cause cause = Cause::other,
+        std::optional<int> rank = {})
+      : std::runtime_error(message),
+        status_(status),
+        on_all_ranks_(on_all_ranks),
+        cause_(cause),
+        rank_(rank) {}
 
   [[nodiscard]] Status status() const { return status_; }
+  [[nodiscard]] Cause cause() const { return cause_; }
+
+  /// The rank that the message blames: the first that had the fault, if some had none.
+  [[nodiscard]] std::optional<int> rank() const { return rank_; }
 
   /// Whether every rank throws this same error, so that all can go on or leave cleanly. After any other error
   /// from a collective call the other ranks may be waiting for this one, and the job must be aborted.
@@ -95,6 +114,8 @@ class Error : public std::runtime_error {
  private:
   Status status_;
   bool on_all_ranks_;
+  Cause cause_;
+  std::optional<int> rank_;
 };
 
 }  // namespace gridgemm

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "io/commit/scratch.hpp"
+#include "io/dataset/selection.hpp"
 #include "io/formats/matlab_output.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/inspect.hpp"
 #include "io/hdf5/objects.hpp"
-#include "io/hdf5/selection.hpp"
 #include "io/naming.hpp"
 
 namespace gridgemm::detail::io {
@@ -118,7 +118,7 @@ bool can_take_up(const fs::path& path, const Contents& contents) {
     close_file(std::move(file));
     return alike;
   } catch (const std::exception& error) {
-    if (is_disk_error(error.what())) throw;
+    if (as_error(error).cause() == Cause::disk) throw;
     return false;
   }
 }

@@ -51,7 +51,7 @@ Attempt judge(const fs::path& file, const std::string& holder, std::time_t expir
 }
 
 /// With this job's `own` file, it removes those of this user's dead jobs.
-Attempt survey(const fs::path& subject, const fs::path& own, std::time_t expired) {
+Attempt look_for_holders(const fs::path& subject, const fs::path& own, std::time_t expired) {
   const std::string prefix = subject.filename();
   for (const fs::path& file : entries_of(subject.parent_path())) {
     const std::string name = file.filename();
@@ -117,12 +117,14 @@ Lease::~Lease() = default;
 
 Attempt Lease::try_take(const fs::path& subject, std::chrono::seconds term) {
   // Jobs that only wait must not be in each other's way.
-  if (const Attempt seen = survey(subject, {}, std::time(nullptr) - term.count()); seen != Attempt::taken)
+  if (const Attempt seen = look_for_holders(subject, {}, std::time(nullptr) - term.count());
+      seen != Attempt::taken)
     return seen;
   auto own = std::make_unique<Announcement>(subject);
   const auto now = own->touched();
   if (!now) return Attempt::no_folder;
-  if (const Attempt seen = survey(subject, own->path(), *now - term.count()); seen != Attempt::taken)
+  if (const Attempt seen = look_for_holders(subject, own->path(), *now - term.count());
+      seen != Attempt::taken)
     return seen;
   if (!own->touched()) return Attempt::no_folder;  // its last holder was removing it
   own->keep_alive();

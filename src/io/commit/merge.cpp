@@ -7,10 +7,10 @@
 
 #include "io/commit/carry_over.hpp"
 #include "io/commit/scratch.hpp"
+#include "io/dataset/whole_values.hpp"
 #include "io/formats/marks.hpp"
 #include "io/hdf5/inspect.hpp"
 #include "io/hdf5/objects.hpp"
-#include "io/hdf5/whole_values.hpp"
 
 namespace gridgemm::detail::io {
 namespace {

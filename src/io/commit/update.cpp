@@ -5,10 +5,10 @@
 #include "core/clock.hpp"
 #include "io/commit/atomic_replace.hpp"
 #include "io/commit/scratch.hpp"
+#include "io/dataset/whole_values.hpp"
 #include "io/first_rank.hpp"
 #include "io/formats/lookup.hpp"
 #include "io/hdf5/objects.hpp"
-#include "io/hdf5/whole_values.hpp"
 
 namespace gridgemm::detail {
 namespace io {
@@ -30,7 +30,7 @@ std::optional<MatrixName> home_of(const std::string& result) {
     const MatrixName name = output_name(result);
     return split_name(Lookup(name.file, {}).find(name.dataset).object->home());
   } catch (const Error& error) {
-    if (is_disk_error(error.what())) throw failure("{}: {}", result, error.what());
+    if (error.cause() == Cause::disk) throw reworded(error, result + ": " + error.what(), Status::failure);
     return std::nullopt;
   }
 }
@@ -47,14 +47,14 @@ std::string real_name(const fs::path& file, const std::string& dataset) {
   return object->path;
 }
 
-Overlap overlap(const MatrixName& one, const MatrixName& other) {
+Replaced overlap(const MatrixName& one, const MatrixName& other) {
   std::error_code gone;
   // Comparing inodes alone could fall either side of another job's rename.
-  if (one.file != other.file && !fs::equivalent(one.file, other.file, gone)) return Overlap::none;
-  if (one.dataset == other.dataset) return Overlap::whole;
+  if (one.file != other.file && !fs::equivalent(one.file, other.file, gone)) return Replaced::none;
+  if (one.dataset == other.dataset) return Replaced::whole;
   return one.dataset.starts_with(other.dataset + "/") || other.dataset.starts_with(one.dataset + "/")
-             ? Overlap::partial
-             : Overlap::none;
+             ? Replaced::partial
+             : Replaced::none;
 }
 
 bool holds_the_same(hid_t then, hid_t now, const std::string& top, ProgressMonitor& monitor) {
@@ -87,16 +87,16 @@ void require_unchanged(const Update& update, ProgressMonitor& monitor) {
 
 using namespace io;
 
-std::vector<Overlap> overlaps(const Communicator& comm, const std::string& result,
-                              const std::vector<std::string>& homes) {
-  std::string found(homes.size(), char(Overlap::none));
+std::vector<Replaced> overlaps(const Communicator& comm, const std::string& result,
+                               const std::vector<std::string>& homes) {
+  std::string found(homes.size(), char(Replaced::none));
   on_first_rank(comm, [&] {
     const auto replaced = home_of(result);
     for (std::size_t i = 0; replaced && i < homes.size(); ++i)
       found[i] = char(overlap(*replaced, split_name(homes[i])));
   });
-  std::vector<Overlap> all;
-  for (const char each : comm.broadcast(found)) all.push_back(Overlap(each));
+  std::vector<Replaced> all;
+  for (const char each : comm.broadcast(found)) all.push_back(Replaced(each));
   return all;
 }
 

@@ -16,11 +16,11 @@ class Update;
 }
 
 /// How an input's values lie to those that a result replaces.
-enum class Overlap { none, partial, whole };
+enum class Replaced { none, partial, whole };
 
 /// For each of these InputSet::home. Collective.
-std::vector<Overlap> overlaps(const Communicator& comm, const std::string& result,
-                              const std::vector<std::string>& homes);
+std::vector<Replaced> overlaps(const Communicator& comm, const std::string& result,
+                               const std::vector<std::string>& homes);
 
 /// Waits until no other job is updating `result`, and keeps them waiting while the returned object lives. The
 /// inputs must be opened after this. Meanwhile it calls `waiting` on all ranks, which may throw on all.

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/dataset/selection.hpp"
 #include "io/first_rank.hpp"
-#include "io/hdf5/selection.hpp"
 
 namespace gridgemm::detail::io {
 namespace {

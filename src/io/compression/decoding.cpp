@@ -3,8 +3,8 @@
 #include <deque>
 
 #include "io/compression/decompression_cache.hpp"
-#include "io/hdf5/chunks.hpp"
-#include "io/hdf5/dataset.hpp"
+#include "io/dataset/chunks.hpp"
+#include "io/dataset/dataset.hpp"
 
 namespace gridgemm::detail::io {
 namespace {

@@ -53,10 +53,10 @@ class Gleaner {
     if (stretches_.size() == 1) {
       move_all(pread, file_, first.place, std::span(first.to, first.bytes));
     } else {
-      band_.resize(stretches_.back().end() - first.place);
-      move_all(pread, file_, first.place, std::span(band_));
+      band_lines_.resize(stretches_.back().end() - first.place);
+      move_all(pread, file_, first.place, std::span(band_lines_));
       for (const auto& [place, to, bytes] : stretches_)
-        std::memcpy(to, band_.data() + (place - first.place), bytes);
+        std::memcpy(to, band_lines_.data() + (place - first.place), bytes);
     }
     stretches_.clear();
   }
@@ -76,7 +76,7 @@ class Gleaner {
 
   int file_;
   std::vector<Stretch> stretches_;
-  std::vector<std::byte> band_;
+  std::vector<std::byte> band_lines_;
 };
 
 /// Passing `ulimit -f` would end the process.

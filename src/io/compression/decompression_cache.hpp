@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "io/commit/scratch.hpp"
-#include "io/hdf5/boxes.hpp"
+#include "io/dataset/boxes.hpp"
 #include "platform/communicator.hpp"
 
 namespace gridgemm::detail::io {

@@ -4,12 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
-#include <optional>
-#include <sstream>
-#include <vector>
 
 #include "io/naming.hpp"
 
@@ -17,7 +13,7 @@ namespace gridgemm::detail::io {
 namespace {
 
 namespace fs = std::filesystem;
-constexpr std::size_t sample_bytes = 1 << 20;
+constexpr std::size_t sample_bytes = 4096;
 
 std::string read_sample(const fs::path& path) {
   std::string sample(sample_bytes, '\0');
@@ -72,60 +68,6 @@ bool is_version_4_mat(std::string sample) {
   return false;
 }
 
-/// A space stands for any run of white space.
-std::vector<std::string> split_fields(const std::string& line, char delimiter) {
-  std::vector<std::string> fields;
-  std::istringstream stream(line);
-  for (std::string field; delimiter == ' ' ? stream >> field : std::getline(stream, field, delimiter);) {
-    std::erase_if(field, [](char letter) { return letter == '"' || letter == '\r'; });
-    fields.push_back(field);
-  }
-  return fields;
-}
-
-bool is_number(std::string field) {
-  std::ranges::replace(field, ',', '.');
-  char* end = nullptr;
-  std::strtod(field.c_str(), &end);
-  return end != field.c_str() && field.find_first_not_of(' ', end - field.c_str()) == std::string::npos;
-}
-
-/// The call of NumPy that reads the text, if its first lines are those of a table of numbers.
-std::optional<std::string> table_reader(std::string sample) {
-  if (sample.find('\0') != std::string::npos) return std::nullopt;
-  if (sample.size() == sample_bytes) sample.resize(sample.find_last_of(",;\t \n") + 1);
-  if (sample.starts_with("\xEF\xBB\xBF")) sample.erase(0, 3);
-  std::vector<std::string> lines;
-  int heading_ends = 0;
-  std::istringstream text(sample);
-  for (std::string line; lines.size() < 2 && std::getline(text, line);) {
-    if (lines.empty()) ++heading_ends;
-    if (!line.starts_with('#') && line.find_first_not_of(" \t\r") != std::string::npos) lines.push_back(line);
-  }
-  if (lines.empty()) return std::nullopt;
-
-  const std::string& row = lines.back();
-  const std::string_view delimiters = ";\t,";
-  const auto used =
-      std::ranges::find_if(delimiters, [&](char letter) { return row.find(letter) != std::string::npos; });
-  const char delimiter = used == delimiters.end() ? ' ' : *used;
-  const auto first = split_fields(lines.front(), delimiter);
-  const auto values = split_fields(row, delimiter);
-  if (first.empty() || values.empty()) return std::nullopt;
-  // pandas and R write the rows' labels under an empty heading.
-  const bool labels = lines.size() == 2 && first[0].empty() && values.size() > 1;
-  if (!std::all_of(values.begin() + int{labels}, values.end(), is_number)) return std::nullopt;
-
-  std::string call = R"(numpy.loadtxt(sys.argv[1], ndmin=2, encoding="utf-8-sig")";
-  if (delimiter != ' ')
-    call += fmt::format(R"(, delimiter="{}")", delimiter == '\t' ? R"(\t)" : std::string{delimiter});
-  if (!std::ranges::all_of(first, is_number)) call += fmt::format(", skiprows={}", heading_ends);
-  if (labels) call += fmt::format(", usecols=range(1, {})", first.size());
-  if (row.find('"') != std::string::npos) call += ", quotechar=chr(34)";
-  if (delimiter == ';') call += R"(, converters=lambda x: float(x.replace(",", ".")))";
-  return call + ")";
-}
-
 /// What follows "is not an HDF5 file".
 std::string identify(const fs::path& path, const std::string& sample) {
   const auto starts = [&](std::string_view magic) { return sample.starts_with(magic); };
@@ -143,8 +85,12 @@ std::string identify(const fs::path& path, const std::string& sample) {
     return " but classic netCDF (netCDF-3); convert it with: nccopy -k nc4 " + from_and_to(path, ".nc");
   if (starts("\x0e\3\x13\1")) return " but HDF4; convert it with: h4toh5 " + from_and_to(path, ".h5");
   if (starts("\x1f\x8b") || starts("PK\3\4")) return " but a gzip or zip archive; unpack it first";
-  if (const auto reader = table_reader(sample))
-    return " but a table in text, such as CSV; " + convert_with_h5py(path, R"(["A"] = )" + *reader);
+  if (sample.find('\0') == std::string::npos) {
+    return " but text. If it is a table of numbers, adjust the delimiter and skiprows, and " +
+           convert_with_h5py(
+               path,
+               R"(["A"] = numpy.loadtxt(sys.argv[1], delimiter=",", skiprows=0, ndmin=2, encoding="utf-8-sig"))");
+  }
   return "; save the matrix with h5py, or with -v7.3 in MATLAB";
 }
 

@@ -28,7 +28,7 @@ std::string refusal_of(const std::function<void()>& work) {
     work();
     return "";
   } catch (const Error& error) {
-    if (is_disk_error(error.what())) throw;
+    if (error.cause() == Cause::disk) throw;
     return error.what();
   }
 }

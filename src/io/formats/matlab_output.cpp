@@ -8,9 +8,9 @@
 #include <fstream>
 
 #include "io/commit/scratch.hpp"
+#include "io/dataset/element.hpp"
+#include "io/dataset/selection.hpp"
 #include "io/hdf5/attributes.hpp"
-#include "io/hdf5/element.hpp"
-#include "io/hdf5/selection.hpp"
 
 namespace gridgemm::detail::io {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/type.hpp"
-#include "io/hdf5/folding.hpp"
+#include "io/dataset/folding.hpp"
 #include "io/hdf5/hdf5.hpp"
 
 // What makes an HDF5 file one of MATLAB's, of version 7.3. Nothing here is collective.

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "io/hdf5/number.hpp"
+#include "io/dataset/number.hpp"
 
 namespace gridgemm::detail::io {
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/type.hpp"
-#include "io/hdf5/folding.hpp"
+#include "io/dataset/folding.hpp"
 #include "io/hdf5/links.hpp"
 
 // What an object in a file is to its user, by the conventions of the program that saved it.

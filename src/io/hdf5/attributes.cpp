@@ -1,9 +1,9 @@
 #include "io/hdf5/attributes.hpp"
 
+#include "io/dataset/selection.hpp"
 #include "io/first_rank.hpp"
 #include "io/formats/lookup.hpp"
 #include "io/formats/marks.hpp"
-#include "io/hdf5/selection.hpp"
 
 namespace gridgemm::detail {
 namespace io {
@@ -31,7 +31,8 @@ std::string attribute_of(const Communicator& comm, const std::function<MatrixNam
       value = text_mark(variable.object->id.get(), key);
     } catch (const Error& error) {
       // Of any other fault, whoever needs the file says what it is.
-      if (is_disk_error(error.what())) throw failure("{}: {}", split().text(), error.what());
+      if (error.cause() == Cause::disk)
+        throw reworded(error, split().text() + ": " + error.what(), Status::failure);
     }
   });
   return comm.broadcast(value);

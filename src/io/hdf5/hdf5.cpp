@@ -22,6 +22,16 @@ std::string hdf5_version() {
 namespace io {
 namespace {
 
+H5E_error2_t innermost_error() {
+  H5E_error2_t innermost{};
+  const auto take_first = [](unsigned, const H5E_error2_t* error, void* first) {
+    *static_cast<H5E_error2_t*>(first) = *error;
+    return herr_t{1};
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_first, &innermost);
+  return innermost;
+}
+
 Id posix_access(bool locking) {
   Id access = own(H5Pcreate(H5P_FILE_ACCESS), "H5Pcreate");
   check(H5Pset_fapl_sec2(access.get()), "H5Pset_fapl_sec2");
@@ -62,8 +72,7 @@ Entry find_last_step(hid_t file, const std::string& path) {
   const hid_t found = H5Oopen(file, path.c_str(), access.get());
   if (found < 0) {
     // HDF5 keeps the part of a header that it could read, and would show it later without its attributes.
-    if (const std::string cause = last_cause(); is_disk_error(cause))
-      throw failure("H5Oopen failed: {}", cause);
+    if (disk_has_failed()) throw_last_error("H5Oopen");
     return external ? Entry::external_link : Entry::broken_link;
   }
 
@@ -85,7 +94,7 @@ void about(const std::string& subject, const std::function<void()>& work) {
   try {
     work();
   } catch (const Error& error) {
-    throw Error(error.status(), subject + ": " + error.what(), error.on_all_ranks());
+    throw reworded(error, subject + ": " + error.what());
   }
 }
 
@@ -93,22 +102,15 @@ void about_input(const std::string& subject, const std::function<void()>& work) 
   try {
     about(subject, work);
   } catch (const Error& error) {
-    throw Error(Status::bad_input, printable(error.what()));
+    throw Error(Status::bad_input, printable(error.what()), false, error.cause(), error.rank());
   }
 }
 
 std::string last_cause() {
-  const char* innermost = nullptr;
-  const auto take_first = [](unsigned, const H5E_error2_t* error, void* text) {
-    *static_cast<const char**>(text) = error->desc;
-    return herr_t{1};
-  };
-  if (H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_first, static_cast<void*>(&innermost)) < 0 ||
-      innermost == nullptr) {
-    return "no cause given";
-  }
+  const char* description = innermost_error().desc;
+  if (description == nullptr) return "no cause given";
   // The POSIX driver buries the system's message among buffer addresses and a time stamp.
-  std::string cause = innermost;
+  std::string cause = description;
   const std::string lead = "error message = '";
   const std::size_t found = cause.find(lead);
   if (found == std::string::npos) return cause;
@@ -117,9 +119,9 @@ std::string last_cause() {
          cause.substr(start, cause.find('\'', start) - start);
 }
 
-bool is_disk_error(std::string_view message) {
-  return message.find("file read failed") != std::string::npos ||
-         message.find("file write failed") != std::string::npos;
+bool disk_has_failed() {
+  const H5E_error2_t error = innermost_error();
+  return error.maj_num == H5E_IO && (error.min_num == H5E_READERROR || error.min_num == H5E_WRITEERROR);
 }
 
 void expect_known_format(const std::string& cause) {
@@ -135,8 +137,10 @@ void expect_known_format(const std::string& cause) {
 
 void throw_last_error(const char* call) {
   const std::string cause = last_cause();
+  const bool disk = disk_has_failed();
   expect_known_format(cause);
-  throw failure("{} failed: {}", call, cause);
+  throw Error(Status::failure, fmt::format("{} failed: {}", call, cause), false,
+              disk ? Cause::disk : Cause::other);
 }
 
 Id own(hid_t id, const char* call) {
@@ -153,7 +157,7 @@ Id own(hid_t id, const char* call) {
 void close_file(Id file) {
   const std::string cause = flush_or_cut_off(file.get());
   check(H5Fclose(file.detach()), "H5Fclose");
-  if (!cause.empty()) throw failure("H5Fclose failed: {}", cause);
+  if (!cause.empty()) throw Error(Status::failure, "H5Fclose failed: " + cause, false, Cause::disk);
 }
 
 Id open_to_read(const fs::path& path) {
@@ -173,6 +177,7 @@ Id open_to_read(const fs::path& path) {
   const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, properties.get());
   if (file >= 0) return own(file, "H5Fopen");
 
+  if (disk_has_failed()) throw_last_error("H5Fopen");
   const std::string cause = last_cause();
   const auto mentions = [&](const char* words) { return cause.find(words) != std::string::npos; };
   if (mentions("signature not found")) throw bad_input("{}", describe_foreign(path));

@@ -42,8 +42,8 @@ void about_input(const std::string& subject, const std::function<void()>& work);
 /// The innermost cause of the HDF5 call that has just failed.
 std::string last_cause();
 
-/// Whether HDF5 failed because the disk did, which says nothing of what the file holds.
-bool is_disk_error(std::string_view message);
+/// Whether that is the disk's, which says nothing of what the file holds.
+bool disk_has_failed();
 
 /// Throws bad input, with the way out, if `cause` says that the file is in a format that this HDF5 predates.
 void expect_known_format(const std::string& cause);

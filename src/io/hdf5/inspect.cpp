@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "io/dataset/storage.hpp"
 #include "io/formats/marks.hpp"
-#include "io/hdf5/storage.hpp"
 
 namespace gridgemm::detail::io {
 namespace {

@@ -3,9 +3,9 @@
 #include <memory>
 #include <set>
 
+#include "io/dataset/element.hpp"
+#include "io/dataset/folding.hpp"
 #include "io/file_watch.hpp"
-#include "io/hdf5/element.hpp"
-#include "io/hdf5/folding.hpp"
 
 // Decides whether a dataset is a matrix that we read rightly. Each function is called on one rank alone, on a
 // file opened serially, so that nothing doubtful ever reaches a collective call. A refusal is bad input.

@@ -26,8 +26,8 @@ ObjectPtr open_object(const ObjectPtr& group, const std::string& name) {
     throw bad_input("lies more than {} levels deep; move it to a group nearer the root", most_levels);
   const hid_t opened = H5Oopen(group->id.get(), name.c_str(), H5P_DEFAULT);
   if (opened < 0) {
+    if (disk_has_failed()) throw_last_error("H5Oopen");
     const std::string cause = last_cause();
-    if (is_disk_error(cause)) throw failure("H5Oopen failed: {}", cause);
     expect_known_format(cause);
     throw bad_input("is damaged ({}); write or copy it again", cause);
   }

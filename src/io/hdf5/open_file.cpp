@@ -1,7 +1,7 @@
 #include "io/hdf5/open_file.hpp"
 
-#include "io/hdf5/chunks.hpp"
-#include "io/hdf5/virtual.hpp"
+#include "io/dataset/chunks.hpp"
+#include "io/dataset/virtual.hpp"
 
 namespace gridgemm::detail::io {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "io/dataset/selection.hpp"
 #include "io/hdf5/inspect.hpp"
 #include "io/hdf5/links.hpp"
 #include "io/hdf5/parallel_file.hpp"
-#include "io/hdf5/selection.hpp"
 
 namespace gridgemm::detail::io {
 

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,16 @@ def wrap(
     context: Context, shape: tuple[int, int], dtype: str, layout: Layout, shares: Sequence[tuple[int, int]], /
 ) -> Matrix: ...
 def redistribute(source: Matrix, target: Matrix, /) -> None: ...
+def fit_arrays(
+    a: Sequence[int] | None,
+    b: Sequence[int] | None,
+    inner: Sequence[int] | None,
+    c: Sequence[int] | None,
+    describe: Callable[[str], str],
+    /,
+) -> tuple[list[list[int]], list[int], bool, bool]: ...
+def fit_mask(mask: Sequence[int], a: Sequence[int], describe: Callable[[str], str], /) -> None: ...
+def product_types(operands: str, alpha: complex, beta: complex, reduce: str, /) -> tuple[str, str]: ...
 def gemm(group: Sequence[Batch], options: GemmOptions, /) -> list[Outcome]: ...
 def gemm_dense(
     context: Context,

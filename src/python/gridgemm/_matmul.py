@@ -175,10 +175,9 @@ class _Call:
         form = form_of(arrays, rows, self.reduce != "none")
         if self.beta == 0:
             form.stacks.pop("c", None)
-        dtype = self._type(
+        dtype, result_dtype = self._types(
             {name: library.dtype(x) for name, x in (*arrays.items(), ("out", target)) if x is not None}
         )
-        result_dtype = np.finfo(dtype).dtype if self.reduce == "sumsq" else dtype
         if target is None:
             with library.on_device():
                 target = library.empty(form.shape, result_dtype)
@@ -187,12 +186,13 @@ class _Call:
         conjugated = {name for name, op in self.ops.items() if op == "c"}
         return Product(form, conjugated, dtype, result_dtype, form.stacked(target)), target, out
 
-    def _type(self, dtypes: dict[str, np.dtype[Any]]) -> np.dtype[Any]:
-        # Weights that only select or count should not double the cost.
+    def _types(self, dtypes: dict[str, np.dtype[Any]]) -> tuple[np.dtype[Any], np.dtype[Any]]:
+        """The product's and the result's."""
         if "inner" in dtypes and dtypes["inner"].kind in "biu":
             del dtypes["inner"]
-        dtype = common_type(*dtypes.values())
-        return np.promote_types(dtype, np.complex64) if self.alpha.imag or self.beta.imag else dtype
+        operands = TYPE_NAMES[common_type(*dtypes.values())]
+        product, result = _core.product_types(operands, self.alpha, self.beta, self.reduce)
+        return np.dtype(product), np.dtype(result)
 
 
 def _adopt(library: Library, name: str, array: Any) -> Any:

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "core/shape_rules.hpp"
 #include "runtime/product.hpp"
 
 namespace gridgemm::detail {
@@ -60,11 +61,6 @@ struct Batch {
   [[nodiscard]] std::optional<Product> folded() const;
 };
 
-/// The type of a result whose operands have `type`.
-constexpr Type result_type(Type type, Reduction reduce) {
-  return reduce == Reduction::sumsq ? make_type(false, is_double(type)) : type;
-}
-
 /// All of a matrix on one worker.
 Distribution undivided(Index rows, Index cols, int worker = 0);
 
@@ -75,6 +71,19 @@ enum class BatchRoute {
   folded,   ///< as one ordinary product
   grid,     ///< page after page, each as an ordinary product
   workers,  ///< by run_batches
+};
+
+/// A batch as ordinary products on the grid: one if it is folded, and otherwise one for each page.
+struct GridProducts {
+  const Batch* batch = nullptr;
+  bool folded = false;
+
+  /// One empty page stands for all: a tiny file can claim any number of them.
+  [[nodiscard]] Index size() const {
+    const Shape shape = batch->shape();
+    return folded ? 1 : shape.m == 0 || shape.n == 0 ? std::min<Index>(batch->pages(), 1) : batch->pages();
+  }
+  Product operator[](Index number) const { return folded ? batch->folded().value() : batch->page(number); }
 };
 
 /// Throws bad input, on all ranks, if the choices cannot be kept.

@@ -13,9 +13,9 @@ class FusedLoop final : public TileLoop {
  public:
   using TileLoop::TileLoop;
 
-  void prepare() override {
+  void pack() override {
     const Batch& batch = job().batch;
-    auto* probe = reinterpret_cast<double*>(memory(Slot::probes));
+    auto* probe = reinterpret_cast<double*>(memory(TileBuffer::probes));
     work_ = {.a = a(depth()),
              .b = b(depth()),
              .weights = inner(depth()),
@@ -23,31 +23,31 @@ class FusedLoop final : public TileLoop {
              .pages = pages(),
              .alpha = batch.alpha.real(),
              .beta = batch.beta.real(),
-             .totals = reinterpret_cast<double*>(memory(Slot::work)),
+             .totals = reinterpret_cast<double*>(memory(TileBuffer::work)),
              .probe = probe,
              .probed = probe + width(),
              .energies = probe + width() + rows() + depth().count,
-             .workspace = memory(Slot::fused)};
+             .workspace = memory(TileBuffer::fused)};
   }
 
   void multiply() override {
-    job().worker.timeline().open(Queue::compute, "multiply");
     blocks_ = device().pages().fuse(work_);
-    job().worker.timeline().close();
     total({.to = totals(), .from = by_block(), .adds = true});
-    gather({.to = Pages::dense(memory(Slot::packed_b), Type::f64, pages(), depth().count, cols().count,
+    gather({.to = Pages::dense(memory(TileBuffer::packed_b), Type::f64, pages(), depth().count, cols().count,
                                Order::column_major),
             .from = work_.b,
             .weights = work_.weights.repeated().transposed(),
             .alpha = {work_.alpha, 0},
             .out_of_range = cleared_flag()});
-    if (!checks()) return;
+  }
+
+  void check() override {
     check_totals({{blocks_, cols().count, 0}, Type::f64, 0, 1, {0, 0, 0, pages(), pages()}},
                  [&](Role, const Runs&) { return by_block(); });
     check_rows();
   }
 
-  void conclude_step() override {
+  void conclude() override {
     const std::optional<Finding> found = finish_check();
     if (flag_is_set() || (found && !(found->verdict.verified() && squares_agree())))
       job().findings.doubts = true;
@@ -57,14 +57,8 @@ class FusedLoop final : public TileLoop {
   [[nodiscard]] Index width() const { return pages() * cols().count; }
 
   [[nodiscard]] Pages by_block() const {
-    return {memory(Slot::work),
-            Type::f64,
-            pages(),
-            blocks_,
-            cols().count,
-            pages() == 1 ? 0 : cols().count,
-            width(),
-            1};
+    return {memory(TileBuffer::work),        Type::f64, pages(), blocks_, cols().count,
+            pages() == 1 ? 0 : cols().count, width(),   1};
   }
 
   static Pages matrix(void* values, Index rows, Index cols = 1, Order order = Order::column_major) {
@@ -74,8 +68,8 @@ class FusedLoop final : public TileLoop {
   void check_rows() {
     const Index k = depth().count;
     const Pages bx = matrix(work_.probed + rows(), k);
-    device().gemm(1, matrix(memory(Slot::packed_b), k, width()).view(), matrix(work_.probe, width()).view(),
-                  0, bx.view());
+    device().gemm(1, matrix(memory(TileBuffer::packed_b), k, width()).view(),
+                  matrix(work_.probe, width()).view(), 0, bx.view());
     double sum_of_x = 0;
     for (Index j = 0; j < width(); ++j) sum_of_x += kernels::probe_entry(j);
     const std::array operands{work_.a, bx, Pages{}, work_.c, matrix(work_.probed, rows())};
@@ -84,14 +78,14 @@ class FusedLoop final : public TileLoop {
   }
 
   bool squares_agree() {
-    auto* const sums = reinterpret_cast<double*>(memory(Slot::partial));
+    auto* const sums = reinterpret_cast<double*>(memory(TileBuffer::partial));
     total({.to = matrix(sums, 1, width(), Order::row_major),
            .from = matrix(work_.totals, blocks_, width(), Order::row_major)});
     total(
         {.to = matrix(sums + width(), 1), .from = matrix(work_.energies, blocks_ * kernels::fused_threads)});
     std::vector<double> found(width() + 1);
     DeviceSite here = site({}, {});
-    Vectors(here, {}).download(here.seats.front(), sums, found.data(),
+    Vectors(here, {}).download(here.locals.front(), sums, found.data(),
                                std::ssize(found) * Index(sizeof(double)));
     double expected = 0;
     for (Index j = 0; j < width(); ++j)
@@ -108,6 +102,8 @@ class FusedLoop final : public TileLoop {
 
 }  // namespace
 
-std::unique_ptr<TileLoop> TileLoop::fused(const Job& job) { return std::make_unique<FusedLoop>(job); }
+std::unique_ptr<TileLoop> TileLoop::fused(const Job& job, const BatchSchedule& schedule) {
+  return std::make_unique<FusedLoop>(job, schedule);
+}
 
 }  // namespace gridgemm::detail

@@ -10,40 +10,41 @@ Runs even_part(Index count, int part, int parts) {
 
 bool has_owners(const Stack& stack) { return !stack.matrix.store() || !stack.matrix.store()->whole(); }
 
-WorkerPart piece_of(const Batch& batch, int worker, const Runs& pages, const Runs& kept, bool gets_result) {
-  WorkerPart piece{worker, pages, kept, kept};
+WorkerPart part_of_batch(const Batch& batch, int worker, const Runs& pages, const Runs& kept,
+                         bool gets_result) {
+  WorkerPart part{worker, pages, kept, kept};
   const Shape shape = batch.shape();
-  if (pages.count == 0 || shape.n == 0) return piece;
+  if (pages.count == 0 || shape.n == 0) return part;
   const auto source = [&](const Stack& stack) {
     return Source{stack, stack.pages == 1 ? Runs::range(0, 1) : pages};
   };
-  if (batch.reduce == Reduction::none ? kept.count > 0 : gets_result) piece.result = source(batch.result);
-  if (kept.count == 0) return piece;
+  if (batch.reduce == Reduction::none ? kept.count > 0 : gets_result) part.result = source(batch.result);
+  if (kept.count == 0) return part;
   if (batch.rows) {
     const auto list = batch.rows->subspan(kept.start, kept.count);
-    piece.rows = Runs::range(list.front(), list.back() + 1 - list.front());
+    part.rows = Runs::range(list.front(), list.back() + 1 - list.front());
   }
-  if (batch.beta != 0.0) piece.c = source(*batch.c);
-  if (batch.alpha == 0.0 || shape.k == 0) return piece;
-  piece.a = source(batch.a);
-  if (batch.b) piece.b = source(*batch.b);
-  if (batch.inner) piece.inner = source(*batch.inner);
-  return piece;
+  if (batch.beta != 0.0) part.c = source(*batch.c);
+  if (batch.alpha == 0.0 || shape.k == 0) return part;
+  part.a = source(batch.a);
+  if (batch.b) part.b = source(*batch.b);
+  if (batch.inner) part.inner = source(*batch.inner);
+  return part;
 }
 
 /// Calls visit(source, rows, whether it is the result) for each source that the worker cannot reach.
-void for_each_remote(WorkerPart& piece, Reduction reduce,
+void for_each_remote(WorkerPart& part, Reduction reduce,
                      const std::function<void(Source&, const Runs&, bool)>& visit) {
   const auto consider = [&](std::optional<Source>& source, const std::optional<Runs>& some) {
     if (!source) return;
     const Runs rows = some.value_or(Runs::range(0, source->stack.rows));
-    if (!source->within_reach(piece.worker, rows)) visit(*source, rows, &source == &piece.result);
+    if (!source->within_reach(part.worker, rows)) visit(*source, rows, &source == &part.result);
   };
-  consider(piece.a, piece.rows);
-  consider(piece.b, {});
-  consider(piece.c, piece.rows);
-  consider(piece.inner, {});
-  consider(piece.result, reduce == Reduction::none ? std::optional(piece.kept) : std::nullopt);
+  consider(part.a, part.rows);
+  consider(part.b, {});
+  consider(part.c, part.rows);
+  consider(part.inner, {});
+  consider(part.result, reduce == Reduction::none ? std::optional(part.kept) : std::nullopt);
 }
 
 /// With the pages where those of `lead` are, if they are whole.
@@ -51,7 +52,7 @@ std::optional<Partition> following(const Stack& lead, int workers, const Batch& 
   const Distribution layout = lead.downward() ? lead.matrix.layout() : lead.matrix.layout().transposed();
   const Index each = lead.downward() ? lead.rows : lead.cols;
   if (each == 0 || layout.cols.most() != layout.cols.extent) return std::nullopt;
-  Partition sharing;
+  Partition partition;
   for (int worker = 0; worker < workers; ++worker) {
     const Share own = layout.share(worker);
     const Runs lines = own.elements() == 0 ? Runs{} : own.rows.slice(0, own.rows.count);
@@ -60,18 +61,18 @@ std::optional<Partition> following(const Stack& lead, int workers, const Batch& 
       return std::nullopt;
     const Runs pages{lines.start / each, lines.count / each, lines.first / each, run / each,
                      lines.gap / each};
-    WorkerPart& piece =
-        sharing.pieces.emplace_back(piece_of(batch, worker, pages, Runs::range(0, batch.shape().m), true));
-    // A stand-in is filled run by run.
+    WorkerPart& part = partition.parts.emplace_back(
+        part_of_batch(batch, worker, pages, Runs::range(0, batch.shape().m), true));
+    // A local copy is filled run by run.
     bool costly = false;
     if (!pages.contiguous() && pages.count > 16 * pages.run) {
-      for_each_remote(piece, batch.reduce,
+      for_each_remote(part, batch.reduce,
                       [&](Source& source, const Runs&, bool) { costly |= source.pages.count > 1; });
     }
     if (costly) return std::nullopt;
   }
   if (layout.largest_share() == 0) return std::nullopt;
-  return sharing;
+  return partition;
 }
 
 Partition in_bands(int workers, const Batch& batch) {
@@ -81,7 +82,7 @@ Partition in_bands(int workers, const Batch& batch) {
   const auto position = [&](Index row) {
     return batch.rows ? std::ranges::lower_bound(*batch.rows, row) - batch.rows->begin() : row;
   };
-  Partition sharing{.by_rows = true};
+  Partition partition{.by_rows = true};
   for (int worker = 0; worker < workers; ++worker) {
     Runs kept = even_part(batch.shape().m, worker, workers);
     if (banded) {
@@ -90,18 +91,18 @@ Partition in_bands(int workers, const Batch& batch) {
       kept = own.elements() == 0 ? Runs{}
                                  : Runs::range(first, position(own.rows.start + own.rows.count) - first);
     }
-    sharing.pieces.push_back(piece_of(batch, worker, Runs::range(0, batch.pages()), kept, worker == 0));
+    partition.parts.push_back(part_of_batch(batch, worker, Runs::range(0, batch.pages()), kept, worker == 0));
   }
-  return sharing;
+  return partition;
 }
 
 }  // namespace
 
 Partition Partition::all_for(int worker, const Batch& batch) {
-  Partition sharing;
-  sharing.pieces.push_back(
-      piece_of(batch, worker, Runs::range(0, batch.pages()), Runs::range(0, batch.shape().m), true));
-  return sharing;
+  Partition partition;
+  partition.parts.push_back(
+      part_of_batch(batch, worker, Runs::range(0, batch.pages()), Runs::range(0, batch.shape().m), true));
+  return partition;
 }
 
 Partition Partition::among(int workers, const Batch& batch) {
@@ -111,38 +112,39 @@ Partition Partition::among(int workers, const Batch& batch) {
     return in_bands(workers, batch);
   for (const Stack* lead : {&batch.a, batch.b ? &*batch.b : &batch.a, &batch.result}) {
     if (lead->pages == 1 || !has_owners(*lead)) continue;
-    if (auto sharing = following(*lead, workers, batch)) return *std::move(sharing);
+    if (auto partition = following(*lead, workers, batch)) return *std::move(partition);
     break;
   }
   if (batch.pages() < workers) return in_bands(workers, batch);
-  Partition sharing;
+  Partition partition;
   for (int worker = 0; worker < workers; ++worker)
-    sharing.pieces.push_back(
-        piece_of(batch, worker, even_part(batch.pages(), worker, workers), Runs::range(0, shape.m), true));
-  return sharing;
+    partition.parts.push_back(part_of_batch(batch, worker, even_part(batch.pages(), worker, workers),
+                                            Runs::range(0, shape.m), true));
+  return partition;
 }
 
-LocalCopies::LocalCopies(Partition& sharing, Reduction reduce, bool given, const Allocate& allocate,
+LocalCopies::LocalCopies(Partition& partition, Reduction reduce, bool given, const Allocate& allocate,
                          Copy copy)
     : copy_(std::move(copy)) {
-  const auto part = [](const Matrix& matrix, const Share& share) {
+  const auto rectangle = [](const Matrix& matrix, const Share& share) {
     return matrix.sub(share.rows.start, share.cols.start, share.rows.count, share.cols.count);
   };
-  for (WorkerPart& piece : sharing.pieces) {
+  for (WorkerPart& part : partition.parts) {
     Index bytes = 0;
-    for_each_remote(piece, reduce, [&](Source& source, const Runs& rows, bool is_result) {
+    for_each_remote(part, reduce, [&](Source& source, const Runs& rows, bool is_result) {
       const Stack& stack = source.stack;
       const Index pages = source.pages.count;
       const Distribution layout = undivided(rows.count * (stack.downward() ? pages : 1),
-                                            stack.cols * (stack.downward() ? 1 : pages), piece.worker);
+                                            stack.cols * (stack.downward() ? 1 : pages), part.worker);
       const Matrix matrix = allocate({layout, Residence::device, stack.matrix.order()}, stack.matrix.type());
       bytes += layout.largest_share() * size_of(matrix.type());
       source.for_each_rectangle({Runs::range(0, pages), rows, Runs::range(0, stack.cols)},
                                 [&](const Share& there, const Share& here) {
                                   if (is_result && !given)
-                                    results_.emplace_back(part(matrix, here), part(stack.matrix, there));
+                                    results_.emplace_back(rectangle(matrix, here),
+                                                          rectangle(stack.matrix, there));
                                   if (!is_result || given)
-                                    copy_(part(stack.matrix, there), part(matrix, here));
+                                    copy_(rectangle(stack.matrix, there), rectangle(matrix, here));
                                 });
       source = {Stack::of(matrix, pages), Runs::range(0, pages), rows.start};
     });

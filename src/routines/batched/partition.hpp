@@ -15,12 +15,17 @@ struct WorkerPart {
   std::optional<Source> c;
   std::optional<Source> inner;
   std::optional<Source> result;
+
+  /// Of one of those five buffers.
+  [[nodiscard]] const std::optional<Source>& source(TileBuffer buffer) const {
+    return *std::array{&a, &b, &c, &inner, &result}.at(std::size_t(buffer) - std::size_t(TileBuffer::a));
+  }
 };
 
 /// Who does what in a batch. All ranks hold the same.
 struct Partition {
-  std::vector<WorkerPart> pieces;  ///< one for each worker, or only one
-  bool by_rows = false;            ///< each has all pages; under a reduction the first gets everyone's totals
+  std::vector<WorkerPart> parts;  ///< one for each worker, or only one
+  bool by_rows = false;           ///< each has all pages; under a reduction the first gets everyone's totals
 
   /// A worker gets whole pages: those that it owns, if the operands lie so. Where pages are too few, or a
   /// shared A is the bulk of the data, it gets some rows of all pages.
@@ -34,9 +39,9 @@ class LocalCopies {
   using Allocate = std::function<Matrix(const Operand&, Type)>;
   using Copy = std::function<void(const Matrix& from, const Matrix& to)>;
 
-  /// Points the pieces at stand-ins, and fills those of the operands. Collective, as are the two functions.
+  /// Points the parts at the copies, and fills those of the operands. Collective, as are the two functions.
   /// A result that is `given` counts as an operand.
-  LocalCopies(Partition& sharing, Reduction reduce, bool given, const Allocate& allocate, Copy copy);
+  LocalCopies(Partition& partition, Reduction reduce, bool given, const Allocate& allocate, Copy copy);
 
   /// Puts the results in place. Collective.
   void copy_back() const;

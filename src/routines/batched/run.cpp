@@ -1,41 +1,15 @@
 #include "routines/batched/run.hpp"
 
+#include <deque>
+
 #include "backend/page_kernels.hpp"
 #include "routines/batched/tile_loop.hpp"
 
 namespace gridgemm::detail {
 namespace {
 
-/// TileLoops that this rank's workers take side by side.
-struct TileRound {
-  std::vector<std::unique_ptr<TileLoop>> walks;
-  bool merges = false;
-};
-
-void run_stripe(Team& team, const TileRound& round, Index stripe, const Progress& progress) {
-  std::vector<TileLoop*> all;
-  for (const auto& walk : round.walks) {
-    if (stripe < walk->stripes()) all.push_back(walk.get());
-  }
-  for (TileLoop* walk : all) walk->begin(stripe);
-  for (std::vector<TileLoop*> busy = all;
-       std::erase_if(busy, [](TileLoop* walk) { return !walk->busy(); }), !busy.empty();) {
-    for (TileLoop* walk : busy) walk->prepare();
-    for (TileLoop* walk : busy) walk->multiply();
-    for (TileLoop* walk : busy) walk->conclude();
-    if (progress) progress(busy.front()->done());
-  }
-  if (round.merges) {
-    TileLoop::merge_expected_totals(team.comm(), all);
-    std::vector<CollectiveArgs> parties(all.size());
-    std::ranges::transform(all, parties.begin(), &TileLoop::offer_totals);
-    team.transport().reduce({team.size(), 1, team.size()}, Word::f64, parties);
-  }
-  for (TileLoop* walk : all) walk->end(round.merges);
-}
-
 bool merges(const PlannedBatch& planned) {
-  return planned.sharing.by_rows && planned.batch->reduce != Reduction::none;
+  return planned.partition.by_rows && planned.batch->reduce != Reduction::none;
 }
 
 BatchFindings agreed(const Communicator& comm, BatchFindings findings) {
@@ -78,43 +52,45 @@ bool can_fuse(Team& team, const Batch& batch) {
   return team.comm().min(longest) == batch.a.cols;
 }
 
-BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Progress& progress) {
+BatchFindings run_tiles(Team& team, std::span<const PlannedBatch> batches, const Progress& progress) {
   BatchFindings findings;
 
-  // A batch that is shared out has a round to itself, and those of single workers fill the rounds after that.
-  std::vector<TileRound> rounds;
+  // This rank's workers run the loops of a wave side by side. A batch that is shared out has a wave to
+  // itself, and those of single workers fill the waves after that.
+  std::deque<std::vector<std::unique_ptr<TaskSource>>> waves;
   std::vector<std::size_t> next(team.workers().size());
   double work = 0;
   for (const PlannedBatch& planned : batches) {
-    const auto& [batch, sharing, tiling] = planned;
-    if (merges(planned)) team.connect({team.size(), 1, team.size()});
-    if (sharing.pieces.size() > 1) std::ranges::fill(next, rounds.size());
-    for (const WorkerPart& piece : sharing.pieces) {
-      const auto local = std::size_t(piece.worker - team.workers().front().number());
-      if (local >= next.size()) continue;
-      if (next[local] == rounds.size()) rounds.push_back({.merges = merges(planned)});
-      const TileLoop::Job job{team, team.workers()[local], *batch, piece, tiling, findings};
+    const auto& [batch, partition, tiling] = planned;
+    const int merging = merges(planned) ? team.size() : 1;
+    if (merging > 1) team.connect({merging, 1, merging});
+    if (partition.parts.size() > 1) std::ranges::fill(next, waves.size());
+    const auto local = [&](const WorkerPart& part) {
+      return std::size_t(part.worker - team.workers().front().number());
+    };
+    Index tiles = 0;
+    for (const WorkerPart& part : partition.parts) {
+      if (local(part) < next.size())
+        tiles = std::max(tiles, tiling.work_of(*batch, part, merging).tiles_per_stripe());
+    }
+    for (const WorkerPart& part : partition.parts) {
+      if (local(part) >= next.size()) continue;
+      if (next[local(part)] == waves.size()) waves.emplace_back();
+      auto& wave = waves[next[local(part)]++];
       const auto make = tiling.terms.fused  ? TileLoop::fused
                         : tiling.sums_first ? TileLoop::of_sums
                                             : TileLoop::of_products;
-      rounds[next[local]++].walks.push_back(make(job));
+      wave.push_back(make({team, team.workers()[local(part)], *batch, part, tiling, findings, wave},
+                          {tiling.work_of(*batch, part, merging), tiles}));
     }
     work += flops(batch->shape(), batch->type()) * double(batch->pages());
   }
 
   const auto working = team.expect_on_gpus(30 + work / 1e11 / team.size());
   team.run([&] {
-    for (double round_number = 0; const TileRound& round : rounds) {
-      Index stripes = 0;
-      for (const auto& walk : round.walks) stripes = std::max(stripes, walk->stripes());
-      for (Index stripe = 0; stripe < stripes; ++stripe) {
-        const auto overall = [&](double done) {
-          progress((round_number + (double(stripe) + done) / double(stripes)) / double(rounds.size()));
-        };
-        run_stripe(team, round, stripe, progress ? Progress(overall) : Progress());
-      }
-      ++round_number;
-    }
+    const auto count = double(waves.size());
+    for (std::size_t i = 0; i < waves.size(); ++i)
+      issue_tasks(team, waves[i], part_of(progress, double(i) / count, double(i + 1) / count));
   });
   if (progress) progress(1);
   return agreed(team.comm(), findings);

@@ -7,7 +7,7 @@ namespace gridgemm::detail {
 
 struct PlannedBatch {
   const Batch* batch;
-  Partition sharing;
+  Partition partition;
   Tiling tiling;
 };
 
@@ -20,6 +20,6 @@ struct BatchFindings {
 bool can_fuse(Team& team, const Batch& batch);
 
 /// The team has the scratch that the tilings need. Collective.
-BatchFindings run_pieces(Team& team, std::span<const PlannedBatch> batches, const Progress& progress);
+BatchFindings run_tiles(Team& team, std::span<const PlannedBatch> batches, const Progress& progress);
 
 }  // namespace gridgemm::detail

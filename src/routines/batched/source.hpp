@@ -2,17 +2,10 @@
 
 #include "kernels/batch/pages.hpp"
 #include "routines/batched/batch.hpp"
+#include "routines/batched/schedule.hpp"
 #include "runtime/team.hpp"
 
 namespace gridgemm::detail {
-
-/// The same rows and columns of some of a worker's pages. Each is a range.
-struct PageBlock {
-  Runs pages;
-  Runs rows;
-  Runs cols;
-  bool operator==(const PageBlock&) const = default;
-};
 
 /// Where one worker finds its part of an operand.
 struct Source {

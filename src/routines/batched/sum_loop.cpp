@@ -9,29 +9,24 @@ class SumLoop final : public TileLoop {
  public:
   using TileLoop::TileLoop;
 
-  void prepare() override {}
-
-  void multiply() override {
-    if (!job().tiling.terms.given) add_step();
-    if (last_step() && checks())
-      check_totals(tile_claim(), [&](Role role, const Runs& depth) { return operand(role, depth); });
+  void check() override {
+    check_totals(tile_claim(), [&](Role role, const Runs& depth) { return operand(role, depth); });
   }
 
-  void conclude_step() override {
+  void conclude() override {
     if (!job().tiling.terms.given && flag_is_set()) job().findings.doubts = true;
   }
 
- private:
-  void add_step() {
+  void multiply() override {
     const Batch& batch = job().batch;
     Index* const out_of_range = cleared_flag();
     const auto summed = [&](const Pages& block) {
-      const Pages sums = Pages::dense(memory(Slot::partial), kernels::total_type(block.type, false),
+      const Pages sums = Pages::dense(memory(TileBuffer::partial), kernels::total_type(block.type, false),
                                       block.count, 2, block.cols, Order::row_major);
       total({.to = sums, .from = block, .out_of_range = out_of_range});
       return sums;
     };
-    if (first_step() && batch.beta != 0.0) {
+    if (step().first && batch.beta != 0.0) {
       Pages of_c = summed(c()).repeated();
       of_c.cols = cols().count;
       total({.to = totals(),
@@ -52,6 +47,8 @@ class SumLoop final : public TileLoop {
 
 }  // namespace
 
-std::unique_ptr<TileLoop> TileLoop::of_sums(const Job& job) { return std::make_unique<SumLoop>(job); }
+std::unique_ptr<TileLoop> TileLoop::of_sums(const Job& job, const BatchSchedule& schedule) {
+  return std::make_unique<SumLoop>(job, schedule);
+}
 
 }  // namespace gridgemm::detail

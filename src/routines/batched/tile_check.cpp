@@ -9,19 +9,19 @@
 namespace gridgemm::detail {
 
 Claim TileLoop::tile_claim() const {
-  const WorkerPart& piece = job_.piece;
+  const WorkerPart& part = job_.part;
   const auto count = [&](const std::optional<Source>& source) {
     return !source ? 0 : source->pages.count == 1 ? 1 : pages();
   };
-  return {{rows(), cols_.count, job_.batch.b ? k_ : cols_.count},
+  return {{rows(), cols().count, job_.batch.b ? work().k : cols().count},
           job_.batch.type(),
           job_.batch.alpha,
           job_.batch.beta,
-          {count(piece.a), count(piece.b), count(piece.inner), count(piece.c), pages()}};
+          {count(part.a), count(part.b), count(part.inner), count(part.c), pages()}};
 }
 
 kernels::Pages TileLoop::operand(Role role, const Runs& depth) {
-  const Runs& some = job_.batch.b ? depth : cols_;
+  const Runs& some = job_.batch.b ? depth : cols();
   return role == Role::a       ? a(some)
          : role == Role::b     ? b(some)
          : role == Role::inner ? inner(some)
@@ -31,20 +31,18 @@ kernels::Pages TileLoop::operand(Role role, const Runs& depth) {
 DeviceSite TileLoop::site(const Claim& claim, DeviceSite::Operands operands) const {
   const Tiling& tiling = job_.tiling;
   const DeviceSite::Means means{device(),
-                                job_.worker.marker(Queue::compute),
-                                {memory(Slot::check), std::size_t(tiling.bytes(Slot::check))},
-                                job_.worker.endpoint().bounce.subspan(256)};
-  // With one step, all that the tile needs is on the device.
-  const bool loads = tiling.streams && tiling.multiplies && tiling.depth < claim.shape.k;
-  return {job_.team, means, claim, std::move(operands), loads ? tiling.depth : 0};
+                                worker.marker(Queue::compute),
+                                {memory(TileBuffer::check), std::size_t(tiling.bytes(TileBuffer::check))},
+                                worker.endpoint().bounce.subspan(256)};
+  return {job_.team, means, claim, std::move(operands), work().check_reloads ? tiling.depth : 0};
 }
 
 Slack TileLoop::own_slack() const {
-  return {.depth = sweeps().depth(job_.tiling.depth, ceil_div(k_, job_.tiling.depth)) + 2};
+  return {.depth = partial_sums().depth(job_.tiling.depth, ceil_div(work().k, job_.tiling.depth)) + 2};
 }
 
 Tolerance TileLoop::tolerance() const {
-  return {job_.batch.type(), std::max<Index>(k_, 1), job_.tiling.terms.given.value_or(own_slack())};
+  return {job_.batch.type(), std::max<Index>(work().k, 1), job_.tiling.terms.given.value_or(own_slack())};
 }
 
 void TileLoop::start_check(const Claim& claim, DeviceSite::Operands operands) {
@@ -61,8 +59,8 @@ std::optional<Finding> TileLoop::finish_check() {
   return found;
 }
 
-void TileLoop::conclude_step() {
-  if (const auto found = finish_check()) record(*found, kept_.start);
+void TileLoop::conclude() {
+  if (const auto found = finish_check()) record(*found, step().kept.start);
 }
 
 void TileLoop::check_totals(const Claim& claim, DeviceSite::Operands operands) {
@@ -70,13 +68,17 @@ void TileLoop::check_totals(const Claim& claim, DeviceSite::Operands operands) {
   expected_->add(here, claim, tolerance());
 }
 
-void TileLoop::merge_expected_totals(const Communicator& comm, std::span<TileLoop* const> walks) {
-  if (!walks.front()->checks()) return;
+/// The first of a rank's loops does it for them all.
+void TileLoop::merge_expected_totals() {
+  if (this != job_.peers.front().get()) return;
   std::vector<DeviceSite> sites;
   std::vector<std::pair<ExpectedTotals*, Site*>> all;
-  sites.reserve(walks.size());
-  for (TileLoop* walk : walks) all.emplace_back(&*walk->expected_, &sites.emplace_back(walk->site({}, {})));
-  ExpectedTotals::merge(comm, all);
+  sites.reserve(job_.peers.size());
+  for (const auto& peer : job_.peers) {
+    auto& loop = dynamic_cast<TileLoop&>(*peer);
+    all.emplace_back(&*loop.expected_, &sites.emplace_back(loop.site({}, {})));
+  }
+  ExpectedTotals::merge(job_.team.comm(), all);
 }
 
 void TileLoop::judge_totals() {
@@ -88,7 +90,7 @@ void TileLoop::judge_totals() {
                                : batch.reduce == Reduction::sumsq
                                    ? tolerance().rules_of_squares(batch.alpha, batch.beta, m)
                                    : tolerance().rules_of_sums(batch.alpha, batch.beta, m, exact_terms);
-  const Claim claim{{1, cols_.count, 0}, batch.type(), 0, 0, {0, 0, 0, 0, pages()}};
+  const Claim claim{{1, cols().count, 0}, batch.type(), 0, 0, {0, 0, 0, 0, pages()}};
   DeviceSite here = site(claim, [&](Role, const Runs&) { return result(); });
   record(expected_->judge(here, claim, rules, rules.of_size + rules.of_value), 0);
 }
@@ -97,10 +99,10 @@ void TileLoop::record(const Finding& found, Index first_row) {
   Verdict verdict = found.verdict;
   if (!verdict.ok) {
     const std::string& name = job_.batch.name;
-    const bool inside = first_row + cols_.start > 0;
+    const bool inside = first_row + cols().start > 0;
     verdict.fault = fmt::format(
-        "in {}page {}{}, {}", name.empty() ? "" : name + ", ", job_.piece.pages.at(pages_)[found.page],
-        inside ? fmt::format(", from row {} and column {} on", first_row, cols_.start) : "", verdict.fault);
+        "in {}page {}{}, {}", name.empty() ? "" : name + ", ", job_.part.pages.at(step().pages)[found.page],
+        inside ? fmt::format(", from row {} and column {} on", first_row, cols().start) : "", verdict.fault);
   }
   keep_worse(job_.findings.verdict, verdict);
 }

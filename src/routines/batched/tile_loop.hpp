@@ -4,82 +4,74 @@
 #include "check/totals.hpp"
 #include "kernels/batch/totals.hpp"
 #include "routines/batched/run.hpp"
+#include "runtime/executor.hpp"
 
 namespace gridgemm::detail {
 
-/// Takes one worker through its piece of a batch. A stripe is all the tiles of some pages and columns, and so
-/// has their totals. Each step is issued in three calls, so that a rank's workers run side by side.
-class TileLoop {
+/// Issues the tasks of one worker's BatchSchedule. Its subclasses are the three ways to compute a tile.
+class TileLoop : public TaskSource {
  public:
   struct Job {
     Team& team;
     Worker& worker;
     const Batch& batch;
-    const WorkerPart& piece;
+    const WorkerPart& part;
     const Tiling& tiling;
     BatchFindings& findings;
+    const std::vector<std::unique_ptr<TaskSource>>& peers;  ///< the loops that this rank runs side by side
   };
 
-  /// These are in product_walk.cpp, sum_walk.cpp and fused_walk.cpp.
-  static std::unique_ptr<TileLoop> of_products(const Job& job);
-  static std::unique_ptr<TileLoop> of_sums(const Job& job);
-  static std::unique_ptr<TileLoop> fused(const Job& job);
+  /// These are in product_loop.cpp, sum_loop.cpp and fused_loop.cpp.
+  static std::unique_ptr<TileLoop> of_products(const Job& job, const BatchSchedule& schedule);
+  static std::unique_ptr<TileLoop> of_sums(const Job& job, const BatchSchedule& schedule);
+  static std::unique_ptr<TileLoop> fused(const Job& job, const BatchSchedule& schedule);
 
-  explicit TileLoop(const Job& job);
-  virtual ~TileLoop() = default;
+  TileLoop(const Job& job, BatchSchedule schedule)
+      : TaskSource(job.worker), job_(job), schedule_(std::move(schedule)) {}
 
-  [[nodiscard]] Index stripes() const;
-  void begin(Index stripe);
-
-  /// Of the stripe's rows.
-  [[nodiscard]] double done() const {
-    return busy() ? double(kept_.start - job_.piece.kept.start) / double(job_.piece.kept.count) : 1;
-  }
-  [[nodiscard]] bool busy() const { return kept_.count > 0; }
-
-  virtual void prepare() = 0;
-  virtual void multiply() = 0;
-  void conclude();
-
-  /// Under a reduction: the worker's part in adding up all workers' totals, and then their way to the result.
-  CollectiveArgs offer_totals();
-  static void merge_expected_totals(const Communicator& comm, std::span<TileLoop* const> walks);
-  void end(bool merged);
+  [[nodiscard]] Index rounds() const final { return schedule_.rounds(); }
+  std::size_t make_round(Index round) final;
+  [[nodiscard]] const Task& task(std::size_t number) const final { return schedule_.tasks()[number]; }
+  void issue(std::size_t number) final;
+  [[nodiscard]] Word word() const final { return Word::f64; }
 
  protected:
   using Pages = kernels::Pages;
 
+  /// The tasks of those names. Unless a subclass does otherwise, the last adds what the check finds to the
+  /// verdict.
+  virtual void pack() {}
+  virtual void multiply() = 0;
+  virtual void check() = 0;
+  virtual void conclude();
+
   [[nodiscard]] const Job& job() const { return job_; }
-  [[nodiscard]] Device& device() const { return job_.worker.device(); }
-  [[nodiscard]] std::byte* memory(Slot slot) const {
-    return job_.worker.scratch() + job_.tiling.offset(slot);
+  [[nodiscard]] const TileStep& step() const { return schedule_.step(); }
+  [[nodiscard]] Device& device() const { return worker.device(); }
+  [[nodiscard]] std::byte* memory(TileBuffer buffer) const {
+    return worker.scratch() + job_.tiling.offset(buffer);
   }
 
   /// The step's pages and kept rows, and its columns of the result and of A.
-  [[nodiscard]] Index pages() const { return pages_.count; }
-  [[nodiscard]] Index rows() const { return kept_.count; }
-  [[nodiscard]] const Runs& cols() const { return cols_; }
-  [[nodiscard]] const Runs& depth() const { return job_.batch.b ? depth_ : cols_; }
-  [[nodiscard]] bool first_step() const { return depth_.start == 0; }
-  [[nodiscard]] bool last_step() const { return depth_.start + depth_.count >= k_; }
+  [[nodiscard]] Index pages() const { return step().pages.count; }
+  [[nodiscard]] Index rows() const { return step().kept.count; }
+  [[nodiscard]] const Runs& cols() const { return step().cols; }
+  [[nodiscard]] const Runs& depth() const { return step().depth; }
 
-  [[nodiscard]] Sweeps sweeps() const;
+  [[nodiscard]] PartialSums partial_sums() const;
 
-  /// The tile's blocks on the device, loaded if they must be; without data where the piece has no such
-  /// source.
+  /// The tile's blocks on the device; without data where the part has no such source.
   Pages a(const Runs& depth);
   Pages b(const Runs& depth);
   Pages c();
   Pages inner(const Runs& depth);
   static Pages turned(const Pages& pages, Op op);
 
-  /// Where the tile of the result goes, and then its way out.
   Pages result();
-  void deliver();
 
   /// On the compute queue.
-  void gather(const kernels::Gathering& work) const;
-  void total(kernels::Totalling work) const;
+  void gather(const kernels::Gathering& how) const;
+  void total(kernels::Totalling how) const;
 
   /// The stripe's, in two rows; see kernels::Totalling.
   [[nodiscard]] Pages totals() const;
@@ -88,7 +80,7 @@ class TileLoop {
   [[nodiscard]] Index* cleared_flag() const;
   [[nodiscard]] bool flag_is_set() const;
 
-  // The rest is in walk_check.cpp.
+  // The rest is in tile_check.cpp.
 
   [[nodiscard]] bool checks() const { return job_.tiling.terms.check; }
   [[nodiscard]] Claim tile_claim() const;
@@ -97,20 +89,21 @@ class TileLoop {
   Pages operand(Role role, const Runs& depth);
   [[nodiscard]] DeviceSite site(const Claim& claim, DeviceSite::Operands operands) const;
 
-  /// Freivalds' test. Unless a walk does otherwise, the end of the step adds what it finds to the verdict.
+  /// Freivalds' test.
   void start_check(const Claim& claim, DeviceSite::Operands operands);
   std::optional<Finding> finish_check();
-  virtual void conclude_step();
 
   /// Adds a tile to the totals that the result is held to.
   void check_totals(const Claim& claim, DeviceSite::Operands operands);
 
  private:
-  void enter_tile(Index first_kept);
-  void order(Queue first, Queue then) const;
-  Pages fetch(Slot slot, const std::optional<Source>& source, const Runs& rows, const Runs& cols);
-  Pages kept_rows(const Pages& block);
-  [[nodiscard]] PageBlock result_block() const;
+  [[nodiscard]] const TileWork& work() const { return schedule_.work(); }
+  void load(TileBuffer buffer, const PageBlock& block);
+  Pages fetch(TileBuffer buffer, const Runs& depth);
+  [[nodiscard]] Pages kept_rows(const Pages& block) const;
+  void clear_totals();
+  void finish_totals();
+  void merge_expected_totals();
   void await() const;
   [[nodiscard]] Slack own_slack() const;
   [[nodiscard]] Tolerance tolerance() const;
@@ -118,15 +111,8 @@ class TileLoop {
   void record(const Finding& found, Index first_row);
 
   Job job_;
-  Index k_;
-  Runs pages_;  ///< positions among the piece's
-  Runs kept_;
-  Runs rows_;
-  Runs cols_;
-  Runs depth_;
-  Runs listed_;  ///< the kept rows that are on the device
-  std::array<PageBlock, std::size_t(Slot::result) + 1> loaded_;
-  Segment segment_;
+  BatchSchedule schedule_;
+  std::array<PageBlock, streamed_buffers.size()> loaded_;
   std::optional<DeviceSite> test_site_;
   std::optional<Freivalds> test_;
   std::optional<ExpectedTotals> expected_;

@@ -4,7 +4,7 @@
 #include "check/vectors.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "kernels/batch/work.hpp"
+#include "kernels/batch/totals.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -13,22 +13,20 @@ constexpr Index longest = Index{1} << 30;  ///< of a GEMM's extents, folded or n
 
 }  // namespace
 
-Tiling::Tiling(const Batch& batch, const Partition& sharing, const Terms& given_terms) : terms(given_terms) {
-  for (const WorkerPart& piece : sharing.pieces) {
-    for (const auto& [slot, source] : {std::pair{Slot::a, &piece.a},
-                                       {Slot::b, &piece.b},
-                                       {Slot::c, &piece.c},
-                                       {Slot::inner, &piece.inner},
-                                       {Slot::result, &piece.result}}) {
-      if (*source && !(*source)->resident()) streams = loaded_.at(std::size_t(slot)) = true;
+Tiling::Tiling(const Batch& batch, const Partition& partition, const Terms& given_terms)
+    : terms(given_terms) {
+  for (const WorkerPart& part : partition.parts) {
+    for (const TileBuffer buffer : std::span(streamed_buffers).subspan(1)) {
+      if (part.source(buffer) && !part.source(buffer)->resident())
+        streams = loaded_.at(std::size_t(buffer)) = true;
     }
   }
-  streams_rows = loaded_[std::size_t(Slot::a)] || loaded_[std::size_t(Slot::c)];
+  streams_rows = loaded_[std::size_t(TileBuffer::a)] || loaded_[std::size_t(TileBuffer::c)];
   choose_packing(batch);
 
-  for (const WorkerPart& piece : sharing.pieces) {
-    pages = std::max(piece.pages.count, pages);
-    rows = std::clamp((streams_rows ? piece.rows : piece.kept).count, rows, longest);
+  for (const WorkerPart& part : partition.parts) {
+    pages = std::max(part.pages.count, pages);
+    rows = std::clamp((streams_rows ? part.rows : part.kept).count, rows, longest);
   }
   cols = std::clamp<Index>(batch.shape().n, 1, longest);
   depth = multiplies ? std::min(batch.a.cols, longest) : 1;
@@ -50,12 +48,38 @@ Tiling::Tiling(const Batch& batch, const Partition& sharing, const Terms& given_
     if (best == nullptr) break;
     *best = ceil_div(*best, 2);
   }
-  mirrors = batch.gram && !sharing.by_rows && std::min(rows, cols) >= batch.a.rows && !terms.given;
+  mirrors = batch.gram && !partition.by_rows && std::min(rows, cols) >= batch.a.rows && !terms.given;
   if (scratch_bytes() <= terms.memory) return;
-  throw Error(Status::bad_input,
-              format_message("out of memory: this batch needs {} more than the cap (--memory) leaves",
-                             format_bytes(scratch_bytes() - terms.memory)),
-              true);
+  throw everywhere(out_of_memory("out of memory: this batch needs {} more than the cap (--memory) leaves",
+                                 format_bytes(scratch_bytes() - terms.memory)));
+}
+
+TileWork Tiling::work_of(const Batch& batch, const WorkerPart& part, int merging_workers) const {
+  const bool reduces = batch.reduce != Reduction::none;
+  const Type total = kernels::total_type(batch.type(), batch.reduce == Reduction::sumsq);
+  TileWork work{.sizes = *this,
+                .pages = part.pages.count,
+                .kept = part.kept,
+                .n = batch.shape().n,
+                .k = multiplies ? batch.a.cols : 0,
+                .rows = batch.rows,
+                .counts_all_rows = streams_rows,
+                .operands = {{{batch.rows.has_value()}}},
+                .has_b = batch.b.has_value(),
+                .gram = batch.gram.has_value(),
+                .c_is_column = batch.c && batch.c->cols == 1,
+                .computes = !terms.given || (reduces && !sums_first),
+                .checks = terms.check,
+                .check_reloads = terms.check && streams && multiplies && depth < batch.a.cols,
+                .given = terms.given.has_value(),
+                .reduces = reduces,
+                .merging_workers = merging_workers,
+                .total = {0, offset(TileBuffer::totals), size_of(total)}};
+  for (const TileBuffer buffer : std::span(streamed_buffers).subspan(1)) {
+    if (const auto& source = part.source(buffer))
+      work.operands.at(std::size_t(buffer)) = {!source->resident(), source->pages.count == 1};
+  }
+  return work;
 }
 
 void Tiling::choose_packing(const Batch& batch) {
@@ -72,7 +96,7 @@ void Tiling::choose_packing(const Batch& batch) {
   const bool own_weights = batch.inner && batch.inner->pages > 1;
   a_by_page = batch.a.pages > 1;
   b_by_page = batch.b->pages > 1 || own_weights;
-  sifts = own_weights && !a_by_page;
+  masks_a = own_weights && !a_by_page;
   const auto conjugated = [&](const Stack& stack) { return stack.matrix.operand().conjugate; };
   packs_a = batch.rows || batch.inner || conjugated(batch.a);
   packs_b = batch.inner || conjugated(*batch.b) || batch.gram == Op::c;
@@ -99,8 +123,8 @@ void Tiling::lay_out(const Batch& batch) {
   const auto size = [&](bool by_page, Index height, Index width) {
     return double(by_page ? pages : 1) * double(height) * double(width) * double(size_of(batch.type()));
   };
-  const auto loaded = [&](Slot slot, const Stack* stack, Index height, Index width) {
-    return loaded_.at(std::size_t(slot)) ? size(stack->pages > 1, height, std::min(width, stack->cols)) : 0;
+  const auto loaded = [&](TileBuffer buffer, const Stack* stack, Index height, Index width) {
+    return loaded_.at(std::size_t(buffer)) ? size(stack->pages > 1, height, std::min(width, stack->cols)) : 0;
   };
   const auto given = [](const std::optional<Stack>& stack) { return stack ? &*stack : nullptr; };
   const Index along_k = batch.b ? depth : cols;
@@ -109,22 +133,22 @@ void Tiling::lay_out(const Batch& batch) {
   const double totals = reduces ? double(pages) * double(cols) * pair : 0;
   const double partial = std::max(totals, sums_first ? double(pages) * double(along_k) * pair : 0);
   const bool keeps_old = terms.check && !terms.given && !reduces && batch.beta != 0.0;
-  // A page's share of the tile grows faster than its vectors do, so those of large pages are cut into
-  // stretches.
+  // A page's share of the tile grows faster than its vectors do, so those of large pages are checked
+  // in parts.
   const Shape checked = terms.fused ? Shape{rows, cols, depth} : Shape{sums_first ? 1 : rows, cols, along_k};
   const double whole_vectors = double(terms.fused ? 1 : pages) * double(check_bytes(checked, 1));
   const double vectors =
       std::max(std::min(whole_vectors, double(std::min(terms.memory / 4, 96 * MiB))),
                double(pages) * double(std::min(check_bytes(checked, 1), terms.fused ? 2 * KiB : 32 * KiB)));
-  const std::array<double, std::size_t(Slot::end)> bytes{
+  const std::array<double, std::size_t(TileBuffer::end)> bytes{
       batch.rows ? double(rows) * sizeof(Index) : 0,
-      loaded(Slot::a, &batch.a, rows, along_k),
-      loaded(Slot::b, given(batch.b), depth, cols),
-      loaded(Slot::c, given(batch.c), rows, cols),
-      loaded(Slot::inner, given(batch.inner), 1, along_k),
-      loaded(Slot::result, &batch.result, reduces ? 1 : rows, cols),
+      loaded(TileBuffer::a, &batch.a, rows, along_k),
+      loaded(TileBuffer::b, given(batch.b), depth, cols),
+      loaded(TileBuffer::c, given(batch.c), rows, cols),
+      loaded(TileBuffer::inner, given(batch.inner), 1, along_k),
+      loaded(TileBuffer::result, &batch.result, reduces ? 1 : rows, cols),
       packs_a && general ? size(a_by_page, rows, depth) : 0,
-      sifts && general ? size(false, rows, depth) : 0,
+      masks_a && general ? size(false, rows, depth) : 0,
       packs_b ? size(b_by_page || terms.fused, depth, cols) : 0,
       terms.fused            ? size(true, kernels::fused_blocks, cols)
       : direct || sums_first ? 0

@@ -4,10 +4,10 @@
 
 namespace gridgemm::detail {
 
-/// How panels are multiplied. The product of magnitudes is the guard's, and does not write C.
+/// How panels are multiplied. The product of magnitudes is the moduli selector's, and does not write C.
 enum class Method { native, tf32, bf16, residues, magnitudes };
 
-/// With these, rounding dense data to integers costs less than the roundings of one sweep along k do.
+/// With these, rounding dense data to integers costs less than the roundings of one partial sum along k do.
 constexpr int usual_moduli(Type type) { return !is_double(type) ? 7 : is_complex(type) ? 15 : 14; }
 constexpr int most_moduli(Type type) { return is_complex(type) ? 21 : 20; }
 
@@ -24,7 +24,8 @@ inline constexpr Index deepest_residue_step = 65536;
 inline constexpr Index longest_residue_k = (Index{1} << 32) - 1;
 inline constexpr Index longest_balanced_k = Index{1} << 22;
 
-/// What the guard keeps of each row of A and column of B, of each k, and of each of its blocks of C.
+/// What the moduli selector keeps of each row of A and column of B, of each k, and of each of its blocks of
+/// C.
 inline constexpr Index line_record_bytes = 20;
 inline constexpr Index shift_bytes = 2;
 inline constexpr Index block_record_bytes = 24;

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 
 #include "core/index.hpp"
+#include "core/names.hpp"
 
 namespace gridgemm::detail {
 
@@ -17,10 +16,5 @@ constexpr bool fits(Algorithm algorithm, const GridShape& grid) {
   if (algorithm == Algorithm::stationary_b) return grid.rows == 1;
   return grid.layers > 1 || grid.size() == 1;
 }
-
-/// Such as "stationary-c".
-std::string_view name(Algorithm algorithm);
-
-std::string_view name(Math math);
 
 }  // namespace gridgemm::detail

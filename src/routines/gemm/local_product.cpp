@@ -11,7 +11,7 @@ std::unique_ptr<LocalProduct> LocalProduct::make(Team& team, Worker& worker, con
   return std::make_unique<LocalProduct>(team, worker, plan, product);
 }
 
-Sweeps sweeps_of(const Plan& plan, bool on_host) {
+PartialSums partial_sums_of(const Plan& plan, bool on_host) {
   const Geometry geometry(plan);
   return {plan.type, on_host, geometry.rows * geometry.cols, plan.shape.k};
 }
@@ -20,7 +20,7 @@ Index summation_depth(const Plan& plan, bool on_host, Index products) {
   if (plan.arithmetic.in_planes()) return residue_depth(plan.type, plan.shape.k);
   constexpr Index ramp_steps = 8;
   const Geometry geometry(plan);
-  return sweeps_of(plan, on_host)
+  return partial_sums_of(plan, on_host)
              .depth(geometry.width, products * (geometry.steps + (plan.ramp ? ramp_steps : 0))) +
          plan.grid.along_k.size;
 }
@@ -43,7 +43,7 @@ void LocalProduct::multiply(const Multiply& task) {
                                                        : Precision::full;
   const Scalar first_beta = task.c.buffer == BufferId::c ? product_.beta : 0;
   worker_.device().gemm(product_.alpha, view(task.a), view(task.b), task.first ? first_beta : 1, view(task.c),
-                        precision, sweeps_);
+                        precision, partial_sums_);
 }
 
 void LocalProduct::gather(const Move& move) {

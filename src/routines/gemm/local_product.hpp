@@ -7,7 +7,7 @@
 
 namespace gridgemm::detail {
 
-Sweeps sweeps_of(const Plan& plan, bool on_host);
+PartialSums partial_sums_of(const Plan& plan, bool on_host);
 
 /// The most roundings that a term of the plan's product takes on its way into C, if so many are added there.
 Index summation_depth(const Plan& plan, bool on_host, Index products = 1);
@@ -21,7 +21,7 @@ class LocalProduct {
         worker_(worker),
         plan_(plan),
         product_(product),
-        sweeps_(sweeps_of(plan, worker.device().is_host())) {}
+        partial_sums_(partial_sums_of(plan, worker.device().is_host())) {}
   virtual ~LocalProduct() = default;
 
   /// The three arguments must outlive the result.
@@ -50,7 +50,7 @@ class LocalProduct {
   const Product& product_;
 
  private:
-  Sweeps sweeps_;
+  PartialSums partial_sums_;
 };
 
 }  // namespace gridgemm::detail

@@ -3,7 +3,7 @@
 #include <bit>
 #include <numeric>
 
-#include "routines/ozaki/guard_blocks.hpp"
+#include "routines/ozaki/moduli_blocks.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -45,14 +45,6 @@ bool packs(const Plan& plan, const Geometry& g, const Operand& operand, const Fi
 }
 
 }  // namespace
-
-std::string_view name(Algorithm algorithm) {
-  return std::array{"stationary-c", "stationary-a", "stationary-b", "split-k"}.at(std::size_t(algorithm));
-}
-
-std::string_view name(Math math) {
-  return std::array{"native", "fast", "reproducible", "tf32", "bf16"}.at(std::size_t(math));
-}
 
 Algorithm algorithm_of(const GridShape& grid, const Choices& choices) {
   if (choices.algorithm) return *choices.algorithm;
@@ -122,7 +114,7 @@ Geometry::Geometry(const Plan& plan) {
   if (in_planes) {
     const auto side = [&](Index lines) { return std::clamp<Index>(padded_lines(part(lines)), 64, 4096); };
     workspace_bytes = 8 * side(rows) * side(cols);
-    records_bytes = GuardBlocks(plan.shape).count() * block_record_bytes +
+    records_bytes = ModuliBlocks(plan.shape).count() * block_record_bytes +
                     (down.most() + across.most()) * line_record_bytes +
                     (plan.shape.k <= longest_balanced_k ? plan.shape.k * shift_bytes : 0);
   }

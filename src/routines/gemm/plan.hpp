@@ -95,7 +95,7 @@ struct Geometry {
   Index converted_a_bytes = 0;  ///< the panels that are being multiplied, as residues or bf16
   Index converted_b_bytes = 0;
   Index workspace_bytes = 0;  ///< for products of residues before they are reduced
-  Index records_bytes = 0;    ///< the guard's: for its blocks of C, then for the lines, then for k
+  Index records_bytes = 0;    ///< the moduli selector's: for its blocks of C, then for the lines, then for k
 
   Index reduce_word = 0;   ///< bytes in which layers add a plane's entry
   Index reduce_entry = 0;  ///< bytes for an entry of C between layers

@@ -5,7 +5,7 @@
 namespace gridgemm::detail {
 
 /// What the exponents of a sample say of a product, before anything is scanned. It only saves time: nothing
-/// that the guard proves rests on it.
+/// that the moduli selector proves rests on it.
 ///
 /// An entry's gap is the number of bits by which its largest term falls short of the product of its lines'
 /// largest elements. Residues must carry about that many bits more than dense data needs.

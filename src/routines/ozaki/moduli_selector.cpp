@@ -12,7 +12,7 @@ using kernels::BlockNeeds;
 using kernels::Line;
 using kernels::log_steps;
 
-static_assert(block_record_bytes == sizeof(BlockNeeds) && GuardBlocks::most <= 256);
+static_assert(block_record_bytes == sizeof(BlockNeeds) && ModuliBlocks::most <= 256);
 
 kernels::EntryRules rules_for(const Scales& scales, ModuliSelector::Fallback fallback) {
   kernels::EntryRules rules{std::uint32_t(scales.blocks().shape.k), precision(scales.type()) * log_steps,
@@ -109,7 +109,7 @@ Index ModuliSelector::measure(Team& team, const Plan& plan, Product product) {
 }
 
 double ModuliSelector::entries_in(Index block) const {
-  const GuardBlocks& blocks = scales_.blocks();
+  const ModuliBlocks& blocks = scales_.blocks();
   const auto [row, col] = std::div(int(block), int(blocks.across));
   return double(std::min(blocks.height, blocks.shape.m - row * blocks.height) *
                 std::min(blocks.width, blocks.shape.n - col * blocks.width));

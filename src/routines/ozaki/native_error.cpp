@@ -83,10 +83,10 @@ struct Scaled {
 };
 
 struct SampleSums {
-  Entries partial{};  ///< of this sweep
-  Entries total{};    ///< of the sweeps before
-  Entries inner{};    ///< the squared errors within sweeps, in units of one typical rounding of 1
-  Entries outer{};    ///< and of adding the sweeps
+  Entries partial{};  ///< of this partial sum
+  Entries total{};    ///< of the partial sums before
+  Entries inner{};    ///< the squared errors within partial sums, in units of one typical rounding of 1
+  Entries outer{};    ///< and of adding the partial sums
   Entries size{};
   Entries magnitudes{};
 };
@@ -134,7 +134,7 @@ GRIDGEMM_VECTORISED void add_terms(const Scaled& a, int row, const Scaled& b, co
   for (std::size_t i = 0; i < running.size(); ++i) std::memcpy(results[i], running[i], sizeof(Values));
 }
 
-void end_sweep(SampleSums& sums, float per_rounding) {
+void end_partial_sum(SampleSums& sums, float per_rounding) {
   for (int i = 0; i < Sample::lines; ++i) {
     for (int j = 0; j < Sample::lines; ++j) {
       const float smaller = std::min(std::abs(sums.total[i][j]), std::abs(sums.partial[i][j]));
@@ -168,7 +168,7 @@ double trimmed_mean(std::vector<Entry> entries) {
 
 }  // namespace
 
-NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& shifts, Index sweep) {
+NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& shifts, Index partial_sum) {
   const double rounding = typical_rounding * unit_roundoff(sample.type());
   const Index parts = sample.parts();
   const auto per_rounding = float(1 / rounding);
@@ -177,18 +177,18 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
   SampleSums sums;
   SampleSums first_quarter;
   for (Index from = 0, to = 0; from < sample.length(); from = to) {
-    const Index sweep_end = std::min(round_up(from + 1, sweep * parts), sample.length());
-    to = from < sample.first_quarter() ? std::min(sweep_end, sample.first_quarter()) : sweep_end;
+    const Index partial_sum_end = std::min(round_up(from + 1, partial_sum * parts), sample.length());
+    to = from < sample.first_quarter() ? std::min(partial_sum_end, sample.first_quarter()) : partial_sum_end;
     for (int row = 0; row < Sample::lines; ++row)
       add_terms(a, row, b, Runs::range(from, to - from), parts, per_rounding, sums);
     if (to == sample.first_quarter()) first_quarter = sums;
-    if (to == sweep_end) end_sweep(sums, per_rounding);
+    if (to == partial_sum_end) end_partial_sum(sums, per_rounding);
   }
 
-  // With more of k there are more sweeps, whose errors add up at random, while sizes add up in full.
+  // With more of k there are more partial sums, whose errors add up at random, while sizes add up in full.
   const auto k = double(std::max<Index>(sample.k(), 1));
   const double sampled = double(sample.length()) / double(parts) / k;
-  const bool exactly = adds_sweeps_exactly(sample.type(), sample.k());
+  const bool exactly = adds_partial_sums_exactly(sample.type(), sample.k());
   std::vector<Entry> allowed;
   double spreads = 0;
   bool quarter_is_fair = true;
@@ -207,7 +207,7 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
   }
   if (allowed.empty()) {
     // In whatever order, the partial sums of terms of random signs come to about this.
-    const double depth = std::min(double(sweep) / k + (exactly ? 0 : 1 / double(sweep)), 1.0);
+    const double depth = std::min(double(partial_sum) / k + (exactly ? 0 : 1 / double(partial_sum)), 1.0);
     return {.allowed = (allowed_ratio - 1) * depth * rounding * rounding / 2};
   }
 

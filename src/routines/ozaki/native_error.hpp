@@ -23,11 +23,11 @@ struct NativeError {
   double coherence_of_b = 1;
 };
 
-/// Whether the native product may add its sweeps with next to no error: few, or in a wider precision.
-constexpr bool adds_sweeps_exactly(Type type, Index k) { return !is_double(type) && k > 2048; }
+/// Whether the native product may add its partial sums with next to no error: few, or in a wider precision.
+constexpr bool adds_partial_sums_exactly(Type type, Index k) { return !is_double(type) && k > 2048; }
 
-/// Follows the partial sums of a native product that takes k in sweeps of `sweep`, and adds those up.
+/// Follows the running sums of a native product whose partial sums each take `partial_sum` of k.
 /// `shifts` are from Sample::by_word. All processors give the same result.
-NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& shifts, Index sweep);
+NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& shifts, Index partial_sum);
 
 }  // namespace gridgemm::detail

@@ -60,18 +60,18 @@ class Chooser {
     const double native_seconds = seconds(native_plan());
     if (ruled_out(native_seconds)) return native("a sample shows that residues would be slower on this data");
     std::vector<std::int16_t> shifts = suggested_shifts();
-    std::future<NativeError> native_errs = start_native_error(shifts, native_sweep());
+    std::future<NativeError> native_errs = start_native_error(shifts, native_partial_sum());
     statistics(std::move(shifts), !gram_);
     const std::optional<int> exact = ModuliSelector::exact_moduli(*result_.scales, product_.alpha);
     Option best{.cost = native_seconds};
     if (exact) consider(*exact, {all_of(shape_)}, best);
     if (!exact || *exact > usual_moduli(type_)) {
-      ModuliSelector guard(*result_.scales, native_errs.get(), product_.alpha);
-      if (measure(guard, best.cost - residue_seconds(usual_moduli(type_)))) {
+      ModuliSelector selector(*result_.scales, native_errs.get(), product_.alpha);
+      if (measure(selector, best.cost - residue_seconds(usual_moduli(type_)))) {
         best = {.cost = native_seconds};
         for (int moduli = usual_moduli(type_); moduli <= most_moduli(type_); ++moduli) {
           Division division = moduli == exact ? Division{all_of(shape_)}
-                                              : divide(result_.scales->blocks(), guard.unserved(moduli));
+                                              : divide(result_.scales->blocks(), selector.unserved(moduli));
           const bool whole = division.fallback.empty();
           consider(moduli, std::move(division), best);
           if (whole || residue_seconds(moduli) > best.cost) break;
@@ -94,7 +94,8 @@ class Chooser {
   Passes reproducible() {
     Option best = reproducible_option(suggested_shifts());
     if (best.cost > usual_moduli(type_) + 1) {
-      // The sample may have misjudged the balancing. Only one survey at a time fits the memory cap.
+      // The sample may have misjudged the balancing. Only one set of statistics at a time fits the memory
+      // cap.
       const Shifts tried = result_.scales->shifts();
       std::vector<std::int16_t> first(tried.begin(), tried.end());
       std::vector<std::int16_t> other =
@@ -152,8 +153,9 @@ class Chooser {
   }
 
   /// On a thread of its own, so that the scans hide it.
-  [[nodiscard]] std::future<NativeError> start_native_error(Shifts shifts, Index sweep) const {
-    return std::async(std::launch::async, native_error, std::cref(sample_), sample_.by_word(shifts), sweep);
+  [[nodiscard]] std::future<NativeError> start_native_error(Shifts shifts, Index partial_sum) const {
+    return std::async(std::launch::async, native_error, std::cref(sample_), sample_.by_word(shifts),
+                      partial_sum);
   }
 
   void statistics(std::vector<std::int16_t> shifts, bool lopsided = false) {
@@ -162,23 +164,23 @@ class Chooser {
         [&] { return std::make_unique<Scales>(team_, a_, b_, outlook_, std::move(shifts), lopsided); });
   }
 
-  /// Runs the product of magnitudes if the guard wants it. False if that does not fit, or would take too
+  /// Runs the product of magnitudes if the selector wants it. False if that does not fit, or would take too
   /// long.
-  bool measure(ModuliSelector& guard, double most_seconds = HUGE_VAL) {
-    const auto wanted = guard.wanted();
+  bool measure(ModuliSelector& selector, double most_seconds = HUGE_VAL) {
+    const auto wanted = selector.wanted();
     if (!wanted) return true;
     const auto found = plans_(wanted->arithmetic, wanted->k);
     if (!found || found->cost.total >= most_seconds) return false;
     prepare(team_, found->plan);
     const auto working = team_.expect_on_gpus(10 + 20 * found->cost.total);
-    result_.guard_bytes_received += guard.measure(team_, found->plan, product_);
-    result_.guard_memory =
-        std::max(result_.guard_memory, footprint(plans_.first(), Geometry(found->plan)).device);
+    result_.selection_bytes_received += selector.measure(team_, found->plan, product_);
+    result_.selection_memory =
+        std::max(result_.selection_memory, footprint(plans_.first(), Geometry(found->plan)).device);
     return true;
   }
 
   [[nodiscard]] double seconds(const Candidate& candidate) const {
-    return seconds_of(candidate, gram_, plans_.machine()) - candidate.cost.guard;
+    return seconds_of(candidate, gram_, plans_.machine()) - candidate.cost.selection;
   }
 
   double residue_seconds(int moduli) {
@@ -198,19 +200,20 @@ class Chooser {
     return true;
   }
 
-  /// A GPU adds up each step of a large block in one sweep. For all else we take the sweep with which a
-  /// blocked sum errs least.
-  Index native_sweep() {
+  /// A GPU adds up each step of a large block in one partial sum. For all else we take the partial sum with
+  /// which a blocked sum errs least.
+  Index native_partial_sum() {
     const Geometry geometry(native_plan().plan);
     const bool on_gpu = !team_.workers().front().device().is_host();
     const Index entries = geometry.rows * geometry.cols;
-    if (!on_gpu || entries < Index{1} << 22) return best_sweep();
-    return std::clamp<Index>(geometry.width, 1, Sweeps(type_, false, entries, k_).length());
+    if (!on_gpu || entries < Index{1} << 22) return best_partial_sum();
+    return std::clamp<Index>(geometry.width, 1, PartialSums(type_, false, entries, k_).length());
   }
 
-  /// Where sweeps are added without error the shortest errs least, and BLAS may cut ours into vector lanes.
-  [[nodiscard]] Index best_sweep() const {
-    return adds_sweeps_exactly(type_, k_) ? 16 : std::max<Index>(Index(std::sqrt(double(k_))), 1);
+  /// Where partial sums are added without error the shortest errs least, and BLAS may cut ours into vector
+  /// lanes.
+  [[nodiscard]] Index best_partial_sum() const {
+    return adds_partial_sums_exactly(type_, k_) ? 16 : std::max<Index>(Index(std::sqrt(double(k_))), 1);
   }
 
   /// Replaces `best` if these moduli, with the native product for the rest, are predicted to be quicker.
@@ -220,7 +223,7 @@ class Chooser {
     const auto part_seconds = [&](Plan plan, const Share& window) {
       plan.window = window;
       const Cost cost = predict(plan, plans_.machine());
-      return (cost.total - cost.guard + 4 * plans_.machine().launch) / (gram_ ? 2 : 1);
+      return (cost.total - cost.selection + 4 * plans_.machine().launch) / (gram_ ? 2 : 1);
     };
     double cost = division.window.elements() == shape_.m * shape_.n
                       ? seconds(*residues)
@@ -233,7 +236,7 @@ class Chooser {
 
   /// Its cost is in products of all of C with one modulus.
   Option reproducible_option(std::vector<std::int16_t> shifts) {
-    std::future<NativeError> native_errs = start_native_error(shifts, best_sweep());
+    std::future<NativeError> native_errs = start_native_error(shifts, best_partial_sum());
     statistics(std::move(shifts));
     const Scales& scales = *result_.scales;
     const int most = most_moduli(type_);
@@ -241,8 +244,8 @@ class Chooser {
     const auto one_pass = [&](int moduli) { return Option{moduli, {all_of(shape_)}, double(moduli)}; };
     if (exact && *exact <= usual_moduli(type_)) return one_pass(*exact);
 
-    ModuliSelector guard(scales, native_errs.get(), std::nullopt);
-    if (!measure(guard)) throw short_of_memory();
+    ModuliSelector selector(scales, native_errs.get(), std::nullopt);
+    if (!measure(selector)) throw short_of_memory();
     // Splitting a window's lines costs about as much as this many more rows and columns of it.
     const auto work = [](const Share& window) {
       return double(window.rows.count + 256) * double(window.cols.count + 256);
@@ -250,7 +253,7 @@ class Chooser {
     const double in_bands = double(most) * double(scales.exponent_bands().size());
     Option best{most, {{}, {all_of(shape_)}}, in_bands};
     for (int moduli = usual_moduli(type_); moduli <= most; ++moduli) {
-      Division division = divide(scales.blocks(), guard.unserved(moduli));
+      Division division = divide(scales.blocks(), selector.unserved(moduli));
       if (division.fallback.empty() || moduli == exact) return one_pass(moduli);
       double cost = 0;
       for (const Share& window : division.fallback) cost += in_bands * work(window) / work(all_of(shape_));
@@ -261,8 +264,8 @@ class Chooser {
   }
 
   [[nodiscard]] Error short_of_memory() const {
-    return {Status::bad_input,
-            format_message("this data needs more memory under --math {}", name(plans_.choices().math)), true};
+    return everywhere(
+        out_of_memory("this data needs more memory under --math {}", name(plans_.choices().math)));
   }
 
   Plan required(const Arithmetic& arithmetic) {

@@ -22,8 +22,8 @@ struct Passes {
   std::string reason;
   int count = 1;  ///< of products of residues
   double fallback_fraction = 0;
-  Index guard_memory = 0;  ///< the footprint on the device of the guard's own product
-  Index guard_bytes_received = 0;
+  Index selection_memory = 0;  ///< the footprint on the device of the moduli selector's own product
+  Index selection_bytes_received = 0;
 
   // The scalings refer to these.
   std::unique_ptr<Scales> scales;
@@ -33,7 +33,7 @@ struct Passes {
 /// All of C by this plan, which does not multiply residues.
 Passes single_pass(const Plan& plan, std::string reason = "");
 
-/// Runs the guard over a product whose first plan multiplies residues. Collective; needs staging.
+/// Runs the moduli selector over a product whose first plan multiplies residues. Collective; needs staging.
 Passes choose_passes(Team& team, Retuner& plans, const Product& product, bool gram);
 
 }  // namespace gridgemm::detail

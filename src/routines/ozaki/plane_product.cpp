@@ -111,7 +111,7 @@ class PlaneProduct : public LocalProduct {
   }
 
   Geometry geometry_;
-  GuardBlocks blocks_;
+  ModuliBlocks blocks_;
   ResidueKernels& kernels_;
   bool by_columns_;
 

@@ -8,7 +8,7 @@ namespace gridgemm::detail {
 /// layers. Those have no order, so the result's bits depend on `product.scaling` and on nothing in the plan.
 ///
 /// A product of residues rebuilds each entry once. A product of magnitudes leaves C alone, and adds each
-/// entry to the kernels::BlockNeeds at the start of the guard's records in scratch.
+/// entry to the kernels::BlockNeeds at the start of the moduli selector's records in scratch.
 std::unique_ptr<LocalProduct> make_plane_product(Team& team, Worker& worker, const Plan& plan,
                                                  const Product& product);
 

@@ -61,7 +61,7 @@ std::span<const RowStatistics> scan_with_references(Team& team, const Matrix& li
 
 std::int16_t clamped(int logarithm) { return std::int16_t(std::clamp(logarithm, -32000, 32000)); }
 
-/// Makes the lines' records, and counts them in the survey. The first is line number `first`.
+/// Makes the lines' records, and counts them in the statistics. The first is line number `first`.
 void summarize(std::span<const RowStatistics> rows, std::span<const int> references, Type type, Index first,
                Index band, std::span<Line> records, LineStatistics& statistics) {
   const int band_shift = std::countr_zero(u64(band));

@@ -10,7 +10,7 @@ namespace gridgemm::detail {
 /// What a scan of an operand's lines found. But for `records`, all ranks have the same, whatever the layout.
 /// Lines that are zero or not finite count only in `nonfinite`.
 struct LineStatistics {
-  /// The lines of one row, or one column, of the guard's blocks.
+  /// The lines of one row, or one column, of the moduli blocks.
   struct Band {
     int exact = 0;                                          ///< the largest Line::exact
     std::array<std::uint32_t, kernels::log_steps> sizes{};  ///< how many have each size, modulo a bit

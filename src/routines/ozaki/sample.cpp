@@ -43,11 +43,12 @@ class Download {
 
   void flush() {
     if (pieces_.empty()) return;
-    Worker::Slot& slot = team_.take_slot(worker_);
-    worker_.device().copy_bytes(Queue::load, worker_.stage(Queue::store), slot.data,
+    Worker::PinnedChunk& pinned_chunk = team_.take_chunk(worker_);
+    worker_.device().copy_bytes(Queue::load, worker_.stage(Queue::store), pinned_chunk.data,
                                 std::exchange(bytes_, 0));
-    slot.used->record(Queue::load);
-    slot.afterwards = [pieces = std::exchange(pieces_, {}), type = rows_.type(), data = slot.data] {
+    pinned_chunk.used->record(Queue::load);
+    pinned_chunk.afterwards = [pieces = std::exchange(pieces_, {}), type = rows_.type(),
+                               data = pinned_chunk.data] {
       kernels::with_element(type, [&]<class E>(E) {
         unpack(pieces, reinterpret_cast<const typename E::Real*>(data), E::is_complex ? 2 : 1);
       });

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "routines/gemm/plan.hpp"
-#include "routines/ozaki/guard_blocks.hpp"
+#include "routines/ozaki/moduli_blocks.hpp"
 #include "routines/ozaki/moduli_estimate.hpp"
 #include "routines/ozaki/row_statistics.hpp"
 
@@ -33,7 +33,7 @@ class Scales {
          std::vector<std::int16_t> shifts, bool lopsided = false);
 
   [[nodiscard]] Type type() const { return type_; }
-  [[nodiscard]] const GuardBlocks& blocks() const { return blocks_; }
+  [[nodiscard]] const ModuliBlocks& blocks() const { return blocks_; }
   [[nodiscard]] const LineStatistics& a() const { return a_; }
   [[nodiscard]] const LineStatistics& b() const { return b_; }
   [[nodiscard]] Shifts shifts() const { return shifts_; }
@@ -60,7 +60,7 @@ class Scales {
 
  private:
   Type type_;
-  GuardBlocks blocks_;
+  ModuliBlocks blocks_;
   std::vector<std::int16_t> shifts_;
   bool lopsided_;
   LineStatistics a_;

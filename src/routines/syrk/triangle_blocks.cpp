@@ -20,43 +20,43 @@ Index even_band(Index lines, const Axis& across, const Axis& along) {
 
 }  // namespace
 
-// Bands of rows fetch A once and B for each stair, and bands of columns the reverse.
+// Bands of rows fetch A once and B for each band, and bands of columns the reverse.
 TriangleBlocks::TriangleBlocks(const Plan& plan, const Machine& machine)
     : TriangleBlocks(plan, machine, 1, true) {
-  // Each stair splits X into residues again, which costs a CPU far more than the model says.
+  // Each band splits X into residues again, which costs a CPU far more than the model says.
   const Index narrowest = plan.arithmetic.method == Method::residues ? 512 : 1;
-  for (const Index stairs : {2, 3, 4, 6, 8, most_stairs}) {
-    if (side_ / stairs < narrowest) break;
+  for (const Index bands : {2, 3, 4, 6, 8, most_bands}) {
+    if (side_ / bands < narrowest) break;
     for (const bool of_rows : {true, false}) {
-      const TriangleBlocks finer(plan, machine, stairs, of_rows);
+      const TriangleBlocks finer(plan, machine, bands, of_rows);
       if (finer.seconds_ < seconds_) *this = finer;
     }
   }
 }
 
-TriangleBlocks::TriangleBlocks(const Plan& plan, const Machine& machine, Index stairs, bool of_rows)
+TriangleBlocks::TriangleBlocks(const Plan& plan, const Machine& machine, Index bands, bool of_rows)
     : side_(plan.shape.m),
       of_rows_(of_rows),
-      band_(of_rows ? even_band(ceil_div(side_, stairs), plan.a.layout.rows, plan.b.layout.cols)
-                    : even_band(ceil_div(side_, stairs), plan.b.layout.cols, plan.a.layout.rows)),
-      seconds_(predict(plan, machine).guard) {
+      band_lines_(of_rows ? even_band(ceil_div(side_, bands), plan.a.layout.rows, plan.b.layout.cols)
+                          : even_band(ceil_div(side_, bands), plan.b.layout.cols, plan.a.layout.rows)),
+      seconds_(predict(plan, machine).selection) {
   Plan part = plan;
   for (const Share& window : windows(Runs::range(0, side_))) {
     part.window = window;
     const Cost cost = predict(part, machine);
-    seconds_ += cost.total - cost.guard;
+    seconds_ += cost.total - cost.selection;
   }
   // The mirror reads one half of C, and writes the other.
   const auto bytes = double(plan.c.layout.largest_share() * size_of(plan.type));
   seconds_ += bytes / machine.memory_bandwidth + streaming_seconds(plan.c.residence, bytes, plan, machine);
 }
 
-// The narrow stair is the longest one. Bands of rows still start at multiples of 4, to keep the GEMMs
+// The narrow band is the longest one. Bands of rows still start at multiples of 4, to keep the GEMMs
 // aligned.
 std::vector<Share> TriangleBlocks::windows(const Runs& rows) const {
   std::vector<Share> result;
-  const Index first = of_rows_ ? round_up((side_ - 1) % band_ + 1, 4) : band_;
-  for (Index from = 0, to = first; from < side_; from = std::exchange(to, to + band_)) {
+  const Index first = of_rows_ ? round_up((side_ - 1) % band_lines_ + 1, 4) : band_lines_;
+  for (Index from = 0, to = first; from < side_; from = std::exchange(to, to + band_lines_)) {
     const Share window{rows.within(of_rows_ ? from : 0, to),
                        Runs::range(0, side_).within(std::max(from, rows.start), of_rows_ ? side_ : to)};
     if (window.elements() > 0) result.push_back(window);
@@ -68,7 +68,7 @@ void score_as_gram(Candidate& candidate, const Machine& machine) {
   candidate.score += TriangleBlocks(candidate.plan, machine).seconds() - candidate.cost.total;
 }
 
-std::optional<Plan> stretch_plan(const Plan& plan, const Choices& choices, const Machine& machine) {
+std::optional<Plan> out_of_core_plan(const Plan& plan, const Choices& choices, const Machine& machine) {
   if (plan.a.residence != Residence::file) return std::nullopt;
   const auto [rows, cols, layers] = plan.grid_shape();
   Plan part = plan;

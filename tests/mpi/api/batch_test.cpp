@@ -72,9 +72,9 @@ TEST_P(StacksTest, RefuseWhatDoesNotFitAndChangeNothing) {
     return refusal([&] { gemm(std::vector{good, batch}); });
   };
   EXPECT_THAT(with([&](Batch& x) { x.b = stack(integers(12, 4), 3); }),
-              HasSubstr("member 1: the shapes do not fit: b is 3 pages of 4x4"));
+              HasSubstr("member 1: the shapes do not fit: a is 2 pages of 3x4, and b is 3 pages of 4x4"));
   EXPECT_THAT(with([](Batch& x) { x.a.pages = 4; }), HasSubstr("do not make 4 pages"));
-  EXPECT_THAT(with([](Batch& x) { x.b.reset(); }), HasSubstr("needs b or inner"));
+  EXPECT_THAT(with([](Batch& x) { x.b.reset(); }), HasSubstr("only with `inner`"));
   EXPECT_THAT(with([&](Batch& x) { x.inner = stack(integers(1, 5)); }), HasSubstr("inner is 1 page of 1x5"));
   EXPECT_THAT(with([](Batch& x) { x.a = x.result; }), HasSubstr("overlaps a"));
   for (const std::vector<Index>& rows : {std::vector<Index>{1, 1}, {-1}, {0, 3}})

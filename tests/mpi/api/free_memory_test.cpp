@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "api/session.hpp"
+#include "api/inside.hpp"
 #include "tests/mpi/api/fixture.hpp"
 
 namespace {
@@ -50,7 +50,7 @@ class FreeMemory : public LibraryTest {
     return {context, bytes / 8 / 1024, Index{1024} * context.workers(), type, {.grid_rows = 1}};
   }
 
-  [[nodiscard]] Index cap() const { return detail::Inside::of(context).context().machine().memory; }
+  [[nodiscard]] Index cap() const { return detail::Inside::of(context).machine().memory; }
 };
 
 INSTANTIATE_TEST_SUITE_P(Ranks, FreeMemory, testing::Bool());

@@ -184,7 +184,6 @@ TEST_F(BatchTest, GivesUpItsScratchToPutResultsInPlace) {
 }
 
 TEST_F(BatchTest, MirrorsGramPages) {
-  MemoryProducts products(test_context());
   on_devices = true;
   for (int trial = 0; trial < 24; ++trial) {
     SCOPED_TRACE(trial);
@@ -207,9 +206,8 @@ TEST_F(BatchTest, MirrorsGramPages) {
     Batch batch = batch_of(sums);
     batch.a = batch.b->with(op);
     batch.gram = op;
-    ASSERT_TRUE((trial % 3 == 0 ? run(batch, {}, 16 * KiB)
-                                : multiply_batch(test_context(), products, batch, {}, true))
-                    .gram);
+    ASSERT_TRUE(
+        (trial % 3 == 0 ? run(batch, {}, 16 * KiB) : multiply_batch(test_context(), batch, {}, true)).gram);
     const Values result = values_of(batch.result);
     for (const Dense& page : result) ASSERT_EQ(page, turn(page));
     EXPECT_NEAR(std::abs(result.back()(9, 2) - sums.entry(pages - 1, 9, 2)), 0, 1e-4);
@@ -217,7 +215,6 @@ TEST_F(BatchTest, MirrorsGramPages) {
 }
 
 TEST_F(BatchTest, TakesEachRoute) {
-  MemoryProducts products(test_context());
   on_devices = true;
   std::set<BatchRoute> routes;
   for (int trial = 0; trial < 24; ++trial) {
@@ -233,7 +230,7 @@ TEST_F(BatchTest, TakesEachRoute) {
     const Batch batch = batch_of(sums);
     const Math math = trial % 3 == 0 ? Math::reproducible : Math::native;
     routes.insert(route_of(batch, team.size(), {.math = math}));
-    EXPECT_EQ(multiply_batch(test_context(), products, batch, {.math = math}, true).pages, 3);
+    EXPECT_EQ(multiply_batch(test_context(), batch, {.math = math}, true).pages, 3);
     ASSERT_EQ(values_of(batch.result), sums.expected());
   }
   EXPECT_EQ(routes.size(), 3U);

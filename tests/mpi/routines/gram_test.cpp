@@ -5,7 +5,7 @@
 
 #include <gtest/gtest.h>
 
-#include "driver/in_memory.hpp"
+#include "driver/driver.hpp"
 #include "driver/job.hpp"
 #include "routines/gemm/planner/fixed_layouts.hpp"
 #include "routines/syrk/symmetrize.hpp"
@@ -106,7 +106,6 @@ TEST_F(GramTest, MirrorsTheUpperTriangleInAnyLayoutAndPlace) {
 
 TEST_F(GramTest, MultipliesInAnyLayoutsAndPlaces) {
   slow_down();
-  MemoryProducts products(test_context());
   for (int trial = 0; trial < 24; ++trial) {
     SCOPED_TRACE(trial);
     type = random.type();
@@ -115,16 +114,16 @@ TEST_F(GramTest, MultipliesInAnyLayoutsAndPlaces) {
     const Index n = random.between(1, 60);
     const Dense x = values(n, random.between(1, 30), whole);
     const Scalar alpha = op == Op::t ? rounded({2, -1}, type) : -3.0;
-    products.reserve_staging();
+    test_context().reserve_staging();
     Operand stored = any_operand(n, x.cols);
     stored.conjugate = is_complex(type) && random.coin();
     const Matrix a = scatter(x, stored, type);
     const Matrix c = scatter(filled(n, n, NAN), any_operand(n, n), type);
     const Matrix left = stored.conjugate ? a : perhaps_as_store(a);
-    const auto product = as_gram(team.comm(), {alpha, left, left.with(op), 0, {}, perhaps_as_store(c)});
-    ASSERT_TRUE(product);
-    const Outcome outcome =
-        products.start(*product, {.math = trial % 6 == 0 ? Math::reproducible : Math::native}, true, true)();
+    const Product product{alpha, left, left.with(op), 0, {}, perhaps_as_store(c)};
+    ASSERT_TRUE(is_gram(team.comm(), product));
+    const Outcome outcome = start_product(
+        test_context(), product, {.math = trial % 6 == 0 ? Math::reproducible : Math::native}, true, true)();
     EXPECT_TRUE(outcome.gram);
     const Dense result = gather(c);
     ASSERT_EQ(result, whole ? reference(alpha, x, applied(op, x), 0, x) : applied(op, result));

@@ -26,11 +26,11 @@ class LikeNccl final : public Transport {
     connected_ = true;
     mpi_->connect(fiber);
   }
-  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> parties) override {
-    connected().broadcast(fiber, parties);
+  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) override {
+    connected().broadcast(fiber, arguments);
   }
-  void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> parties) override {
-    connected().reduce(fiber, word, parties);
+  void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> arguments) override {
+    connected().reduce(fiber, word, arguments);
   }
   void exchange(std::span<const SendRecv> exchanges) override { connected().exchange(exchanges); }
   void poll() override {}

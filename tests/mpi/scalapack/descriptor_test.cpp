@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "scalapack/grid_products.hpp"
 #include "scalapack/host_copy.hpp"
+#include "scalapack/products.hpp"
 #include "tests/mpi/label.hpp"
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
@@ -130,7 +130,7 @@ TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
   const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
   Settings settings{test_options()};
   settings.options.one_worker = true;
-  GridProducts& products = GridProducts::of(comm.get(), settings);
+  Context& context = context_of(comm.get(), settings.options);
 
   for (int trial = 0; trial < 90; ++trial) {
     SCOPED_TRACE(trial);
@@ -153,7 +153,7 @@ TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
 
     const Call call{type, op_a, op_b, shape, alpha, a.argument(), b.argument(), beta, c.argument()};
     ASSERT_EQ(first_error(call, grid), 0);
-    products.multiply(call, grid);
+    multiply(context, call, grid, settings);
 
     const Dense product =
         reference(alpha, a.part(op_of(op_a), m, k), b.part(op_of(op_b), k, n), beta, c.part(Op::n, m, n));

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "cli/machine_file.hpp"
+#include "cli/options/machine_file.hpp"
 #include "core/error.hpp"
-#include "driver/option_values.hpp"
+#include "core/option_values.hpp"
 
 namespace gridgemm::detail {
 namespace {

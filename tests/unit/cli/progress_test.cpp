@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cli/progress.hpp"
+#include "cli/output/progress.hpp"
 
 namespace gridgemm::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <limits>
 
-#include "cli/report.hpp"
+#include "cli/output/report.hpp"
 #include "core/error.hpp"
 
 namespace gridgemm::detail {

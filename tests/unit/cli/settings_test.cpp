@@ -2,9 +2,9 @@
 
 #include <sstream>
 
-#include "cli/command_line.hpp"
-#include "cli/config.hpp"
-#include "cli/options.hpp"
+#include "cli/options/command_line.hpp"
+#include "cli/options/config.hpp"
+#include "cli/options/options.hpp"
 #include "core/error.hpp"
 
 namespace gridgemm::detail {

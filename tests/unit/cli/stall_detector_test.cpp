@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cli/stall_detector.hpp"
+#include "cli/watchdog/stall_detector.hpp"
 
 namespace gridgemm::detail {
 namespace {

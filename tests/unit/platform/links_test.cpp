@@ -8,9 +8,9 @@ namespace gridgemm::detail {
 namespace {
 
 /// Also expects that no route comes twice, and no rank twice in a round.
-std::set<Route> routes_of(const std::vector<Round>& rounds, const std::vector<Address>& workers) {
+std::set<Route> routes_of(const std::vector<RouteRound>& rounds, const std::vector<Address>& workers) {
   std::set<Route> routes;
-  for (const Round& round : rounds) {
+  for (const RouteRound& round : rounds) {
     std::set<int> busy;
     for (const Route& route : round) {
       EXPECT_TRUE(routes.insert(route).second);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <sstream>
 
 #include "platform/launch_diagnostics.hpp"
 
@@ -9,6 +10,17 @@ namespace gridgemm::detail {
 namespace {
 
 using Texts = std::vector<std::string>;
+
+/// From a list such as "0-3,8".
+Cores parse_cores(const std::string& text) {
+  Cores cores;
+  std::istringstream stream(text);
+  for (std::string range; std::getline(stream, range, ',');) {
+    const int last = std::stoi(range.substr(range.find('-') + 1));
+    for (int core = std::stoi(range); core <= last; ++core) cores.insert(core);
+  }
+  return cores;
+}
 
 /// A rank that sees GPUs a and b.
 RankPlace rank(const Texts& used, const std::string& near, const std::string& cores) {
@@ -33,8 +45,7 @@ NodePlace node(const std::vector<RankPlace>& ranks) { return {"n7", ranks, 16, 0
 TEST(Cores, AreWrittenAsRanges) {
   const Cores cores{0, 1, 2, 5, 7, 8, 130};
   EXPECT_EQ(format_cores(cores), "0-2,5,7-8,130");
-  EXPECT_EQ(parse_cores("0-2,5,7-8,130"), cores);
-  EXPECT_EQ(parse_cores(format_cores({})), Cores{});
+  EXPECT_EQ(format_cores({}), "");
 }
 
 TEST(Cores, AreSharedAmongThoseThatMayUseThem) {

@@ -57,19 +57,19 @@ TEST_F(Locate, KnowsNothingWhereTheTopologyIsHidden) {
 }
 
 TEST(Topology, BindsThreadsThatAlreadyRun) {
-  const Cores before = bound_cores();
+  const Cores before = Topology::here().bound_cores();
   if (before.size() < 2) GTEST_SKIP() << "needs two cores";
   const Cores last{*before.rbegin()};
   std::promise<void> bound;
   auto other = std::async(std::launch::async, [&] {
     bound.get_future().wait();
-    return bound_cores();
+    return Topology::here().bound_cores();
   });
   Topology::here().bind_process(last);
   bound.set_value();
   EXPECT_EQ(other.get(), last);
-  EXPECT_TRUE(std::ranges::includes(permitted_cores(), before));
-  EXPECT_EQ(bound_cores(), last);
+  EXPECT_TRUE(std::ranges::includes(Topology::here().permitted_cores(), before));
+  EXPECT_EQ(Topology::here().bound_cores(), last);
   Topology::here().bind_process(before);
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kernels/residue/logarithm.hpp"
-#include "routines/ozaki/guard_blocks.hpp"
+#include "routines/ozaki/moduli_blocks.hpp"
 #include "tests/random.hpp"
 
 namespace gridgemm::detail {
@@ -27,7 +27,7 @@ TEST(ModuliSelector, LogarithmsAreBounds) {
 TEST(ModuliSelector, ADivisionGivesEachBlockToOneProduct) {
   Random random(70);
   for (int trial = 0; trial < 200; ++trial) {
-    const GuardBlocks blocks({random.between(1, 900), random.between(1, 9000), 1});
+    const ModuliBlocks blocks({random.between(1, 900), random.between(1, 9000), 1});
     std::vector<std::uint8_t> unserved(blocks.count());
     const Index rarity = random.pick<Index>({0, 1, 10, 1000});
     std::ranges::generate(unserved, [&] { return random.between(0, rarity) == 0; });
@@ -47,7 +47,7 @@ TEST(ModuliSelector, ADivisionGivesEachBlockToOneProduct) {
 }
 
 TEST(ModuliSelector, AHardRowAndAHardColumnTakeThreeWindows) {
-  const GuardBlocks blocks({12288, 12288, 1});
+  const ModuliBlocks blocks({12288, 12288, 1});
   std::vector<std::uint8_t> unserved(blocks.count());
   for (Index i = 0; i < blocks.down; ++i)
     unserved[5 * blocks.across + i] = unserved[i * blocks.across + 9] = 1;

@@ -1,68 +1,39 @@
-// A synchronous CPU hides a missing wait, so schedules are checked as values, on grids larger than we can
-// run.
-
 #include <gtest/gtest.h>
 
-#include <map>
-
 #include "routines/gemm/summa.hpp"
-#include "task/dependencies.hpp"
 #include "tests/random.hpp"
+#include "tests/unit/race_detector.hpp"
 
 namespace gridgemm::detail {
 namespace {
 
-/// A task with the events that are derived for it.
-struct Ordered : GemmTask {
-  std::vector<int> waits;
-  std::optional<int> signal;
-};
+using OrderedGemmTask = Ordered<GemmTask>;
 
-std::vector<Ordered> all_tasks(const Plan& plan, int worker) {
+std::vector<OrderedGemmTask> all_tasks(const Plan& plan, int worker) {
   const Steps steps(plan, worker);
   Dependencies dependencies;
-  std::vector<Ordered> tasks;
+  std::vector<OrderedGemmTask> tasks;
   for (Index step = 0; step < steps.count(); ++step) {
-    for (const GemmTask& task : summa_round(steps, step)) {
-      const auto [waits, signal] = dependencies.add(task);
-      tasks.push_back({task, {waits.begin(), waits.end()}, signal});
-    }
+    for (const GemmTask& task : summa_round(steps, step)) tasks.emplace_back(task, dependencies);
   }
   return tasks;
 }
 
-/// Replays a worker's tasks with vector clocks, and finds the first word of scratch that two of them touch
-/// without an order between them, or that is read before it is written. It goes by the tasks' arguments, and
-/// not by the accesses that they declare.
-class RaceDetector {
+/// Replays a worker's tasks on the bytes of its scratch, by their arguments.
+class SummaReplay {
  public:
-  RaceDetector(const Plan& plan, int worker) : worker_(worker), words_(Geometry(plan).scratch_bytes()) {}
+  SummaReplay(const Plan& plan, int worker) : worker_(worker), detector_(Geometry(plan).scratch_bytes()) {}
 
-  std::string first_race(const std::vector<Ordered>& tasks) {
-    std::map<int, Clock> events;
-    std::array<Clock, 4> queues{};
-    for (const Ordered& task : tasks) {
-      queue_ = std::size_t(task.queue);
-      now_ = queues.at(queue_);
-      for (const int event : task.waits) {
-        for (std::size_t q = 0; q < 4; ++q) now_.at(q) = std::max(now_.at(q), events[event].at(q));
-      }
-      ++now_.at(queue_);
+  std::string first_race(const std::vector<OrderedGemmTask>& tasks) {
+    for (const OrderedGemmTask& task : tasks) {
+      detector_.start(task);
       if (task.collective) replay(*task.collective);
       std::visit([&](const auto& work) { replay(work); }, task.work);
-      queues.at(queue_) = now_;
-      if (task.signal) events[*task.signal] = now_;
     }
-    return race_;
+    return detector_.race();
   }
 
  private:
-  using Clock = std::array<int, 4>;
-  struct Word {
-    Clock written{};
-    Clock read{};
-  };
-
   void replay(const Pack& pack) {
     for (const Move& move : pack.moves) replay(Finish{move});
   }
@@ -81,8 +52,8 @@ class RaceDetector {
   void replay(const Collective& collective) {
     for (const Segment& s : collective.segments) {
       const bool reduces = collective.kind == Collective::Kind::reduce;
-      if (reduces) touch(s.offset, s.bytes, false);
-      touch(s.offset, s.bytes, reduces || s.root != collective.along.place(worker_));
+      if (reduces) detector_.touch(s.offset, s.bytes, false);
+      detector_.touch(s.offset, s.bytes, reduces || s.root != collective.along.place(worker_));
     }
   }
 
@@ -92,29 +63,14 @@ class RaceDetector {
       for (Index j = 0; j < block.cols.count;
            ++j) {  // Planes are alike, so the first and the last stand for all, unless they are interleaved.
         const Index at = block.offset + view.offset(i, j) * block.step;
-        touch(at, block.step, write);
-        if (block.step == 1) touch(at + (block.planes - 1) * block.plane, 1, write);
+        detector_.touch(at, block.step, write);
+        if (block.step == 1) detector_.touch(at + (block.planes - 1) * block.plane, 1, write);
       }
-    }
-  }
-
-  void touch(Index offset, Index bytes, bool write) {
-    for (Index at = offset; at < offset + bytes; ++at) {
-      Word& word = words_.at(at);
-      for (std::size_t q = 0; q < 4; ++q) {
-        if (word.written.at(q) > now_.at(q)) race_ = "used before its writer is done";
-        if (write && word.read.at(q) > now_.at(q)) race_ = "rewritten before its reader is done";
-      }
-      if (!write && word.written == Clock{}) race_ = "read before it is written";
-      (write ? word.written : word.read).at(queue_) = now_.at(queue_);
     }
   }
 
   int worker_;
-  std::vector<Word> words_;
-  std::size_t queue_ = 0;
-  Clock now_{};
-  std::string race_;
+  RaceDetector detector_;
 };
 
 Plan random_plan(Random& random, int most_workers) {
@@ -131,7 +87,7 @@ TEST(Hazards, NoBufferIsUsedEarlyOrRewrittenEarly) {
   for (int trial = 0; trial < 600; ++trial) {
     const Plan plan = random_plan(random, trial % 3 == 0 ? 1024 : 12);
     for (const int worker : {0, int(random.between(0, plan.grid.size() - 1))}) {
-      ASSERT_EQ(RaceDetector(plan, worker).first_race(all_tasks(plan, worker)), "") << "trial " << trial;
+      ASSERT_EQ(SummaReplay(plan, worker).first_race(all_tasks(plan, worker)), "") << "trial " << trial;
     }
   }
 }
@@ -141,13 +97,13 @@ TEST(Hazards, TheDetectorNoticesAnyQueueWithoutItsWaits) {
   plan.distribute({{2, 1, 8}, {2, 2, 8}, {2, 4, 8}}, {4, 4, 4});
   plan.block_rows = plan.block_cols = 8;
   plan.panel = 16;
-  ASSERT_EQ(RaceDetector(plan, 0).first_race(all_tasks(plan, 0)), "");
+  ASSERT_EQ(SummaReplay(plan, 0).first_race(all_tasks(plan, 0)), "");
   for (const Queue queue : all_queues) {
     auto tasks = all_tasks(plan, 0);
-    for (Ordered& task : tasks) {
+    for (OrderedGemmTask& task : tasks) {
       if (task.queue == queue) task.waits.clear();
     }
-    EXPECT_NE(RaceDetector(plan, 0).first_race(tasks), "");
+    EXPECT_NE(SummaReplay(plan, 0).first_race(tasks), "");
   }
 }
 
@@ -155,7 +111,7 @@ TEST(Hazards, TheEventsDoNotGrowWithTheProduct) {
   Random random(13);
   for (int trial = 0; trial < 200; ++trial) {
     const Plan plan = random_plan(random, 12);
-    for (const Ordered& task : all_tasks(plan, 0))
+    for (const OrderedGemmTask& task : all_tasks(plan, 0))
       ASSERT_LT(task.signal.value_or(0), 16 * (plan.lookahead + 2)) << "trial " << trial;
   }
 }
@@ -164,7 +120,7 @@ TEST(Hazards, AllMembersAgreeOnTheOrderOfCollectives) {
   Random random(11);
   for (int trial = 0; trial < 200; ++trial) {
     const Plan plan = random_plan(random, trial % 10 == 0 ? 1024 : 24);
-    std::vector<std::vector<Ordered>> tasks(plan.grid.size());
+    std::vector<std::vector<OrderedGemmTask>> tasks(plan.grid.size());
     for (int worker = 0; worker < plan.grid.size(); ++worker) {
       const auto& mine = tasks[worker] = all_tasks(plan, worker);
       ASSERT_EQ(mine.size(), tasks[0].size());
@@ -186,7 +142,7 @@ TEST(Hazards, EachTermIsMultipliedOnce) {
     plan.arithmetic = {};  // conversion pads k
     Index terms = 0;
     for (int worker = 0; worker < plan.grid.size(); ++worker) {
-      for (const Ordered& task : all_tasks(plan, worker)) {
+      for (const OrderedGemmTask& task : all_tasks(plan, worker)) {
         if (const auto* step = std::get_if<Multiply>(&task.work))
           terms += step->c.rows.count * step->c.cols.count * step->a.cols.count;
       }

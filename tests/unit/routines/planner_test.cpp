@@ -6,7 +6,7 @@
 #include <regex>
 
 #include "core/error.hpp"
-#include "driver/option_values.hpp"
+#include "core/option_values.hpp"
 #include "model/communication_bound.hpp"
 #include "routines/gemm/planner/capacity.hpp"
 #include "routines/gemm/summa.hpp"

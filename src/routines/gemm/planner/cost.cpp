@@ -24,7 +24,7 @@ double converted_seconds(const Plan& plan, const Geometry& g, const Machine& mac
 }
 
 /// The sample, a scan of each of A and B, and the host's work on each of their lines.
-double guard_seconds(const Plan& plan, const Machine& machine) {
+double selection_seconds(const Plan& plan, const Machine& machine) {
   constexpr double per_line = 30e-9;
   double seconds = per_line * double(plan.shape.m + plan.shape.n + 2 * std::min<Index>(plan.shape.k, 16384));
   for (const Operand* operand : {&plan.a, &plan.b}) {
@@ -118,7 +118,7 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
   const double multiply = gemm_seconds(plan, g, machine, rows, cols, depth) + copy;
 
   const bool residues = plan.arithmetic.method == Method::residues;
-  const double guard = residues ? guard_seconds(plan, machine) : 0;
+  const double selection = residues ? selection_seconds(plan, machine) : 0;
   double reduce = 0;
   double store = 0;
   double drain = 0;
@@ -152,10 +152,10 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
                 (gemm_seconds(plan, g, machine, rows, cols, 0) + collective_seconds(along_m, 0, 1, machine) +
                  collective_seconds(along_n, 0, 1, machine));
   }
-  return {.total = guard + start + multiply + (rounds - 1) * period + drains + last_finish,
-          .compute = guard + rounds * multiply + drains,
+  return {.total = selection + start + multiply + (rounds - 1) * period + drains + last_finish,
+          .compute = selection + rounds * multiply + drains,
           .communication = rounds * send + double(g.blocks()) * reduce,
-          .guard = guard,
+          .selection = selection,
           .streaming = rounds * load + double(g.blocks()) * store};
 }
 

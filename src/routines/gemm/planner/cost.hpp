@@ -10,7 +10,7 @@ struct Cost {
   double total = 0;
   double compute = 0;        ///< in local products and packing
   double communication = 0;  ///< in collectives, hidden or not
-  double guard = 0;          ///< in the passes over A and B that come before a product of residues
+  double selection = 0;      ///< in the passes over A and B that come before a product of residues
   double streaming = 0;      ///< moving operands from and to the host or files, hidden or not
 };
 

@@ -67,7 +67,7 @@ Error refusal(const Shape& shape, const std::vector<Footprint>& needs, const Mac
                            need.device > machine.memory ? ";" : ":", format_bytes(need.host * workers),
                            format_bytes(machine.host_memory * workers));
   }
-  return {Status::bad_input, text};
+  return out_of_memory("{}", text);
 }
 
 std::vector<Candidate> rank_with(const Arithmetic& arithmetic, const Problem& problem, int workers,
@@ -129,13 +129,13 @@ std::vector<Candidate> rank_plans(const Problem& problem, int workers, const Cho
   if (choices.math != Math::fast || first == residues || problem.shape.k > longest_residue_k)
     return candidates;
 
-  // The guard's scans are spent even if it then turns the data down, so a close call stays native.
+  // The moduli selector's scans are spent even if it then turns the data down, so a close call stays native.
   const Candidate& native = candidates.front();
   const double worthwhile = 0.95 * seconds_of(native, problem.gram, machine);
   const double least_operations = flops(problem.shape, Type::f64) * residues.planes(problem.type) * 7 / 8;
   if (least_operations / (problem.gram ? 2 : 1) / workers / machine.int8_ops >= worthwhile) return candidates;
   std::vector<Candidate> faster = rank(residues);
-  // Only a native Gram product can read an X that does not fit in memory just once; see stretch_plan.
+  // Only a native Gram product can read an X that does not fit in memory just once; see out_of_core_plan.
   if (!faster.empty() && seconds_of(faster.front(), problem.gram, machine) < worthwhile &&
       faster.front().score < native.score &&
       !(problem.gram && problem.from_files && faster.front().plan.a.residence == Residence::file)) {

@@ -24,7 +24,7 @@ SlabSizer::SlabSizer(const Plan& plan, const Machine& machine, double interval)
     Plan part = plan;
     part.window = slab(plan.shape, 0, lines);
     const Cost cost = predict(part, machine);
-    return (cost.total - cost.guard) * double(lines_) / double(std::max<Index>(lines, 1));
+    return (cost.total - cost.selection) * double(lines_) / double(std::max<Index>(lines, 1));
   };
   const double whole = seconds_in_slabs_of(lines_);
   // Equal parts, as a short last slab would cost as much to feed as a long one.

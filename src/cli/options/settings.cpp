@@ -1,0 +1,119 @@
+#include "cli/options/settings.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "cli/options/options.hpp"
+#include "core/error.hpp"
+#include "core/scalar.hpp"
+
+namespace gridgemm::detail {
+namespace {
+
+void assign(Settings& settings, const Assignment& assignment) {
+  const auto& [option, text, origin] = assignment;
+  try {
+    if (option->form == Form::path && text.empty()) throw bad_input("the name is empty");
+    option->set(settings, text);
+  } catch (const Error& error) {
+    throw bad_input("{}: {}", origin, error.what());
+  }
+  auto& texts = settings.given[std::string(option->key)];
+  if (option->form != Form::list) texts.clear();
+  texts.push_back(text);
+}
+
+/// In `verify A RESULT --inner W`, the second name is not B.
+void take_b_for_result(Settings& settings, const std::vector<Assignment>& flags) {
+  FileProduct& product = settings.product;
+  if (settings.command != Command::verify || product.inner.empty() || !product.result.empty()) return;
+  if (std::ranges::none_of(flags, [](const Assignment& flag) { return flag.option->key == "b"; })) return;
+  product.result = std::exchange(product.b, "");
+  settings.given["result"] = {product.result};
+  settings.given.erase("b");
+}
+
+void check_batching(const Settings& settings) {
+  const Batching& batching = settings.timing.batching;
+  if (!batching.any()) return;
+  for (const char* key : {"grid", "tile", "algorithm", "lookahead", "moduli"}) {
+    if (settings.given.contains(key))
+      throw bad_input("--{} cannot go with --pages, --group, --gram, --inner, --rows or --reduce", key);
+  }
+  if (!batching.plain() && settings.product.choices.math == Math::reproducible)
+    throw bad_input("--math reproducible cannot go with --group, --inner, --rows or --reduce");
+  const Op op_a = settings.product.op_a;
+  const Op op_b = settings.product.op_b;
+  if (batching.shared != Shared::neither && !batching.pages) throw bad_input("--shared needs --pages");
+  if (batching.no_b && !batching.inner) throw bad_input("--no-b needs --inner; 1 keeps every column");
+  if (batching.no_b && (batching.gram || batching.shared == Shared::b || op_b != Op::n))
+    throw bad_input("--no-b cannot go with --gram, --shared b or --op-b");
+  if (batching.gram && batching.shared != Shared::neither) throw bad_input("--gram cannot go with --shared");
+  if (batching.gram && (op_a == Op::n) == (op_b == Op::n))
+    throw bad_input("--gram needs t or c for just one of --op-a and --op-b");
+}
+
+void check_complete(const Settings& settings) {
+  const CommandSpec& command = spec_of(settings.command);
+  for (const OptionSpec* option : options_of(settings.command)) {
+    if (option->need == Need::optional || settings.given.contains(std::string(option->key))) continue;
+    if (option->key == "b" && !settings.product.inner.empty()) continue;
+    throw bad_input("{} is missing. Usage: gridgemm {} {}", option->label(), command.name, command.usage);
+  }
+  if (settings.command == Command::bench && settings.shapes.empty()) {
+    throw bad_input("there is nothing to time. Usage: gridgemm {} {}", command.name, command.usage);
+  }
+  check_batching(settings);
+  const FileProduct& product = settings.product;
+  if (product.c.empty() && product.beta != Scalar{}) {
+    throw bad_input(
+        "--beta {} has no matrix to scale: name it with --c FILE[:DATASET], which may be the output",
+        to_string(product.beta));
+  }
+  if (!product.c.empty() && !settings.given.contains("beta")) {
+    throw bad_input("--c needs --beta: give --beta 1 to add {} to the product", product.c);
+  }
+}
+
+}  // namespace
+
+RandomFile Settings::random_file() const {
+  return {.name = product.result,
+          .extents = extents,
+          .type = product.type.value_or(Type::f64),
+          .seed = seed,
+          .choices = product.choices,
+          .overwrite = product.overwrite,
+          .column_major = product.column_major,
+          .compress = product.compress};
+}
+
+Benchmark Settings::benchmark(const Shape& shape) const {
+  Benchmark row = timing;
+  row.shape = shape;
+  row.type = product.type.value_or(Type::f64);
+  row.op_a = product.op_a;
+  row.op_b = product.op_b;
+  row.choices = product.choices;
+  row.seed = seed;
+  if (row.batching.group) row.members = shapes;
+  return row;
+}
+
+Settings make_settings(Command command, const std::vector<Assignment>& config,
+                       const std::vector<Assignment>& flags) {
+  Settings settings{.command = command};
+  Settings overridden;  // a bad value is an error even where a flag hides it
+  for (const Assignment& line : config) {
+    const bool hidden = std::ranges::any_of(flags, [&](const Assignment& flag) {
+      return flag.option == line.option || flag.option->also_replaces == line.option->key;
+    });
+    assign(hidden ? overridden : settings, line);
+  }
+  for (const Assignment& flag : flags) assign(settings, flag);
+  take_b_for_result(settings, flags);
+  check_complete(settings);
+  return settings;
+}
+
+}  // namespace gridgemm::detail

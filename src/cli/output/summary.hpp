@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+
+#include "cli/forecast.hpp"
+
+// What the program tells a person. Each text is whole lines.
+
+namespace gridgemm::detail {
+
+/// The rate of a product that took `seconds`; 0 when it took none.
+double tflops(const Shape& shape, Type type, double seconds);
+
+/// Of the part of a job on files that this run did.
+double tflops(const Outcome& outcome);
+
+inline double sum(const Outcome::Seconds& seconds) {
+  return seconds.read + seconds.multiply + seconds.verify + seconds.write;
+}
+
+/// One line of the summary, with `label` in the margin.
+std::string summary_line(std::string_view label, std::string_view text);
+
+/// The back end, the workers in brief, and the context's notes.
+std::string summarize_machine(const Description& description);
+
+std::string summarize_product(const FileProduct& product, const Outcome& outcome);
+std::string summarize_plan(const Outcome& outcome);
+
+/// Nothing for a product without communication.
+std::string summarize_overlap(const Outcome::Split& split);
+
+/// Times, speed and peak memory; and which math ran, and why, if that is wanted.
+std::string summarize_run(const Outcome& outcome, double total_seconds, bool with_math);
+std::string summarize_check(const std::optional<Verdict>& verdict);
+
+std::string summarize_forecast(const FileProduct& product, const Forecast& forecast);
+
+std::string bench_heading(const Benchmark& benchmark);
+std::string bench_row(const Shape& shape, const BenchmarkOutcome& result);
+std::string bench_row(const Shape& shape, const Error& error);
+
+}  // namespace gridgemm::detail
