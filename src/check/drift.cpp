@@ -13,7 +13,7 @@ class Replay {
   void add(double x, double y) {
     exact_ += x * y;
     partial_sum_ = float(partial_sum_ + x * y);
-    // The partial sum's errors can cancel where those of another order do not, so their changes are added up.
+    // The running sum's errors can cancel where those of another order do not, so their changes are added up.
     if (++count_ % stride_ == 0) variation_ += std::abs(error() - std::exchange(last_error_, error()));
     if (bits_ == 0) return;
     partials_ += std::abs(exact_);

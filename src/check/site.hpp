@@ -54,13 +54,13 @@ class Site {
   /// Whether blocks are loaded, so that the work on each must be in the queue before the next is asked for.
   [[nodiscard]] virtual bool streams(Role role) const = 0;
 
-  /// Covers a part of what the local owns with blocks on its device.
+  /// Covers a part of what the local worker owns with blocks on its device.
   virtual void for_each_block(const LocalWorker& local, Role role, const Share& part, const Visit& visit) = 0;
 
   /// At least `pinned_bytes` that are the check's until it next waits.
   virtual std::byte* pinned(const LocalWorker& local) = 0;
 
-  /// Blocks the host until the local's queue is empty.
+  /// Blocks the host until the local worker's queue is empty.
   virtual void wait(const LocalWorker& local) = 0;
 
   std::vector<LocalWorker> locals;

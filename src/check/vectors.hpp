@@ -34,7 +34,7 @@ class Stretches {
 template <class T>
 struct DistributedVector {
   Ownership where;
-  Index offset = 0;  ///< in each local's memory
+  Index offset = 0;  ///< in each local worker's memory
   Index pages = 0;   ///< 0 for a vector that does not exist
   Index room = 0;    ///< entries for each page
 
@@ -82,7 +82,7 @@ class Vectors {
   /// One entry for each page, which every worker has, and which starts as zeros.
   Sums scalars(Index pages);
 
-  /// Adds step(local, extent) on each local that has entries of the vector.
+  /// Adds step(local, extent) on each local worker that has entries of the vector.
   template <class T>
   void for_each(const DistributedVector<T>& vector, const auto& step) {
     for (const LocalWorker& local : site_.locals) {
@@ -91,7 +91,7 @@ class Vectors {
     }
   }
 
-  /// Adds step(local, block, positions) for the blocks of each local's rows and columns of an operand.
+  /// Adds step(local, block, positions) for the blocks of each local worker's rows and columns of an operand.
   using BlockStep = std::function<kernels::Step(const LocalWorker&, const kernels::Pages&, const Share&)>;
   void for_each_block(Role role, const Ownership& rows, const Ownership& cols, const BlockStep& step);
 

@@ -137,7 +137,8 @@ void Driver::place_gram_operands(const Progress& progress) {
 void Driver::place_c(const Progress& progress) {
   const bool stays_put = in_place(plan().c);
   old_c_ = given_.adds_to_c() ? given_.c : given_.old_c;
-  place_operand(stays_put ? given_.c : old_c_, plan().c, placed_.c, given_.beta != 0.0, progress);
+  place_operand(given_.c, plan().c, placed_.c, false, progress);
+  if (!stays_put && given_.beta != 0.0) copy_matrix(context_, old_c_, placed_.c, progress);
   placed_.old_c = placed_.c.store() && is_loose(old_c_) ? old_c_ : placed_.c;
   if (check_ && stays_put && given_.adds_to_c()) {
     old_c_ = allocate_like(team_, placed_.c, for_old_c_);

@@ -42,7 +42,7 @@ Matrix second_operand(Team& team, const Matrix& a, const Operand& b);
 void read_operands(Team& team, const Plan& plan, const Matrix& stored_a, Product& held,
                    const Progress& progress = {});
 
-/// Reads a, which is in a store, in the stretches of a out_of_core_plan. `multiply` gets each stretch's
+/// Reads a, which is in a store, in the stretches of an out_of_core_plan. `multiply` gets each stretch's
 /// product, which adds to those before it, and the means to report its progress. Collective.
 void for_each_stretch(Team& team, const Plan& plan, const Product& product, const Progress& progress,
                       const std::function<void(const Product&, const Progress&)>& multiply);

@@ -11,7 +11,7 @@ namespace gridgemm::detail {
 
 bool StreamPool::suits(const Product& product, const Choices& choices, bool gram) const {
   // About a millisecond on a GPU. A larger product gains from packed panels, residues or more workers.
-  // An entry computes all of a Gram matrix, which only pays for about that long on a CPU too.
+  // The pool computes all of a Gram matrix, which only pays for about that long on a CPU too.
   const double most_flops = gram && context_.team().workers().front().device().is_host() ? 0x1p24 : 0x1p36;
   const Matrix& c = product.c;
   const auto ready = [&](const Matrix* matrix) {

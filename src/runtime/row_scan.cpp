@@ -10,7 +10,7 @@ void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result
   using Input = typename Result::Input;
   std::ranges::fill(totals, Result{});
 
-  // A pinned_chunk of the ring and the store queue's stage each hold a part's results, and then its inputs.
+  // A pinned chunk of the ring and the store queue's stage each hold a part's results, and then its inputs.
   const auto add = [&](Worker& worker, const Share& part, const View& values) {
     Device& device = worker.device();
     Worker::PinnedChunk& pinned_chunk = team.take_chunk(worker);

@@ -7,7 +7,7 @@ namespace gridgemm::detail {
 /// How panels are multiplied. The product of magnitudes is the moduli selector's, and does not write C.
 enum class Method { native, tf32, bf16, residues, magnitudes };
 
-/// With these, rounding dense data to integers costs less than the roundings of one partial sum along k do.
+/// With these, rounding dense data to integers costs less than the roundings of one running sum along k do.
 constexpr int usual_moduli(Type type) { return !is_double(type) ? 7 : is_complex(type) ? 15 : 14; }
 constexpr int most_moduli(Type type) { return is_complex(type) ? 21 : 20; }
 

@@ -200,8 +200,8 @@ class Chooser {
     return true;
   }
 
-  /// A GPU adds up each step of a large block in one partial sum. For all else we take the partial sum with
-  /// which a blocked sum errs least.
+  /// A GPU adds up each step of a large block in one running sum. For all else we take the length of partial
+  /// sum with which a blocked sum errs least.
   Index native_partial_sum() {
     const Geometry geometry(native_plan().plan);
     const bool on_gpu = !team_.workers().front().device().is_host();

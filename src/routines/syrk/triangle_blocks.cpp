@@ -20,7 +20,7 @@ Index even_band(Index lines, const Axis& across, const Axis& along) {
 
 }  // namespace
 
-// Bands of rows fetch A once and B for each band, and bands of columns the reverse.
+// Bands of rows fetch A once, and B once for each band. Bands of columns do the reverse.
 TriangleBlocks::TriangleBlocks(const Plan& plan, const Machine& machine)
     : TriangleBlocks(plan, machine, 1, true) {
   // Each band splits X into residues again, which costs a CPU far more than the model says.

@@ -10,6 +10,15 @@ import gridgemm
 from gridgemm import Layout, Matrix, Stack
 
 
+@pytest.mark.parametrize("shape", [(600, 8, 600), (40, 40, 8)])
+def test_adds_a_conjugated_matrix_wherever_c_is_summed(context, shape):
+    m, n, k = shape
+    a, b, old = (integers(*extents, dtype=np.complex128) for extents in ((m, k), (k, n), (n, m)))
+    x, y, z, addend = (Matrix.scatter(context, array) for array in (a, b, a @ b, old))
+    gridgemm.gemm(x, y, z, beta=1, old_c=addend.H)
+    expect(z, a @ b + old.conj().T)
+
+
 @pytest.mark.parametrize("dtype", TYPES)
 def test_multiplies_matrices_in_different_layouts(context, dtype):
     a, b, c = integers(31, 17, dtype=dtype), integers(17, 23, dtype=dtype), integers(31, 23, dtype=dtype)
