@@ -1,7 +1,7 @@
-gridgemm_layer(api EXCEPT c_api.cpp c_values.cpp USES gridgemm_files)
+gridgemm_layer(api EXCEPT c_api.cpp USES gridgemm_files)
 
 # libgridgemm.so. It takes the layer's objects, as the linker would leave out what the C interface does not call.
-add_library(gridgemm_shared SHARED c_api.cpp c_values.cpp $<TARGET_OBJECTS:gridgemm_api>)
+add_library(gridgemm_shared SHARED c_api.cpp $<TARGET_OBJECTS:gridgemm_api>)
 add_library(gridgemm::gridgemm ALIAS gridgemm_shared)
 set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 configure_file(exports.map.in ${exports} @ONLY)
