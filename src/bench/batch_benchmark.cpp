@@ -1,5 +1,3 @@
-#include "bench/batch_benchmark.hpp"
-
 #include <cmath>
 #include <cstring>
 #include <deque>

@@ -1,6 +1,5 @@
 #include "bench/benchmark.hpp"
 
-#include "bench/batch_benchmark.hpp"
 #include "bench/timing.hpp"
 #include "driver/driver.hpp"
 #include "driver/job.hpp"

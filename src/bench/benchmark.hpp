@@ -58,12 +58,15 @@ struct Timing {
 struct BenchmarkOutcome {
   Outcome outcome;  ///< seconds.multiply is the median; the last result is checked
   Timing ours;
-  std::optional<Timing>
-      baseline;  ///< absent when it was turned off, does not fit on one device, or cannot do the work
+  /// Absent when it was turned off, does not fit on one device, or cannot do the work.
+  std::optional<Timing> baseline;
 };
 
 /// Warms up, then times us and the baseline in turns. Collective. A size that cannot run is thrown on all
 /// ranks, and the context stays usable.
 BenchmarkOutcome run_benchmark(Context& context, const Benchmark& benchmark);
+
+/// What that does for a batch. A check that fails is thrown.
+BenchmarkOutcome run_batch_benchmark(Context& context, const Benchmark& benchmark);
 
 }  // namespace gridgemm::detail

@@ -108,7 +108,7 @@ class Output {
   ProgressDisplay progress_{output_is_terminal()};
   bool reported_ = false;
   std::optional<Trace> trace_;
-  const char* phase_ = nullptr;
+  std::string_view phase_;
   Handle<int> range_;
 };
 

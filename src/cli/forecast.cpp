@@ -45,6 +45,7 @@ Outcome predicted_outcome(const Plan& plan, int workers, const Choices& choices,
   Outcome outcome = describe_plan(plan, choices, machine);
   const auto [read, verify, write] = predict_file_phases(plan, workers, machine);
   outcome.seconds = {read, outcome.predicted_seconds, verify, write};
+  outcome.operations = flops(outcome.shape, outcome.type);
   outcome.bytes_received = most_bytes_received(plan);
   outcome.memory.peak = outcome.memory.planned;
   outcome.host_memory.peak = outcome.host_memory.planned;

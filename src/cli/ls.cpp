@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <cstdlib>
 
 #include "cli/output/summary.hpp"
 #include "core/error.hpp"
 #include "driver/orientation.hpp"
 #include "io/listing.hpp"
 #include "io/naming.hpp"
+#include "platform/node.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -63,7 +63,7 @@ void run_ls(const Settings& settings) {
 
 bool is_first_process() {
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const char* rank = std::getenv(name)) return std::string_view(rank) == "0";
+    if (const auto rank = number_in_environment(name)) return *rank == 0;
   }
   return true;
 }

@@ -6,7 +6,6 @@
 
 #include "api/inside.hpp"
 #include "cli/commands.hpp"
-#include "cli/launch.hpp"
 #include "cli/ls.hpp"
 #include "cli/options/command_line.hpp"
 #include "cli/options/config.hpp"
@@ -18,11 +17,19 @@
 #include "cli/watchdog/watchdog.hpp"
 #include "core/error.hpp"
 #include "io/matrix_file.hpp"
+#include "platform/launch_diagnostics.hpp"
 #include "platform/node.hpp"
 #include "runtime/team.hpp"
 
 namespace gridgemm::detail {
 namespace {
+
+Settings settings_of(const CommandLine& line, const std::string& config) {
+  Settings settings =
+      make_settings(line.command, parse_config(config, line.config, line.command), line.flags);
+  settings.arguments = line.arguments;
+  return settings;
+}
 
 /// Collective. The file as rank 0 reads it, or nothing if `path` is empty.
 std::string shared_text(const Communicator& world, std::string_view option, const std::string& path) {
@@ -40,9 +47,7 @@ Settings load_settings(const Communicator& world, const CommandLine& line) {
   });
   const std::string text = shared_text(world, "--config", line.config);
   Settings settings;
-  world.agree([&] {
-    settings = make_settings(line.command, parse_config(text, line.config, line.command), line.flags);
-  });
+  world.agree([&] { settings = settings_of(line, text); });
   world.agree([&] {
     if (world.rank() == 0) check_report_paths(settings);
   });
@@ -71,8 +76,22 @@ void set_deadline(std::optional<Deadline>& deadline, const CommandLine& line, co
                            getpid(), host.data(), phase, seconds));
 }
 
-int run(const std::vector<std::string>& arguments, const CommandLine& line, const Stopwatch& process,
-        std::optional<Deadline>& deadline) {
+/// Collective. What the program does for a context of its whole job, and a library may not: binds the
+/// process's threads, and notes the mistakes in its launch. That of separate copies also goes to standard
+/// error, even under --quiet.
+void bind_and_diagnose(Context& context, const Settings& settings) {
+  context.bind_threads();
+  const Command command = settings.command;
+  const bool writes =
+      command == Command::multiply || command == Command::generate || command == Command::calibrate;
+  const std::string warning = warn_of_singletons(context.comm().size(), number_in_environment,
+                                                 writes ? settings.product.result : settings.report);
+  if (warning.empty()) return;
+  context.description().notes.push_back(warning);
+  print_error("WARNING: " + warning);
+}
+
+int run(const CommandLine& line, const Stopwatch& process, std::optional<Deadline>& deadline) {
   // These outlive the handlers, so that an abort comes before their teardown, which involves the other ranks.
   std::optional<Communicator> world;
   std::optional<Watchdog> watchdog;
@@ -90,8 +109,7 @@ int run(const std::vector<std::string>& arguments, const CommandLine& line, cons
   try {
     world = Communicator::duplicate(MPI_COMM_WORLD);
     world->monitor()->set_phase("start-up");
-    Settings settings = load_settings(*world, line);
-    settings.arguments = arguments;
+    const Settings settings = load_settings(*world, line);
     watchdog.emplace(*world, settings.timeout, settings.product.checkpoint.has_value());
     deadline.reset();
     loading = world->monitor()->expect(60);
@@ -118,14 +136,11 @@ int run(const std::vector<std::string>& arguments, const CommandLine& line, cons
   return status;
 }
 
-int run_without_mpi(const std::vector<std::string>& arguments, const CommandLine& line) {
+int run_without_mpi(const CommandLine& line) {
   try {
     if (!line.error.empty()) throw bad_input("{}", line.error);
     const std::string text = line.config.empty() ? "" : read_text("--config", line.config);
-    Settings settings =
-        make_settings(line.command, parse_config(text, line.config, line.command), line.flags);
-    settings.arguments = arguments;
-    (line.command == Command::ls ? run_ls : run_plan)(settings);
+    (line.command == Command::ls ? run_ls : run_plan)(settings_of(line, text));
     return 0;
   } catch (const Error& error) {
     print_error(error.what());
@@ -136,14 +151,13 @@ int run_without_mpi(const std::vector<std::string>& arguments, const CommandLine
 int run_program(int argc, char** argv) {
   const Stopwatch process;
   name_options_by_flag();
-  const std::vector<std::string> arguments(argv, argv + argc);
-  const CommandLine line = parse_command_line(arguments);
+  const CommandLine line = parse_command_line({argv, argv + argc});
   if (!line.answer.empty()) {
     std::fputs(line.answer.c_str(), stdout);
     return 0;
   }
-  if (line.command == Command::plan) return run_without_mpi(arguments, line);
-  if (line.command == Command::ls) return is_first_process() ? run_without_mpi(arguments, line) : 0;
+  if (line.command == Command::plan) return run_without_mpi(line);
+  if (line.command == Command::ls) return is_first_process() ? run_without_mpi(line) : 0;
 
   catch_signals();
   std::optional<Deadline> deadline;
@@ -151,7 +165,7 @@ int run_program(int argc, char** argv) {
   int provided = MPI_THREAD_SINGLE;
   check_mpi(MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided), "MPI_Init_thread");
   if (provided < MPI_THREAD_MULTIPLE) abort_job(Status::failure, "this MPI lacks MPI_THREAD_MULTIPLE");
-  const int status = run(arguments, line, process, deadline);
+  const int status = run(line, process, deadline);
   // HDF5 shuts down with MPI, and crashes then if it has failed to close a file.
   if (status == int(Status::failure)) std::_Exit(status);
   set_deadline(deadline, line, "shut-down");

@@ -17,8 +17,8 @@ struct ProcessGrid {
 
 /// An array descriptor of 9 entries or of 11, as the latter.
 struct Descriptor {
-  static constexpr int replicated =
-      -1;  ///< as a source: every grid row, or column, holds all of that dimension
+  /// As a source: every grid row, or column, holds all of that dimension.
+  static constexpr int replicated = -1;
 
   explicit Descriptor(const int* entries);
 

@@ -71,8 +71,8 @@ void collect(const CLI::App& parser, CommandLine& line) {
   }
 }
 
-void parse(CLI::App& app, const std::vector<std::string>& arguments, CommandLine& line) {
-  app.parse(std::vector(arguments.rbegin(), arguments.rend() - 1));
+void parse(CLI::App& app, CommandLine& line) {
+  app.parse(std::vector(line.arguments.rbegin(), line.arguments.rend() - 1));
   const std::vector<std::string> extras = app.remaining(true);
   std::vector<std::string_view> names;
   for (const CommandSpec& spec : command_specs()) {
@@ -98,7 +98,7 @@ void parse(CLI::App& app, const std::vector<std::string>& arguments, CommandLine
 }  // namespace
 
 CommandLine parse_command_line(const std::vector<std::string>& arguments) {
-  CommandLine line;
+  CommandLine line{.arguments = arguments};
   CLI::App app("Multiplies matrices on any number of GPUs and nodes", "gridgemm");
   app.formatter(std::make_shared<HelpFormatter>());
   app.allow_extras()->require_subcommand(0, 1)->footer(overview);
@@ -112,7 +112,7 @@ CommandLine parse_command_line(const std::vector<std::string>& arguments) {
   }
 
   try {
-    parse(app, arguments, line);
+    parse(app, line);
   } catch (const CLI::CallForHelp&) {
     line.answer = app.help();
   } catch (const CLI::CallForVersion& answer) {

@@ -15,8 +15,7 @@ namespace {
 /// The library says what it saw, which for `type = f32` is a bad boolean.
 constexpr std::string_view toml_rules =
     "The file must be TOML, saved as UTF-8. Only numbers (512, 0.5, 1e4), true and false stand bare; all "
-    "else "
-    "goes in straight quotes (\"f32\", \"2x4\", \"4 GiB\", \"data/in.h5\"), with / between folders.";
+    "else goes in straight quotes (\"f32\", \"2x4\", \"4 GiB\", \"data/in.h5\"), with / between folders.";
 
 std::string spelled_with_dashes(std::string_view key) {
   std::string dashed = normalized(key);
@@ -36,45 +35,37 @@ std::vector<std::pair<const toml::key*, const toml::node*>> in_file_order(const 
   return items;
 }
 
-const OptionSpec* find_option(Command command, const std::string& key) {
+const OptionSpec* option_named(Command command, const std::string& key) {
   for (const OptionSpec* option : options_of(command)) {
     if (option->key == key && key != config_key) return option;
   }
-  return nullptr;
+  throw bad_input("unknown key; see gridgemm {} --help", spec_of(command).name);
 }
 
 /// The value as it would be typed after a flag.
-std::string text_of(const toml::node& node, Form form, const std::string& origin) {
+std::string text_of(const toml::node& node, Form form) {
   if (const auto* text = node.as_string()) {
     // TOML reads the \n of a path like "data\new.h5" as a line break.
-    if (std::ranges::any_of(text->get(), [](char letter) { return letter >= 0 && letter < ' '; })) {
-      throw bad_input("{}: the text holds a control character; folders are separated by /, not \\", origin);
-    }
+    if (std::ranges::any_of(text->get(), [](char letter) { return letter >= 0 && letter < ' '; }))
+      throw bad_input("the text holds a control character; folders are separated by /, not \\");
     return text->get();
   }
-  if (form == Form::path) throw bad_input("{}: expected a file name in quotes", origin);
+  if (form == Form::path) throw bad_input("expected a file name in quotes");
   if (const auto* whole = node.as_integer()) return fmt::format("{}", whole->get());
   if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
   if (const auto* truth = node.as_boolean()) return fmt::format("{}", truth->get());
-  throw bad_input("{}: expected one value, written as after the flag, such as 512, or \"2x4\" in quotes",
-                  origin);
+  throw bad_input("expected one value, written as after the flag, such as 512, or \"2x4\" in quotes");
 }
 
 /// What the name `typed` in the file `config` stands for.
-std::string path_in(const std::filesystem::path& config, const std::string& typed,
-                    const std::string& origin) {
+std::string path_in(const std::filesystem::path& config, const std::string& typed) {
   if (typed.empty()) return typed;
   // A Windows path would pass for one odd file name, and an output would be written under it.
-  if (typed.find('\\') != std::string::npos)
-    throw bad_input("{}: folders are separated by /, not \\", origin);
+  if (typed.find('\\') != std::string::npos) throw bad_input("folders are separated by /, not \\");
   const std::filesystem::path folder = config.parent_path();
   // Standard input and <(command) have no folder. This goes by name, so that all ranks come to one answer.
   const bool piped = folder == "/dev" || folder == "/dev/fd" || folder == "/proc/self/fd";
-  try {
-    return (piped ? "" : folder) / parse_path(typed);
-  } catch (const Error& error) {
-    throw bad_input("{}: {}", origin, error.what());
-  }
+  return (piped ? "" : folder) / parse_path(typed);
 }
 
 /// The end of the comment or string that starts at `at`.
@@ -125,8 +116,8 @@ std::vector<Entry> parse_entries(const std::string& text, const std::string& fil
   std::vector<Entry> entries;
   const auto add = [&](std::string_view table, const toml::key& key, const toml::node& node) {
     const std::string origin = origin_of(file, key);
-    entries.push_back(
-        {spelled_with_dashes(table), spelled_with_dashes(key), text_of(node, Form::value, origin), origin});
+    const std::string value = at_origin(origin, [&] { return text_of(node, Form::value); });
+    entries.push_back({spelled_with_dashes(table), spelled_with_dashes(key), value, origin});
   };
   const toml::table root = parse_toml(text, file);
   for (const auto& [key, node] : in_file_order(root)) {
@@ -144,28 +135,24 @@ std::vector<Assignment> parse_config(const std::string& text, const std::filesys
                                      Command command) {
   std::vector<Assignment> assignments;
   std::set<const OptionSpec*> seen;
-  const toml::table table = parse_toml(text, path.string());
-  for (const auto& [key, node] : in_file_order(table)) {
-    const std::string origin = origin_of(path.string(), *key);
-    if (node->is_table())
-      throw bad_input("{}: a config has no [tables]; its keys all stand at the top", origin);
-    const OptionSpec* option = find_option(command, spelled_with_dashes(*key));
-    if (option == nullptr) {
-      throw bad_input("{}: unknown key; see gridgemm {} --help", origin, spec_of(command).name);
-    }
-    if (!seen.insert(option).second) throw bad_input("{}: the key is also given in another spelling", origin);
+  const auto add = [&](const toml::key& key, const toml::node& node, const std::string& origin) {
+    if (node.is_table()) throw bad_input("a config has no [tables]; its keys all stand at the top");
+    const OptionSpec* option = option_named(command, spelled_with_dashes(key));
+    if (!seen.insert(option).second) throw bad_input("the key is also given in another spelling");
 
-    std::vector<const toml::node*> values{node};
-    if (const auto* array = node->as_array(); array != nullptr && option->form == Form::list) {
-      if (array->empty()) throw bad_input("{}: the list is empty", origin);
-      values.clear();
-      for (const toml::node& element : *array) values.push_back(&element);
-    }
-    for (const toml::node* value : values) {
-      std::string typed = text_of(*value, option->form, origin);
-      if (option->form == Form::path) typed = path_in(path, typed, origin);
-      assignments.push_back({option, typed, origin});
-    }
+    const auto assign = [&](const toml::node& value) {
+      const std::string typed = text_of(value, option->form);
+      assignments.push_back({option, option->form == Form::path ? path_in(path, typed) : typed, origin});
+    };
+    const toml::array* array = node.as_array();
+    if (array == nullptr || option->form != Form::list) return assign(node);
+    if (array->empty()) throw bad_input("the list is empty");
+    for (const toml::node& element : *array) assign(element);
+  };
+  const toml::table table = parse_toml(text, path.string());
+  for (const auto& item : in_file_order(table)) {
+    const std::string origin = origin_of(path.string(), *item.first);
+    at_origin(origin, [&] { add(*item.first, *item.second, origin); });
   }
   return assignments;
 }

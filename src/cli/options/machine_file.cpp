@@ -43,6 +43,10 @@ struct Figure {
   std::variant<int*, Index*, double*> field;
   Unit unit;
   std::string_view meaning;
+
+  [[nodiscard]] double value() const {
+    return std::visit([](const auto* x) { return double(*x); }, field);
+  }
 };
 
 /// Each field of a machine, for reading and writing alike.
@@ -109,12 +113,9 @@ MachineFile calibrated_machine_file(const Calibration& calibration, const Contex
   file.machine.host_memory *= file.machine.workers_per_node;
   Machine typical = context.machine();
   const auto before = figures_of(typical);
-  const auto value = [](const Figure& figure) {
-    return std::visit([](const auto* field) { return double(*field); }, figure.field);
-  };
   for (std::size_t i = 0; const Figure& figure : figures_of(file.machine)) {
     const std::string& key = figure.key;
-    bool measured = value(figure) != value(before[i++]);  // a timing never lands on the typical figure
+    bool measured = figure.value() != before[i++].value();  // a timing never lands on the typical figure
     if (key.starts_with("workers")) measured = true;
     if (key.ends_with("memory")) measured = !context.options().memory && !context.options().host_memory;
     if (key.starts_with("inside")) measured = measured && calibration.inside_measured;
@@ -138,34 +139,27 @@ MachineFile parse_machine_file(const std::string& text, const std::string& path)
     entries.erase(found);
     return entry;
   };
-  const auto at = [](const Entry& entry, const auto& read) {
-    try {
-      read(entry);
-    } catch (const Error& error) {
-      throw bad_input("{}: {}", entry.origin, error.what());
-    }
-  };
 
-  MachineFile file;
-  at(take("format"), [](const Entry& entry) {
-    if (parse_integer(entry.text, 1, 1'000'000) <= format_version) return;
-    throw bad_input("{} needs a newer gridgemm; {} reads format {}", entry.text, version(), format_version);
+  const Entry format = take("format");
+  at_origin(format.origin, [&] {
+    if (parse_integer(format.text, 1, 1'000'000) <= format_version) return;
+    throw bad_input("{} needs a newer gridgemm; {} reads format {}", format.text, version(), format_version);
   });
-  at(take("backend"), [&](const Entry& entry) {
-    file = typical_machine_file(parse_word(entry.text, std::array{"cuda", "cpu"}) == 0);
-  });
-  for (const Entry& entry : entries) at(entry, [&](const Entry& figure) { set_figure(file, figure); });
+  const Entry backend = take("backend");
+  MachineFile file = typical_machine_file(at_origin(backend.origin, [&] {
+    return parse_word(backend.text, std::array{"cuda", "cpu"}) == 0;
+  }));
+  for (const Entry& entry : entries) at_origin(entry.origin, [&] { set_figure(file, entry); });
   return file;
 }
 
 std::string format_machine_file(const MachineFile& file, const std::string& title) {
   Machine machine = file.machine;
   std::array<std::string, source_tables.size()> tables;
-  for (const auto& [key, field, unit, meaning] : figures_of(machine)) {
-    const auto source = file.sources.contains(key) ? file.sources.at(key) : Provenance::assumed;
-    const std::string value = unit.format(std::visit([](const auto* x) { return double(*x); }, field));
-    tables.at(std::size_t(source)) +=
-        fmt::format("{:<36} # {}\n", fmt::format("{} = {}", key, value), meaning);
+  for (const Figure& figure : figures_of(machine)) {
+    const auto source = file.sources.contains(figure.key) ? file.sources.at(figure.key) : Provenance::assumed;
+    const std::string line = fmt::format("{} = {}", figure.key, figure.unit.format(figure.value()));
+    tables.at(std::size_t(source)) += fmt::format("{:<36} # {}\n", line, figure.meaning);
   }
   std::string text = fmt::format("# {}\n\nformat = {}\nbackend = \"{}\"\n", title, format_version,
                                  file.gpu ? "cuda" : "cpu");

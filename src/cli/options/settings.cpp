@@ -11,13 +11,12 @@ namespace gridgemm::detail {
 namespace {
 
 void assign(Settings& settings, const Assignment& assignment) {
-  const auto& [option, text, origin] = assignment;
-  try {
+  const OptionSpec* option = assignment.option;
+  const std::string& text = assignment.text;
+  at_origin(assignment.origin, [&] {
     if (option->form == Form::path && text.empty()) throw bad_input("the name is empty");
     option->set(settings, text);
-  } catch (const Error& error) {
-    throw bad_input("{}: {}", origin, error.what());
-  }
+  });
   auto& texts = settings.given[std::string(option->key)];
   if (option->form != Form::list) texts.clear();
   texts.push_back(text);

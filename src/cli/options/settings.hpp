@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bench/benchmark.hpp"
+#include "core/error.hpp"
 #include "files/jobs.hpp"
 
 namespace gridgemm::detail {
@@ -21,6 +22,15 @@ struct Assignment {
   std::string text;
   std::string origin;  ///< for messages: "--tile", or "run.toml:3: tile"
 };
+
+/// Runs `work`, and puts `origin` before the message of any error.
+auto at_origin(const std::string& origin, const auto& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw bad_input("{}: {}", origin, error.what());
+  }
+}
 
 /// What the user asked for.
 struct Settings {

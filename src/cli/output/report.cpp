@@ -57,6 +57,11 @@ Json hardware(const Description& description) {
 
 Json only_if(bool known, Json value) { return known ? std::move(value) : Json(); }
 
+template <class T>
+Json json(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
 Json json(const std::vector<LinkTrial>& links) {
   const auto end = [](int worker) { return only_if(worker != Route::host, worker); };
   Json list = Json::array();
@@ -85,25 +90,22 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
   const Verdict verdict = outcome.verdict.value_or(Verdict{.ok = false});
   const Outcome::Seconds& seconds = outcome.seconds;
   const FileProduct& product = settings.product;
-  const double rate = settings.command == Command::plan
-                          ? tflops(outcome.shape, outcome.type, seconds.multiply)
-                          : tflops(outcome);
   return {{"shape", json(outcome.shape)},
           {"pages", outcome.pages},
           {"inputs", json(outcome.inputs)},
           {"type", name(outcome.type)},
-          {"op_a", name(settings.product.op_a)},
-          {"op_b", name(settings.product.op_b)},
-          {"alpha", to_string(settings.product.alpha)},
-          {"beta", to_string(settings.product.beta)},
+          {"op_a", name(product.op_a)},
+          {"op_b", name(product.op_b)},
+          {"alpha", to_string(product.alpha)},
+          {"beta", to_string(product.beta)},
           {"inner", only_if(!product.inner.empty(), product.inner)},
           {"rows", only_if(!product.rows.empty(), product.rows)},
           {"rows_kept", only_if(!product.rows.empty(), outcome.shape.m)},
           {"reduce", only_if(product.reduce != Reduction::none, name(product.reduce))},
           {"gram", outcome.gram},
           {"math", only_if(multiplied, outcome.math)},
-          {"math_requested", name(settings.product.choices.math)},
-          {"tolerance_requested", product.choices.tolerance ? Json(*product.choices.tolerance) : Json()},
+          {"math_requested", name(product.choices.math)},
+          {"tolerance_requested", json(product.choices.tolerance)},
           {"math_reason", only_if(!outcome.math_reason.empty(), outcome.math_reason)},
           {"moduli", only_if(outcome.moduli > 0, outcome.moduli)},
           {"passes", only_if(multiplied, outcome.passes)},
@@ -122,7 +124,7 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
             {"verify", seconds.verify},
             {"write", seconds.write}}},
           {"split", only_if(multiplied && settings.command != Command::plan, json(outcome.split))},
-          {"tflops", only_if(multiplied, rate)},
+          {"tflops", only_if(multiplied, tflops(outcome))},
           {"bytes_received", only_if(multiplied, outcome.bytes_received)},
           {"memory", only_if(multiplied, json(outcome.memory))},
           {"host_memory", only_if(multiplied, json(outcome.host_memory))},
@@ -141,8 +143,8 @@ Json bench_fields(const Batching& batching, const Record& record, const Outcome&
     return timing ? Json(timing->tflops()) : Json();
   };
   return {{"pages", batching.group ? outcome.pages : batching.pages.value_or(1)},
-          {"inner", only_if(batching.inner.has_value(), batching.inner.value_or(1))},
-          {"rows", only_if(batching.rows.has_value(), batching.rows.value_or(1))},
+          {"inner", json(batching.inner)},
+          {"rows", json(batching.rows)},
           {"rows_kept", only_if(batching.rows && record.ours, outcome.shape.m)},
           {"reduce", only_if(batching.reduce != Reduction::none, name(batching.reduce))},
           {"tflops", rate(record.ours)},
@@ -213,18 +215,17 @@ std::string format_report(const Settings& settings, const Forecast& forecast) {
                           {"bytes_received", plan.bytes_received},
                           {"memory", json(plan.memory)}});
   }
-  const auto count = [](std::optional<int> nodes) { return only_if(nodes.has_value(), nodes.value_or(0)); };
   Json report =
       whole_report(settings, forecast.description, {.outcome = chosen, .total_seconds = sum(chosen.seconds)});
-  report.update(Json{{"prediction", true},
-                     {"workers", forecast.workers},
-                     {"efficiency", forecast.efficiency(chosen)},
-                     {"bytes_lower_bound", forecast.lower_bound},
-                     {"node_host_memory", forecast.node_host_memory},
-                     {"fewest_nodes",
-                      {{"device", count(forecast.fewest_nodes_on_devices)},
-                       {"host", count(forecast.fewest_nodes_on_hosts)}}},
-                     {"runners_up", runners_up}});
+  report.update(Json{
+      {"prediction", true},
+      {"workers", forecast.workers},
+      {"efficiency", forecast.efficiency(chosen)},
+      {"bytes_lower_bound", forecast.lower_bound},
+      {"node_host_memory", forecast.node_host_memory},
+      {"fewest_nodes",
+       {{"device", json(forecast.fewest_nodes_on_devices)}, {"host", json(forecast.fewest_nodes_on_hosts)}}},
+      {"runners_up", runners_up}});
   return dump(report, 2);
 }
 

@@ -45,10 +45,6 @@ std::string plans_table(const Forecast& forecast) {
 
 }  // namespace
 
-double tflops(const Shape& shape, Type type, double seconds) {
-  return seconds > 0 ? flops(shape, type) / seconds / 1e12 : 0;
-}
-
 double tflops(const Outcome& outcome) {
   const double seconds = outcome.seconds.multiply;
   return seconds > 0 ? (1 - outcome.resumed_fraction) * outcome.operations / seconds / 1e12 : 0;
@@ -203,9 +199,8 @@ std::string summarize_forecast(const FileProduct& product, const Forecast& forec
          summary_line("seconds",
                       fmt::format("read {:.3g}, multiply {:.3g}, verify {:.3g}, write {:.3g}, total {:.3g}",
                                   read, multiply, verify, write, sum(plan.seconds))) +
-         summary_line("speed",
-                      fmt::format("{:.4g} TFLOP/s, {:.0f}% of the workers' GEMM rate",
-                                  tflops(plan.shape, plan.type, multiply), 100 * forecast.efficiency(plan))) +
+         summary_line("speed", fmt::format("{:.4g} TFLOP/s, {:.0f}% of the workers' GEMM rate", tflops(plan),
+                                           100 * forecast.efficiency(plan))) +
          summary_line("fits", fmt::format("on the devices of {}, or in the host memory of {}",
                                           nodes(forecast.fewest_nodes_on_devices),
                                           nodes(forecast.fewest_nodes_on_hosts))) +

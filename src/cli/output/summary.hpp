@@ -8,10 +8,7 @@
 
 namespace gridgemm::detail {
 
-/// The rate of a product that took `seconds`; 0 when it took none.
-double tflops(const Shape& shape, Type type, double seconds);
-
-/// Of the part of a job on files that this run did.
+/// The rate of the part of a job on files that this run did; 0 if that took no time.
 double tflops(const Outcome& outcome);
 
 inline double sum(const Outcome::Seconds& seconds) {

@@ -48,8 +48,7 @@ Trace::Trace(Context& context) : context_(context) {
 void Trace::enter(const char* phase) {
   const double now = clock_.seconds();
   if (!phases_.empty()) phases_.back().end = now;
-  if (phases_.empty() || std::string_view(phases_.back().name) != phase)
-    phases_.push_back({.name = phase, .start = now, .end = now});
+  phases_.push_back({.name = phase, .start = now, .end = now});
 }
 
 std::string Trace::events() const {

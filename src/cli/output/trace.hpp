@@ -14,7 +14,7 @@ class Trace {
   /// Starts the ranks' clocks together. Collective. `context` must outlive this.
   explicit Trace(Context& context);
 
-  /// Ends the last phase, unless it has this name, which is a literal.
+  /// Ends the last phase and starts another, whose name is a literal.
   void enter(const char* phase);
 
   /// Collective. Rank 0 takes the ranks' parts one at a time. Returns whether all spans were kept.
