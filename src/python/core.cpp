@@ -1,7 +1,9 @@
 // gridgemm._core: the C++ interface, almost call for call. The package around it holds the locks, checks the
 // arrays and keeps them alive. gridgemm/_core.pyi gives the types.
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/complex.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -20,6 +22,7 @@ namespace {
 
 using Address = std::uintptr_t;
 using Word = std::string_view;
+using Path = std::filesystem::path;
 using Indices = nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
 template <class T>
@@ -27,14 +30,7 @@ using Pair = std::pair<T, T>;
 /// A matrix without gaps: its address, rows and columns, and whether it is row-major.
 using Dense = std::tuple<Address, Index, Index, bool>;
 
-/// Another library's array, taken through DLPack. Its memory stays while this lives.
-struct Borrowed {
-  nb::ndarray<nb::ro> array;
-};
-
 void* pointer(Address address) { return reinterpret_cast<void*>(address); }
-
-std::string file_name(const nb::bytes& name) { return {name.c_str(), name.size()}; }
 
 std::optional<Type> optional_type(std::optional<Word> dtype) {
   return dtype ? std::optional(types.parse(*dtype)) : std::nullopt;
@@ -89,10 +85,6 @@ void bind_context(nb::module_& module) {
 }
 
 void bind_matrix(nb::module_& module) {
-  nb::class_<Borrowed>(module, "Borrowed")
-      .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg().noconvert())
-      .def("address", [](const Borrowed& self) { return reinterpret_cast<Address>(self.array.data()); });
-
   nb::class_<Layout>(module, "Layout")
       .def("__init__",
            [](Layout* self, Pair<int> grid, Pair<Index> tile, Pair<int> source, Word grid_order, Word order) {
@@ -209,43 +201,42 @@ void bind_products(nb::module_& module) {
   module.def("gemm_dense", &gemm_dense, ReleaseGil());
   module.def("gemm_async", &gemm_async, ReleaseGil());
   module.def("verify", [](Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
-                          const Matrix& c, Word math, std::optional<double> tolerance) {
+                          const Matrix& c, const GemmOptions& options) {
     return to_python(
-        without_gil([&] { return verify(alpha, a, b, beta, old_c, c, maths.parse(math), tolerance); }));
+        without_gil([&] { return verify(alpha, a, b, beta, old_c, c, options.math, options.tolerance); }));
   });
 }
 
 void bind_files(nb::module_& module) {
-  module.def("read", [](const Context& context, const nb::bytes& name, std::optional<Word> dtype,
+  module.def("read", [](const Context& context, const Path& name, std::optional<Word> dtype,
                         const Layout& layout, bool column_major, bool row_major) {
-    return without_gil([&, path = file_name(name)] {
-      return read(context, path, {optional_type(dtype), layout, column_major, row_major});
+    return without_gil([&] {
+      return read(context, name, {optional_type(dtype), layout, column_major, row_major});
     });
   });
-  module.def("write", [](const Matrix& matrix, const nb::bytes& name, bool overwrite, bool column_major,
-                         bool compress) {
-    without_gil([&, path = file_name(name)] { write(matrix, path, {overwrite, column_major, compress}); });
-  });
+  module.def("write",
+             [](const Matrix& matrix, const Path& name, bool overwrite, bool column_major, bool compress) {
+               without_gil([&] { write(matrix, name, {overwrite, column_major, compress}); });
+             });
   module.def("gemm_files",
-             [](const Context& context, const nb::bytes& a, const nb::bytes& b, const nb::bytes& c,
-                const nb::bytes& result, const nb::bytes& inner, const nb::bytes& rows, Scalar alpha,
-                Scalar beta, Word op_a, Word op_b, Word reduce, std::optional<Word> dtype, Word math,
-                std::optional<double> tolerance, bool overwrite, bool check, bool column_major, bool compress,
-                bool row_major) {
-               const FileProduct product{.a = file_name(a),
-                                         .b = file_name(b),
-                                         .c = file_name(c),
-                                         .result = file_name(result),
+             [](const Context& context, const std::array<Path, 6>& names, Scalar alpha, Scalar beta,
+                Word op_a, Word op_b, Word reduce, std::optional<Word> dtype, const GemmOptions& options,
+                bool overwrite, bool column_major, bool compress, bool row_major) {
+               const auto& [a, b, c, result, inner, rows] = names;
+               const FileProduct product{.a = a,
+                                         .b = b,
+                                         .c = c,
+                                         .result = result,
                                          .alpha = alpha,
                                          .beta = beta,
                                          .op_a = ops.parse(op_a),
                                          .op_b = ops.parse(op_b),
                                          .type = optional_type(dtype),
-                                         .choices = {.math = maths.parse(math), .tolerance = tolerance},
+                                         .choices = {.math = options.math, .tolerance = options.tolerance},
                                          .overwrite = overwrite,
-                                         .check = check,
-                                         .inner = file_name(inner),
-                                         .rows = file_name(rows),
+                                         .check = options.check,
+                                         .inner = inner,
+                                         .rows = rows,
                                          .reduce = reductions.parse(reduce),
                                          .column_major = column_major,
                                          .compress = compress,

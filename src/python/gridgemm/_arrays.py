@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gridgemm import _core
 from gridgemm._errors import BadInputError
 from gridgemm._layout import Order
 from gridgemm._libraries import Library
@@ -34,14 +33,14 @@ def common_type(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
     return element_type(np.promote_types(common, np.float32) if common.kind in "fc" else np.float64)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Loan:
     """An array's memory, which stays while this lives.
 
     Leading axes are pages, whose lines follow one another: the rows in order C, and the columns in order F.
     """
 
-    memory: _core.Borrowed | None
+    array: Any
     address: int
     size: int
     """Bytes from its first element to the end of its last."""
@@ -98,13 +97,11 @@ def lend(library: Library, array: Any, dtype: np.dtype[Any]) -> Loan | None:
         ld["F"] = by_columns
     if by_rows := _ld([*pages, down], across, dtype.itemsize):
         ld["C"] = by_rows
-    if not ld:
-        return None
-    memory = _core.Borrowed(library.export(array))
-    if memory.address() % dtype.itemsize != 0:
+    address = library.address(array)
+    if not ld or address % dtype.itemsize != 0:
         return None
     size = sum((count - 1) * step for count, step in axes) + dtype.itemsize
-    return Loan(memory, memory.address(), size, ld)
+    return Loan(array, address, size, ld)
 
 
 def as_dense(library: Library, array: Any, itemsize: int) -> tuple[int, int, int, bool] | None:

@@ -32,6 +32,7 @@ class Context(HandleOwner):
     """
 
     _comm: "Intracomm | None" = None
+    _one_worker = False
 
     def __init__(
         self,
@@ -55,7 +56,7 @@ class Context(HandleOwner):
         numbers = [] if devices is None else list(devices)
         with self._lock:
             self._handle = _core.Context(
-                comm.py2f(), backend, transport, numbers, memory, host_memory, self._one_worker()
+                comm.py2f(), backend, transport, numbers, memory, host_memory, self._one_worker
             )
             self._rank = comm.rank
             if comm.size > 1:
@@ -91,9 +92,6 @@ class Context(HandleOwner):
 
     def __repr__(self) -> str:
         return f"<gridgemm.Context: {self.workers} {self.backend} workers>"
-
-    def _one_worker(self) -> bool:
-        return False
 
     def _use(self) -> contextlib.AbstractContextManager[object]:
         """Surrounds each call into the extension, which lets go of the GIL and takes one thread at a time."""

@@ -28,10 +28,6 @@ class Context:
     def devices(self) -> list[int]: ...
     def release(self) -> None: ...
 
-class Borrowed:
-    def __init__(self, array: object, /) -> None: ...
-    def address(self) -> int: ...
-
 class Layout:
     def __init__(
         self,
@@ -107,15 +103,7 @@ def gemm_async(
     alpha: complex, a: Matrix, b: Matrix, beta: complex, c: Matrix, options: GemmOptions, /
 ) -> Request: ...
 def verify(
-    alpha: complex,
-    a: Matrix,
-    b: Matrix,
-    beta: complex,
-    old_c: Matrix,
-    c: Matrix,
-    math: str,
-    tolerance: float | None,
-    /,
+    alpha: complex, a: Matrix, b: Matrix, beta: complex, old_c: Matrix, c: Matrix, options: GemmOptions, /
 ) -> Verdict: ...
 def read(
     context: Context, name: bytes, dtype: str | None, layout: Layout, column_major: bool, row_major: bool, /
@@ -123,22 +111,15 @@ def read(
 def write(matrix: Matrix, name: bytes, overwrite: bool, column_major: bool, compress: bool, /) -> None: ...
 def gemm_files(
     context: Context,
-    a: bytes,
-    b: bytes,
-    c: bytes,
-    result: bytes,
-    inner: bytes,
-    rows: bytes,
+    names: Sequence[bytes],
     alpha: complex,
     beta: complex,
     op_a: str,
     op_b: str,
     reduce: str,
     dtype: str | None,
-    math: str,
-    tolerance: float | None,
+    options: GemmOptions,
     overwrite: bool,
-    check: bool,
     column_major: bool,
     compress: bool,
     row_major: bool,

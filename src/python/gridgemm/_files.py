@@ -1,7 +1,6 @@
 """Matrices in HDF5 files, which are named FILE[:DATASET]. All these calls are collective."""
 
 import os
-import threading
 
 from numpy.typing import DTypeLike
 
@@ -15,9 +14,6 @@ from gridgemm._outcome import Outcome
 from gridgemm._products import Math, Op, Reduce, reduction_name
 
 Name = str | os.PathLike[str]
-
-# Parallel HDF5 takes one thread at a time, whatever the context.
-_hdf5 = threading.Lock()
 
 
 def _encoded(name: Name) -> bytes:
@@ -49,7 +45,7 @@ def read(
     `column_major` says that a file which carries no marker is stored transposed, as Fortran's are.
     `row_major` says that it is not. That is the default, but R's files need one of the two.
     """
-    with _hdf5, context._use():
+    with context._use():
         handle = _core.read(
             context._handle,
             _encoded(name),
@@ -68,7 +64,7 @@ def write(
 
     `column_major` stores it transposed, as a .mat file always does. `compress` applies shuffle and gzip.
     """
-    with _hdf5, require_one_context(matrix)._use():
+    with require_one_context(matrix)._use():
         _core.write(matrix._handle, _encoded(name), bool(overwrite), bool(column_major), bool(compress))
 
 
@@ -104,20 +100,18 @@ def gemm_files(
     if c is None and beta != 0:
         raise BadInputError("beta is not 0, so c must be given")
     names = _encoded(a), _optional(b), _optional(c), _encoded(result), _optional(inner), _optional(rows)
-    with _hdf5, context._use():
+    with context._use():
         return _core.gemm_files(
             context._handle,
-            *names,
+            names,
             alpha,
             beta,
             op_a,
             op_b,
             reduction_name(reduce),
             _type_name(dtype),
-            math,
-            tolerance,
+            _core.GemmOptions(math, tolerance, bool(check), []),
             bool(overwrite),
-            bool(check),
             bool(column_major),
             bool(compress),
             bool(row_major),

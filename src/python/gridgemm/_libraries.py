@@ -68,15 +68,11 @@ class Library:
         return dtype
 
     def strides(self, array: Any) -> Sequence[int]:
-        """In bytes. DLPack's will not do: CuPy exports negative ones wrongly."""
+        """In bytes."""
         return tuple(array.strides)
 
-    def export(self, array: Any) -> object:
-        """A DLPack capsule, or an object that gives one. It waits for nothing."""
-        return array
-
     def is_writable(self, array: Any) -> bool:
-        return bool(array.flags.writeable)
+        return not isinstance(array, np.ndarray) or array.flags.writeable
 
     def is_conjugated(self, array: Any) -> bool:
         """Whether the array's values are the conjugates of those in its memory."""
@@ -118,12 +114,6 @@ class CuPy(Library):
     def address(self, array: Any) -> int:
         return int(array.data.ptr)
 
-    def export(self, array: Any) -> object:
-        return array.__dlpack__(stream=-1)
-
-    def is_writable(self, array: Any) -> bool:
-        return True
-
 
 class PyTorch(Library):
     def __str__(self) -> str:
@@ -163,13 +153,6 @@ class PyTorch(Library):
 
     def strides(self, array: Any) -> Sequence[int]:
         return [stride * array.element_size() for stride in array.stride()]
-
-    def export(self, array: Any) -> object:
-        # Unlike __dlpack__, this does not need the tensor's GPU to be the current one.
-        return sys.modules["torch"].utils.dlpack.to_dlpack(array)
-
-    def is_writable(self, array: Any) -> bool:
-        return True
 
     def is_conjugated(self, array: Any) -> bool:
         return bool(array.is_conj())

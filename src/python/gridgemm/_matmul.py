@@ -26,14 +26,11 @@ class _OwnContext(Context):
         from mpi4py import MPI
 
         # The job's other ranks need the node's other GPUs.
-        self._shares_the_node = MPI.COMM_WORLD.size > 1
+        self._one_worker = MPI.COMM_WORLD.size > 1
         if gpu is None:
             super().__init__(MPI.COMM_SELF)
         else:
             super().__init__(MPI.COMM_SELF, backend="cuda", devices=[gpu])
-
-    def _one_worker(self) -> bool:
-        return self._shares_the_node
 
 
 _contexts: dict[int | None, Context] = {}

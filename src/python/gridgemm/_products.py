@@ -150,4 +150,5 @@ def verify(
             raise BadInputError("beta is not 0, so old_c must be given")
         old_c = c
     with require_one_context(a, b, c, old_c)._use():
-        return _core.verify(alpha, a._handle, b._handle, beta, old_c._handle, c._handle, math, tolerance)
+        options = _core.GemmOptions(math, tolerance, True, [])
+        return _core.verify(alpha, a._handle, b._handle, beta, old_c._handle, c._handle, options)
