@@ -1,5 +1,6 @@
 """What became of each run, from the files that it left."""
 
+import functools
 import json
 import re
 import signal
@@ -78,7 +79,12 @@ def judge(run: Run, scheduler_says: str = "") -> Outcome:
 
 def survey(study: Study, *, running_here: bool) -> list[Outcome]:
     """`running_here` says that another process is working through a local study."""
-    queue = slurm.Queue()
+    queued_jobs = functools.cache(slurm.queued_jobs)
+
+    def is_queued(job: str, cluster: str | None) -> bool:
+        """Without squeue's word, no job is taken for dead."""
+        jobs = queued_jobs(cluster)
+        return jobs is None or job in jobs
 
     def outcome(run: Run) -> Outcome:
         record = run.record()
@@ -86,7 +92,7 @@ def survey(study: Study, *, running_here: bool) -> list[Outcome]:
             return Outcome(run, State.MISSING)
         job = record["job"]
         # judge() reads the status again, so a job that leaves the queue meanwhile does not look killed.
-        if not run.read(store.EXIT) and (queue.holds(job, record["cluster"]) if job else running_here):
+        if not run.read(store.EXIT) and (is_queued(job, record["cluster"]) if job else running_here):
             return Outcome(run, State.QUEUED)
         return judge(run, slurm.last_words(study, job) if job else "")
 

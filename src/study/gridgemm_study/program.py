@@ -1,5 +1,6 @@
 """Finds gridgemm, and lets it judge a study's settings before any time is spent on them."""
 
+import functools
 import itertools
 import re
 import shutil
@@ -17,7 +18,7 @@ class Program:
         if not found:
             raise BadInputError(f"gridgemm is neither in {beside} nor on PATH")
         self.path = Path(found).absolute()
-        self.flag_names: dict[str, list[str]] = {}
+        self.names = functools.cache(self.ask_names)
 
     def ask(self, *arguments: str) -> str:
         """For the commands that need neither MPI nor a GPU."""
@@ -27,11 +28,8 @@ class Program:
             raise kind(result.stderr.strip().removeprefix("gridgemm: "))
         return result.stdout
 
-    def names(self, command: str) -> list[str]:
-        if command not in self.flag_names:
-            usage = self.ask(command, "--help")
-            self.flag_names[command] = re.findall(r"^  (?:-\w,)?--([\w-]+)", usage, re.MULTILINE)
-        return self.flag_names[command]
+    def ask_names(self, command: str) -> list[str]:
+        return re.findall(r"^  (?:-\w,)?--([\w-]+)", self.ask(command, "--help"), re.MULTILINE)
 
     def taken_by(self, command: str, options: list[str]) -> list[str]:
         return [option for option in options if flag_name(option) in self.names(command)]

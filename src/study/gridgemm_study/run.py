@@ -11,7 +11,7 @@ from . import slurm, store
 from .errors import BadInputError, StudyError
 from .outcomes import Outcome, State, judge, survey, tally
 from .program import Program
-from .script import commands_of, launcher_of, local_environment, write_script
+from .script import commands_of, environment_of, launcher_of, write_script
 from .store import Run
 from .study import Study
 
@@ -30,11 +30,8 @@ def dry_run(study: Study, program: Program, retry: bool) -> None:
             print(shlex.join(slurm.sbatch_command(study, group)))
         for run in group:
             print(f"  # in runs/{run.folder.name}")
-            environment = local_environment(run.point.count) if study.local else {}
             for command in commands_of(study, run, program):
-                print(
-                    "  " + shlex.join([*(f"{name}={value}" for name, value in environment.items()), *command])
-                )
+                print("  " + shlex.join([*environment_of(study, run), *command]))
     print(f"{tally(outcomes)}; would start {len(runs)}")
 
 

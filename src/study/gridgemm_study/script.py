@@ -32,11 +32,13 @@ def launcher_of(study: Study) -> str:
     return "gridgemm-local" if study.local else "gridgemm-slurm"
 
 
-def local_environment(ranks: int) -> dict[str, str]:
-    """Gives each rank one GPU or one core. Left alone, one rank would take all that there are."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+def environment_of(study: Study, run: Run) -> list[str]:
+    """Gives each local rank one GPU or one core. Left alone, one rank would take all that there are."""
+    if not study.local:
+        return []
+    ranks, visible = run.point.count, os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = map(str, range(ranks)) if visible is None else visible.split(",")[:ranks]
-    return {"GRIDGEMM_RANKS": str(ranks), "OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ",".join(gpus)}
+    return [f"GRIDGEMM_RANKS={ranks}", "OPENBLAS_NUM_THREADS=1", f"CUDA_VISIBLE_DEVICES={','.join(gpus)}"]
 
 
 def commands_of(study: Study, run: Run, program: Program) -> list[list[str]]:
@@ -64,11 +66,10 @@ def write_script(study: Study, run: Run, program: Program) -> None:
     run.folder.mkdir(parents=True)
     if study.machine_text is not None:
         (run.folder / store.MACHINE).write_text(study.machine_text, encoding="utf-8")
-    environment = local_environment(run.point.count) if study.local else {}
     text = TEMPLATE.format(
         folder=shlex.quote(str(run.folder)),
         bin=shlex.quote(str(program.path.parent)),
-        exports=shlex.join(f"{name}={value}" for name, value in environment.items()),
+        exports=shlex.join(environment_of(study, run)),
         commands=" &&\n  ".join(map(shlex.join, commands_of(study, run, program))),
         log=store.LOG,
         cpus=store.CPUS,

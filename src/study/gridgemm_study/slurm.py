@@ -1,6 +1,5 @@
 """Submits runs as job arrays, and asks what became of them."""
 
-import functools
 import os
 import re
 import shlex
@@ -83,17 +82,6 @@ def queued_jobs(cluster: str | None) -> set[str] | None:
     except StudyError as error:
         print(f"gridgemm-study: jobs that have not ended count as queued, as {error}", file=sys.stderr)
         return None
-
-
-class Queue:
-    """Asks squeue once for each cluster, and only if needed. Without its word, no job is taken for dead."""
-
-    def __init__(self) -> None:
-        self.jobs = functools.cache(queued_jobs)
-
-    def holds(self, job: str, cluster: str | None) -> bool:
-        jobs = self.jobs(cluster)
-        return jobs is None or job in jobs
 
 
 def last_words(study: Study, job: str) -> str:
