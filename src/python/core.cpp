@@ -14,6 +14,7 @@
 
 #include <cstdint>
 
+#include "core/error.hpp"
 #include "core/shape_rules.hpp"
 #include "python/convert.hpp"
 
@@ -154,13 +155,24 @@ void bind_batch(nb::module_& module) {
            });
 }
 
+/// All ranks give the same shapes, so all of them refuse.
+auto on_all_ranks(const auto& rule) {
+  try {
+    return rule();
+  } catch (const Error& error) {
+    throw detail::everywhere(error);
+  }
+}
+
 void bind_shape_rules(nb::module_& module) {
   using detail::Extents;
   using Describe = decltype(detail::Wording::describe);
   module.def(
       "fit_arrays", [](const Extents& a, const std::optional<Extents>& b, const std::optional<Extents>& inner,
                        const std::optional<Extents>& c, const Describe& describe) {
-        const auto [stacks, product, has_rows, has_cols] = detail::fit_arrays({a, b, inner, c}, {describe});
+        const auto [stacks, product, has_rows, has_cols] = on_all_ranks([&] {
+          return detail::fit_arrays({a, b, inner, c}, {describe});
+        });
         const auto whole = [](const std::optional<detail::StackShape>& stack) {
           Extents extents = stack ? stack->batch : Extents{};
           if (stack) extents.insert(extents.end(), {stack->rows, stack->cols});
@@ -170,7 +182,7 @@ void bind_shape_rules(nb::module_& module) {
                           whole(product), has_rows, has_cols);
       });
   module.def("fit_mask", [](const Extents& mask, const Extents& a, const Describe& describe) {
-    detail::fit_mask(mask, a, {describe});
+    on_all_ranks([&] { detail::fit_mask(mask, a, {describe}); });
   });
   module.def("product_types", [](Word operands, Scalar alpha, Scalar beta, Word reduce) {
     const Type type = detail::product_type(types.parse(operands), alpha, beta);

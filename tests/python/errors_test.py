@@ -89,3 +89,9 @@ def test_an_interrupted_start_still_holds_its_arrays(alone, monkeypatch):
     alone.release()
     assert reference() is None
     np.testing.assert_array_equal(c, expected)
+
+
+def test_shapes_that_do_not_fit_are_refused_on_all_ranks():
+    with pytest.raises(gridgemm.BadInputError) as caught:
+        gridgemm.matmul(np.ones((2, 3)), np.ones((4, 2)))
+    assert caught.value.on_all_ranks

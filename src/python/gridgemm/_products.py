@@ -62,7 +62,7 @@ def gemm(
     """c = reduce(alpha * a[rows] @ diag(inner) @ b + beta * old_c[rows]), in any layouts. Collective.
 
     The operands are matrices or stacks of one dtype and context. `old_c` is by default `c`, which must
-    overlap no other. `rows` is an array of bools, the same on all ranks. Lists or dicts are a group of
+    overlap no other. `rows` is a mask, the same on all ranks. Lists or dicts are a group of
     independent products, and give a list or dict in place of the one Outcome. With a `tolerance`, an entry
     may err by that times the 2-norms of its row and its column, besides its own rounding.
 

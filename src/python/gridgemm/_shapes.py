@@ -17,10 +17,7 @@ def kept_rows(mask: Any, a: Shape) -> NDArray[np.int64]:
     """The mask may be of any library, and on any device."""
     library = library_of(mask)
     marks = library.to_host(library.adopt(mask))
-    try:
-        _core.fit_mask(marks.shape, a, lambda name: f"{name} has shape {a if name == 'a' else marks.shape}")
-    except BadInputError as error:  # all ranks give the same mask
-        raise BadInputError(str(error)) from None
+    _core.fit_mask(marks.shape, a, lambda name: f"{name} has shape {a if name == 'a' else marks.shape}")
     if marks.dtype.kind not in "biuf" or np.isnan(marks).any():
         raise BadInputError(
             f"rows must be a mask of bools or real numbers without NaN, and is of {marks.dtype}"
