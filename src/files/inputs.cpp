@@ -39,15 +39,11 @@ std::shared_ptr<InputMatrix> file_of(const Set& set, const std::string& member) 
 
 /// Says which of `other`'s names `group` lacks, if any.
 std::string lacking(const InputSet& group, const InputSet& other) {
-  constexpr std::size_t most = 20;
   std::vector<std::string> names;
   for (const auto& [name, file] : other.members) {
     if (!group.members.contains(name)) names.push_back(name);
   }
-  if (names.empty()) return "";
-  const std::string rest = names.size() > most ? fmt::format(" and {} more", names.size() - most) : "";
-  names.resize(std::min(names.size(), most));
-  return fmt::format("; {} lacks {}{}", group.name, fmt::join(names, ", "), rest);
+  return names.empty() ? "" : fmt::format("; {} lacks {}", group.name, io::first_few(names));
 }
 
 /// Whether two names, each FILE:/DATASET, lead to one dataset or group. Collective.

@@ -2,14 +2,17 @@
 
 #include <fmt/chrono.h>
 
+#include "check/product_check.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "driver/batches.hpp"
+#include "driver/job.hpp"
 #include "driver/phases.hpp"
-#include "files/bands.hpp"
 #include "files/compressed.hpp"
 #include "files/file_multiplier.hpp"
-#include "files/job_outcome.hpp"
+#include "files/inputs.hpp"
+#include "routines/gemm/limits.hpp"
+#include "runtime/generate.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -17,6 +20,72 @@ namespace {
 std::string in_member(const FileBatch& member) {
   return member.output.name.empty() ? "" : fmt::format("in {}, ", member.output.name);
 }
+
+double entries_of(const Shape& shape) { return double(shape.m) * double(shape.n); }
+
+/// The outcome of a job on files, from those of its parts. The plan that it shows is the first part's.
+class JobOutcome {
+ public:
+  /// The arguments must outlive this.
+  JobOutcome(const FileInputs& inputs, const Observer& observer) : inputs_(inputs), observer_(observer) {
+    double most = -1;
+    for (const FileBatch& member : inputs.batches()) {
+      pages_ += member.batch.pages();
+      entries_ += entries_of(member.batch.shape()) * double(member.batch.pages());
+      const double work = flops(member.batch.shape(), inputs.type());
+      operations_ += double(member.batch.pages()) *
+                     (member.batch.b ? work : work / double(2 * std::max<Index>(member.batch.a.cols, 1)));
+      if (work > most) largest_ = member.batch.shape();
+      most = std::max(most, work);
+    }
+  }
+
+  /// Tells the observer, the first time.
+  void planned(const Outcome& part) {
+    if (!std::exchange(told_, true) && observer_.planned) observer_.planned(as_whole(part));
+  }
+
+  /// `where` goes before the fault of a check that has failed.
+  void add(const Outcome& part, const std::string& where = "") {
+    // A part of several pages is the workers', which comes last and has all that is left.
+    const double entries = part.pages == 1 ? entries_of(part.shape) : entries_ - entries_done_;
+    entries_done_ += entries;
+    if (total_) {
+      merge_outcomes(*total_, part, entries / std::max(entries_done_, 1.0));
+    } else {
+      total_ = part;
+    }
+    if (part.verdict && !part.verdict->ok) total_->verdict.value().fault = where + part.verdict->fault;
+  }
+
+  /// Time that belongs to no part.
+  void add_reading(double seconds) { reading_ += seconds; }
+
+  [[nodiscard]] Outcome outcome() const { return as_whole(total_.value_or(Outcome{})); }
+
+ private:
+  [[nodiscard]] Outcome as_whole(Outcome part) const {
+    part.shape = largest_;
+    part.pages = pages_;
+    part.operations = operations_;
+    part.inputs = inputs_.described();
+    part.seconds.read += reading_;
+    part.type = inputs_.type();
+    if (inputs_.grouped()) part.algorithm = grouped_algorithm;
+    return part;
+  }
+
+  const FileInputs& inputs_;
+  const Observer& observer_;
+  Shape largest_;
+  Index pages_ = 0;
+  double operations_ = 0;  ///< without B, one multiplication for each entry
+  double entries_ = 0;     ///< of all the products
+  double entries_done_ = 0;
+  double reading_ = 0;
+  bool told_ = false;
+  std::optional<Outcome> total_;
+};
 
 struct OnGrid {
   const FileBatch* member;
@@ -189,6 +258,49 @@ Outcome multiply_resumably(Context& context, const FileProduct& job, FileInputs&
   return outcome;
 }
 
+/// A layout for one pass over a file: each worker takes a band of whole lines, unless the user chose
+/// otherwise.
+Distribution bands(Context& context, Index rows, Index cols, Order order, const Choices& choices) {
+  const int workers = context.team().size();
+  const bool by_rows = order == Order::row_major;
+  const GridShape grid = choices.grid.value_or(by_rows ? GridShape{workers, 1} : GridShape{1, workers});
+  const auto axis = [&](Index extent, int procs) {
+    return Axis::cyclic(extent, choices.tile.value_or(ceil_div(extent, procs)), procs);
+  };
+  return Distribution::row_by_row(axis(rows, grid.rows), axis(cols, grid.cols * grid.layers));
+}
+
+/// Staging for a job that holds no matrix in memory.
+void reserve_staging(Context& context, const Shape& shape, Type type) {
+  const Machine& machine = context.machine();
+  context.team().release();
+  context.team().reserve(
+      staging_chunk({machine.memory, machine.host_memory}, shape, type, context.team().size()));
+}
+
+/// Checks an ordinary product whose matrices are in whole stores, with no plan and no matrix in memory.
+Outcome check_stored(Context& context, Product product, const Choices& choices, const Observer& observer) {
+  // Where k is much the longest extent, each worker takes the same k of A and B, and so needs no other's.
+  const bool by_k = product.a.cols() / 64 > std::max(product.c.rows(), product.c.cols());
+  for (Matrix* matrix : {&product.a, &product.b, &product.old_c, &product.c}) {
+    if (!matrix->store()) continue;
+    const Order lines = by_k && matrix == &product.a   ? Order::column_major
+                        : by_k && matrix == &product.b ? Order::row_major
+                                                       : matrix->order();
+    *matrix = matrix->laid_out(bands(context, matrix->rows(), matrix->cols(), lines, choices));
+  }
+  Outcome outcome{.shape = {product.c.rows(), product.c.cols(), product.a.cols()}, .type = product.c.type()};
+  reserve_staging(context, outcome.shape, outcome.type);
+  // With room for longer vectors, the check reads each operand fewer times.
+  context.team().reserve(context.team().chunk(),
+                         std::min(context.machine().memory / 2, 8 * context.team().chunk()));
+  const Slack slack = slack_of(choices, outcome.type, outcome.shape.k);
+  outcome.seconds.verify = time_phase(context.comm(), observer, Phase::verify, [&] {
+    outcome.verdict = check_product(context.team(), product, slack, progress_of(observer, Phase::verify));
+  });
+  return outcome;
+}
+
 }  // namespace
 
 OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attributes particular) {
@@ -264,6 +376,24 @@ Outcome verify_files(Context& context, const FileProduct& job, const Observer& o
     totals.add(
         run_on_workers(context, routes, {.choices = job.choices, .given = true}, observer, Phase::verify));
   return totals.outcome();
+}
+
+void generate_file(Context& context, const RandomFile& file, const Observer& observer) {
+  const Convention convention = Convention::of_output(context.comm(), file.name, file.column_major);
+  const Orientation orientation = Orientation::of_output(file.extents, convention);
+  const Shape shape{orientation.folding().rows, orientation.folding().cols, 0};
+  context.comm().agree([&] {
+    validate(shape, file.type);
+    validate(file.choices, context.team().size());
+  });
+  reserve_staging(context, shape, file.type);
+  const auto output = OutputMatrix::create(context.comm(), file.name, orientation.folding(), file.type,
+                                           {file.overwrite, file.compress, convention});
+  const Matrix matrix = orientation.stack(output, file.type).matrix;
+  fill_random(context.team(),
+              matrix.laid_out(bands(context, matrix.rows(), matrix.cols(), matrix.order(), file.choices)),
+              {file.seed}, progress_of(observer, Phase::write));
+  output->commit(provenance(context, {{"seed", std::to_string(file.seed)}}));
 }
 
 }  // namespace gridgemm::detail

@@ -8,6 +8,10 @@
 
 namespace gridgemm::detail::io {
 
+/// It differs once a file has been changed or replaced. All zeros for a missing file.
+using FileVersion = std::array<Index, 4>;
+FileVersion version_of(const std::filesystem::path& path);
+
 /// Detects that an input was truncated or written to, by its size and time of modification. No lock prevents
 /// that: h5py empties a file before it asks for one, and HDF5 reads zeros past the end.
 ///
@@ -27,14 +31,12 @@ class FileWatch {
   [[nodiscard]] bool stale() const;
 
  private:
-  using Version = std::array<Index, 4>;
-
-  [[nodiscard]] Version version(int descriptor) const;
+  [[nodiscard]] FileVersion version(int descriptor) const;
 
   std::filesystem::path path_;
   int descriptor_;
   mutable Stopwatch since_refresh_;
-  Version first_;
+  FileVersion first_;
 };
 
 }  // namespace gridgemm::detail::io

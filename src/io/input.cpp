@@ -16,29 +16,21 @@ namespace {
 class Input final : public InputMatrix {
  public:
   Input(const std::shared_ptr<OpenFile>& file, MatrixName name, Found found, const Reading& reading)
-      : reading_(reading),
-        name_(std::move(name)),
-        file_(found.file->path),
-        path_(std::move(found.path)),
-        home_(std::move(found.home)),
-        matrix_(std::move(found.matrix)),
-        extents_(std::move(found.extents)),
-        origin_(std::move(found.origin)),
-        type_(matrix_.element.natural) {
+      : reading_(reading), name_(std::move(name)), found_(std::move(found)), type_(matrix_.element.natural) {
     matrix_.element.as_mask = reading.as_mask;
-    dataset_.open_alone(file, path_);
+    dataset_.open_alone(file, found_.path);
   }
 
   /// Collective. A chunk is decoded whole by whoever needs part of it, and compact data comes with the
   /// metadata, so only contiguous data gains from MPI-IO.
   void share(const Communicator& comm) {
-    const fs::path file = comm.broadcast(file_);
+    const fs::path file = comm.broadcast(found_.file->path);
     if (comm.min(Index{matrix_.storage == Storage::contiguous}) == 0 || !ParallelFile::suits(comm, file))
       return;
     // On NFS, ROMIO locks even to read, and aborts if it cannot. ENOSYS is Lustre's, where it does not.
     const int refusal = lock_error(file);
     if (comm.min(Index{refusal == 0 || refusal == ENOSYS}) == 1)
-      comm.agree([&] { about(name(), [&] { dataset_.open_shared(comm, file, path_, false); }); });
+      comm.agree([&] { about(name(), [&] { dataset_.open_shared(comm, file, found_.path, false); }); });
   }
 
   [[nodiscard]] std::string name() const override { return name_.text(); }
@@ -53,9 +45,8 @@ class Input final : public InputMatrix {
             std::max(matrix_.element.bytes, size_of(type_))};
   }
 
-  [[nodiscard]] const Extents& extents() const override { return extents_; }
-  [[nodiscard]] const Origin& origin() const override { return origin_; }
-  [[nodiscard]] const std::string& home() const override { return home_; }
+  [[nodiscard]] const Extents& extents() const override { return found_.extents; }
+  [[nodiscard]] const Origin& origin() const override { return found_.origin; }
   [[nodiscard]] bool integral() const override { return matrix_.element.integral; }
 
   [[nodiscard]] Dataset& dataset() override { return dataset_; }
@@ -92,12 +83,8 @@ class Input final : public InputMatrix {
  private:
   Reading reading_;
   MatrixName name_;
-  fs::path file_;     ///< that holds the values
-  std::string path_;  ///< in that file
-  std::string home_;
-  Description matrix_;
-  Extents extents_;
-  Origin origin_;
+  Found found_;
+  Description& matrix_ = found_.matrix;
   bool folded_ = false;
   Type type_ = Type::f64;
   Dataset dataset_{matrix_};

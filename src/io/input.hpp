@@ -40,9 +40,6 @@ class InputMatrix : public MatrixFile {
   [[nodiscard]] virtual const Extents& extents() const = 0;
   [[nodiscard]] virtual const Origin& origin() const = 0;
 
-  /// FILE:/DATASET of the values themselves, whichever link or variable name() is.
-  [[nodiscard]] virtual const std::string& home() const = 0;
-
   /// Whether it holds integers or booleans.
   [[nodiscard]] virtual bool integral() const = 0;
 
@@ -64,7 +61,7 @@ struct InputSet {
   static InputSet open(const Communicator& comm, const std::string& name, const Reading& reading = {});
 
   std::string name;
-  std::string home;  ///< as InputMatrix::home()
+  std::string home;  ///< FILE:/PATH of the values themselves, whichever link or variable `name` is
   bool group = false;
   std::map<std::string, std::shared_ptr<InputMatrix>> members;  ///< a lone dataset's name is empty
 };

@@ -1,5 +1,7 @@
 #include "io/naming.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -102,6 +104,13 @@ std::vector<std::string> path_names(const std::string& path) {
 std::string lower_case(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char letter) { return char(std::tolower(letter)); });
   return text;
+}
+
+std::string first_few(std::vector<std::string> names) {
+  constexpr std::size_t most = 20;
+  const std::string rest = names.size() > most ? fmt::format(" and {} more", names.size() - most) : "";
+  names.resize(std::min(names.size(), most));
+  return fmt::format("{}{}", fmt::join(names, ", "), rest);
 }
 
 std::string printable(const std::string& text) {

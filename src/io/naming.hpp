@@ -33,6 +33,9 @@ std::vector<std::string> path_names(const std::string& path);
 
 std::string lower_case(std::string text);
 
+/// The first twenty with commas between, and how many more there are.
+std::string first_few(std::vector<std::string> names);
+
 /// With \xNN for each byte of a control character, and for each that is not UTF-8.
 std::string printable(const std::string& text);
 

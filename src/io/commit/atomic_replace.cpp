@@ -14,10 +14,10 @@
 #include "io/commit/interruption.hpp"
 #include "io/commit/merge.hpp"
 #include "io/commit/scratch.hpp"
+#include "io/file_watch.hpp"
 #include "io/formats/foreign_target.hpp"
 #include "io/formats/marks.hpp"
 #include "io/formats/matlab_output.hpp"
-#include "io/hdf5/objects.hpp"
 #include "io/naming.hpp"
 
 namespace gridgemm::detail::io {
@@ -61,13 +61,8 @@ void check_destination(hid_t file, const Target& target) {
   }
 }
 
-bool is_annotated(hid_t file, const std::string& group) {
-  const auto stop = [](hid_t, const char*, const H5A_info_t*, void*) { return herr_t{1}; };
-  return check(H5Aiterate_by_name(file, group.c_str(), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, stop, nullptr,
-                                  H5P_DEFAULT),
-               "H5Aiterate_by_name") > 0 ||
-         check(H5Oget_comment_by_name(file, group.c_str(), nullptr, 0, H5P_DEFAULT),
-               "H5Oget_comment_by_name") > 0;
+bool is_annotated(hid_t group) {
+  return !attribute_names(group).empty() || check(H5Oget_comment(group, nullptr, 0)) > 0;
 }
 
 /// Whether the file has anything besides the dataset, or the group and its members, and the bare groups that
@@ -76,7 +71,7 @@ bool holds_more_than(hid_t file, const Target& target) {
   if (user_block_size(file) > (target.matlab ? matlab_user_block : 0)) return true;
   std::string group = "/";
   for (const std::string& name : path_names(target.dataset)) {
-    if (is_annotated(file, group)) return true;
+    if (is_annotated(open_object(file, group).get())) return true;
     const auto members = list_members(file, group);
     if (members.empty()) return false;
     group = member_path(group, name);

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "io/formats/marks.hpp"
-#include "io/hdf5/attributes.hpp"
 #include "io/hdf5/inspect.hpp"
 
 namespace gridgemm::detail::io {
@@ -39,34 +38,19 @@ constexpr std::array of_axes{"DIMENSION_LABELS", "_Netcdf4Coordinates", "_Netcdf
 
 bool is_among(const auto& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
 
-std::vector<std::string> attribute_names(hid_t object) {
-  std::vector<std::string> names;
-  const auto add = [](hid_t, const char* name, const H5A_info_t*, void* into) noexcept {
-    static_cast<std::vector<std::string>*>(into)->emplace_back(name);
-    return herr_t{0};
-  };
-  check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names), "H5Aiterate2");
-  return names;
-}
-
-Id open_attribute(hid_t object, const std::string& name) {
-  return own(H5Aopen(object, name.c_str(), H5P_DEFAULT), "H5Aopen");
-}
-
 void copy_attribute(hid_t from, const std::string& name, hid_t to) {
   const Id source = open_attribute(from, name);
   // A named type belongs to its file, and a copy of it to none.
-  const Id type = own(H5Tcopy(own(H5Aget_type(source.get()), "H5Aget_type").get()), "H5Tcopy");
-  const Id space = own(H5Aget_space(source.get()), "H5Aget_space");
-  const Id creation = own(H5Aget_create_plist(source.get()), "H5Aget_create_plist");
-  const Id copy =
-      own(H5Acreate2(to, name.c_str(), type.get(), space.get(), creation.get(), H5P_DEFAULT), "H5Acreate2");
+  const Id type = own(H5Tcopy(own(H5Aget_type(source.get())).get()));
+  const Id space = own(H5Aget_space(source.get()));
+  const Id creation = own(H5Aget_create_plist(source.get()));
+  const Id copy = own(H5Acreate2(to, name.c_str(), type.get(), space.get(), creation.get(), H5P_DEFAULT));
   std::vector<std::byte> values(H5Sget_simple_extent_npoints(space.get()) * H5Tget_size(type.get()));
   if (values.empty()) return;
-  check(H5Aread(source.get(), type.get(), values.data()), "H5Aread");
+  check(H5Aread(source.get(), type.get(), values.data()));
   const Handle<int> read(
       0, [&](int /*unused*/) { H5Dvlen_reclaim(type.get(), space.get(), H5P_DEFAULT, values.data()); });
-  check(H5Awrite(copy.get(), type.get(), values.data()), "H5Awrite");
+  check(H5Awrite(copy.get(), type.get(), values.data()));
 }
 
 /// Where the user has an attribute of a name that we use, ours has a prefix.
@@ -115,9 +99,9 @@ void copy_attributes(hid_t from, hid_t to) {
 
 void carry_over(hid_t old, hid_t updated) {
   const bool datasets = kind_of(old) == Entry::dataset && kind_of(updated) == Entry::dataset;
-  const Id type = datasets ? own(H5Dget_type(updated), "H5Dget_type") : Id();
+  const Id type = datasets ? type_of(updated) : Id();
   const bool same_shape = datasets && extents_of(old) == extents_of(updated);
-  const bool same_type = same_shape && H5Tequal(own(H5Dget_type(old), "H5Dget_type").get(), type.get()) > 0;
+  const bool same_type = same_shape && H5Tequal(type_of(old).get(), type.get()) > 0;
   for (const std::string& name : attribute_names(old)) {
     if (is_our_attribute(old, name) || is_among(of_old_values, name) ||
         (!same_shape && is_among(of_axes, name)) || (!same_type && names_type(old, name))) {
@@ -125,7 +109,7 @@ void carry_over(hid_t old, hid_t updated) {
     }
     if (has_mark(updated, list_mark) && is_our_attribute(updated, name)) {
       set_text(updated, ".", prefixed(name).c_str(), text_mark(updated, name.c_str()).c_str());
-      check(H5Adelete(updated, name.c_str()), "H5Adelete");
+      check(H5Adelete(updated, name.c_str()));
     }
     if (!datasets || !is_among(of_missing_values, name)) {
       if (!has_mark(updated, name.c_str())) copy_attribute(old, name, updated);
@@ -143,8 +127,7 @@ bool is_lightly_annotated(hid_t old) {
   Index bytes = 0;
   for (const std::string& name : attribute_names(old)) {
     const Id attribute = open_attribute(old, name);
-    if (H5Tdetect_class(own(H5Aget_type(attribute.get()), "H5Aget_type").get(), H5T_REFERENCE) != 0)
-      return false;
+    if (H5Tdetect_class(own(H5Aget_type(attribute.get())).get(), H5T_REFERENCE) != 0) return false;
     bytes += Index(H5Aget_storage_size(attribute.get()));
   }
   return bytes < 32 * KiB;

@@ -4,10 +4,9 @@
 
 #include "io/commit/scratch.hpp"
 #include "io/dataset/selection.hpp"
+#include "io/formats/marks.hpp"
 #include "io/formats/matlab_output.hpp"
-#include "io/hdf5/attributes.hpp"
 #include "io/hdf5/inspect.hpp"
-#include "io/hdf5/objects.hpp"
 #include "io/naming.hpp"
 
 namespace gridgemm::detail::io {
@@ -19,27 +18,21 @@ constexpr Index alignment = MiB;
 
 Id create_file(const fs::path& path, const Contents& contents) {
   const Id access = scratch_access();
-  check(H5Pset_alignment(access.get(), aligned_from, alignment), "H5Pset_alignment");
-  const Id creation = own(H5Pcreate(H5P_FILE_CREATE), "H5Pcreate");
+  check(H5Pset_alignment(access.get(), aligned_from, alignment));
+  const Id creation = own(H5Pcreate(H5P_FILE_CREATE));
   if (!contents.convention.matlab) {
     if (contents.netcdf) track_order(creation.get());
-    return own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, creation.get(), access.get()), "H5Fcreate");
+    return own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, creation.get(), access.get()));
   }
 
   // HDF5 makes no file whose user block is smaller than its alignment, but opens one.
-  check(H5Pset_userblock(creation.get(), matlab_user_block), "H5Pset_userblock");
-  close_file(own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, creation.get(), scratch_access().get()), "H5Fcreate"));
+  check(H5Pset_userblock(creation.get(), matlab_user_block));
+  close_file(own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, creation.get(), scratch_access().get())));
   write_matlab_header(path);
-  return own(H5Fopen(path.c_str(), H5F_ACC_RDWR, access.get()), "H5Fopen");
+  return own(H5Fopen(path.c_str(), H5F_ACC_RDWR, access.get()));
 }
 
 }  // namespace
-
-std::string Contents::path_of(const NewDataset& dataset) const { return member_path(path, dataset.name); }
-
-Id Contents::type_of(const NewDataset& dataset) const {
-  return convention.matlab ? matlab_type(dataset.type) : stored_type(dataset.type);
-}
 
 void check_names(const Contents& contents) {
   if (!contents.convention.matlab) return;
@@ -63,9 +56,9 @@ Index file_bytes(const Contents& contents) {
 }
 
 Id contiguous_creation() {
-  Id creation = own(H5Pcreate(H5P_DATASET_CREATE), "H5Pcreate");
-  check(H5Pset_alloc_time(creation.get(), H5D_ALLOC_TIME_EARLY), "H5Pset_alloc_time");
-  check(H5Pset_fill_time(creation.get(), H5D_FILL_TIME_NEVER), "H5Pset_fill_time");
+  Id creation = own(H5Pcreate(H5P_DATASET_CREATE));
+  check(H5Pset_alloc_time(creation.get(), H5D_ALLOC_TIME_EARLY));
+  check(H5Pset_fill_time(creation.get(), H5D_FILL_TIME_NEVER));
   return creation;
 }
 
@@ -81,8 +74,7 @@ Id lay_out(const fs::path& path, const Contents& contents, Index bytes,
     create_matlab_struct(file.get(), contents.path, std::move(fields));
   } else if (contents.group) {
     own(H5Gcreate2(file.get(), contents.path.c_str(), links.get(), group_creation(contents.netcdf).get(),
-                   H5P_DEFAULT),
-        "H5Gcreate2");
+                   H5P_DEFAULT));
   }
   if (contents.group) mark_format(file.get(), contents.path, contents.convention.order);
   for (const NewDataset& dataset : contents.datasets) {
@@ -92,8 +84,7 @@ Id lay_out(const fs::path& path, const Contents& contents, Index bytes,
       create_matlab_array(file.get(), name, extents, dataset.type, creation(dataset).get());
     } else {
       own(H5Dcreate2(file.get(), name.c_str(), contents.type_of(dataset).get(), space_of(extents).get(),
-                     links.get(), creation(dataset).get(), H5P_DEFAULT),
-          "H5Dcreate2");
+                     links.get(), creation(dataset).get(), H5P_DEFAULT));
     }
     mark_format(file.get(), name, contents.convention.order);
     monitor.beat();
@@ -107,13 +98,12 @@ bool can_take_up(const fs::path& path, const Contents& contents) {
     if (const Index bytes = file_bytes(contents); Index(fs::file_size(path)) < bytes)
       fs::resize_file(path, bytes);
     Id file = open_to_write(path);
-    Id dataset = own(H5Dopen2(file.get(), contents.path.c_str(), H5P_DEFAULT), "H5Dopen2");
+    Id dataset = own(H5Dopen2(file.get(), contents.path.c_str(), H5P_DEFAULT));
     const bool alike =
         user_block_size(file.get()) == (contents.convention.matlab ? matlab_user_block : 0) &&
         H5Dget_offset(dataset.get()) != HADDR_UNDEF &&
-        H5Sextent_equal(own(H5Dget_space(dataset.get()), "H5Dget_space").get(),
-                        space_of(wanted.folding.extents).get()) > 0 &&
-        H5Tequal(own(H5Dget_type(dataset.get()), "H5Dget_type").get(), contents.type_of(wanted).get()) > 0;
+        H5Sextent_equal(dataspace_of(dataset.get()).get(), space_of(wanted.folding.extents).get()) > 0 &&
+        H5Tequal(type_of(dataset.get()).get(), contents.type_of(wanted).get()) > 0;
     dataset = {};
     close_file(std::move(file));
     return alike;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "io/hdf5/hdf5.hpp"
+#include "io/dataset/element.hpp"
+#include "io/naming.hpp"
 #include "io/output.hpp"
 
 // Makes the file of a result, whole but for its values. Nothing here is collective.
@@ -15,8 +16,12 @@ struct Contents {
   Convention convention;
   bool netcdf = false;  ///< netCDF must be able to add to the file
 
-  [[nodiscard]] std::string path_of(const NewDataset& dataset) const;
-  [[nodiscard]] Id type_of(const NewDataset& dataset) const;
+  [[nodiscard]] std::string path_of(const NewDataset& dataset) const {
+    return member_path(path, dataset.name);
+  }
+  [[nodiscard]] Id type_of(const NewDataset& dataset) const {
+    return stored_type(dataset.type, convention.matlab);
+  }
 };
 
 /// Bad input if the file's readers could not take its names.

@@ -9,8 +9,6 @@
 #include "io/commit/scratch.hpp"
 #include "io/dataset/whole_values.hpp"
 #include "io/formats/marks.hpp"
-#include "io/hdf5/inspect.hpp"
-#include "io/hdf5/objects.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
@@ -36,95 +34,75 @@ Scales detach_scales(hid_t file, const std::string& path) {
   return scales;
 }
 
+/// Whether the root records the order in which its members were made. netCDF changes only such a file.
+bool tracks_order(hid_t file) {
+  const Id creation = own(H5Gget_create_plist(open_object(file, "/").get()));
+  unsigned flags = 0;
+  check(H5Pget_link_creation_order(creation.get(), &flags));
+  return flags != 0;
+}
+
 /// Makes a dataset grow as the old one did, in the same chunks.
 void make_extendible(hid_t old, hid_t type, hid_t creation) {
   const auto chunk = chunk_of(old);
-  check(H5Pset_chunk(creation, int(chunk.size()), chunk.data()), "H5Pset_chunk");
-  check(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_INCR), "H5Pset_alloc_time");
-  check(H5Pset_fill_time(creation, H5D_FILL_TIME_IFSET), "H5Pset_fill_time");
+  check(H5Pset_chunk(creation, int(chunk.size()), chunk.data()));
+  check(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_INCR));
+  check(H5Pset_fill_time(creation, H5D_FILL_TIME_IFSET));
   if (H5Tget_class(type) != H5T_FLOAT) return;
   double fill = NAN;
-  if (!has_mark(old, "_FillValue") && H5Tequal(own(H5Dget_type(old), "H5Dget_type").get(), type) > 0) {
-    const Id before = own(H5Dget_create_plist(old), "H5Dget_create_plist");
+  if (!has_mark(old, "_FillValue") && H5Tequal(type_of(old).get(), type) > 0) {
+    const Id before = creation_of(old);
     if (H5Pget_fill_value(before.get(), H5T_NATIVE_DOUBLE, &fill) < 0) return;  // it has none
   }
-  check(H5Pset_fill_value(creation, H5T_NATIVE_DOUBLE, &fill), "H5Pset_fill_value");
+  check(H5Pset_fill_value(creation, H5T_NATIVE_DOUBLE, &fill));
 }
 
-class Merger {
- public:
-  Merger(const fs::path& result, const Target& target, hid_t merged, ProgressMonitor& monitor)
-      : target_(target),
-        monitor_(monitor),
-        result_(open_to_read(result)),
-        original_(target.update ? open_to_read(target.file) : Id()),
-        merged_(merged) {}
+/// Copies a dataset of the result. It takes over what it can of `old`, which it replaces in an update.
+Id add_dataset(hid_t merged, const std::string& path, hid_t source, const Id& old, const Scales& scales,
+               hid_t links, hid_t creation, ProgressMonitor& monitor) {
+  const Id type = type_of(source);
+  const bool same_shape = old && extents_of(old.get()) == extents_of(source);
+  const bool grows = same_shape && is_extendible(old.get());
+  if (grows) make_extendible(old.get(), type.get(), creation);
+  const Id space = dataspace_of(grows ? old.get() : source);
+  Id copy = own(H5Dcreate2(merged, path.c_str(), type.get(), space.get(), links, creation, H5P_DEFAULT));
+  copy_values(source, copy.get(), monitor);
+  if (!same_shape) return copy;
+  for (const auto& [axis, scale] : scales) check(H5DSattach_scale(copy.get(), scale.get(), axis));
+  return copy;
+}
 
-  void run() {
-    const std::string& top = target_.dataset;
-    // Deleting first lets the new values take the place of the old.
-    if (find_entry(merged_, top) != Entry::nothing) {
-      for (const std::string& path : paths_in(merged_, top)) scales_[path] = detach_scales(merged_, path);
-      check(H5Ldelete(merged_, top.c_str(), H5P_DEFAULT), "H5Ldelete");
-    }
-    for (const std::string& path : paths_in(result_.get(), top)) add(path);
+// H5Ocopy would crash if a write failed.
+void add_result(hid_t merged, const Id& result, const Target& target, ProgressMonitor& monitor) {
+  const Id original = target.update ? open_to_read(target.file) : Id();
+  const std::string& top = target.dataset;
+  std::map<std::string, Scales> scales;
+  // Deleting first lets the new values take the place of the old.
+  if (find_entry(merged, top) != Entry::nothing) {
+    for (const std::string& path : paths_in(merged, top)) scales[path] = detach_scales(merged, path);
+    check(H5Ldelete(merged, top.c_str(), H5P_DEFAULT));
   }
-
- private:
-  // H5Ocopy would crash if a write failed.
-  void add(const std::string& path) {
-    const Id source = open_object(result_.get(), path);
-    const bool dataset = kind_of(source.get()) == Entry::dataset;
-    const Id old = original_ && find_entry(original_.get(), path) == kind_of(source.get())
-                       ? open_object(original_.get(), path)
-                       : Id();
-    const Id creation = dataset ? own(H5Dget_create_plist(source.get()), "H5Dget_create_plist")
-                                : group_creation(tracks_order(merged_));
+  const Id links = target.matlab ? own(H5Pcreate(H5P_LINK_CREATE)) : link_creation();
+  for (const std::string& path : paths_in(result.get(), top)) {
+    const Id source = open_object(result.get(), path);
+    const Entry kind = kind_of(source.get());
+    const bool dataset = kind == Entry::dataset;
+    const Id old =
+        original && find_entry(original.get(), path) == kind ? open_object(original.get(), path) : Id();
+    const Id creation = dataset ? creation_of(source.get()) : group_creation(tracks_order(merged));
     // Only then can an object have attributes of over 64 KiB.
     if (old && !is_lightly_annotated(old.get()))
-      check(H5Pset_attr_creation_order(creation.get(), H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED),
-            "H5Pset_attr_creation_order");
-    const Id links = target_.matlab ? own(H5Pcreate(H5P_LINK_CREATE), "H5Pcreate") : link_creation();
-    Id copy = dataset ? add_dataset(path, source.get(), old, links.get(), creation.get())
-                      : own(H5Gcreate2(merged_, path.c_str(), links.get(), creation.get(), H5P_DEFAULT),
-                            "H5Gcreate2");
+      check(H5Pset_attr_creation_order(creation.get(), H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED));
+    const Id copy = dataset ? add_dataset(merged, path, source.get(), old, scales[path], links.get(),
+                                          creation.get(), monitor)
+                            : own(H5Gcreate2(merged, path.c_str(), links.get(), creation.get(), H5P_DEFAULT));
     copy_attributes(source.get(), copy.get());
     if (old) carry_over(old.get(), copy.get());
-    if (dataset)
-      check(H5Dflush(copy.get()), "H5Dflush");  // closing would not say that cached chunks were lost
+    if (dataset) check(H5Dflush(copy.get()));  // closing would not say that cached chunks were lost
   }
-
-  Id add_dataset(const std::string& path, hid_t source, const Id& old, hid_t links, hid_t creation) {
-    const Id type = own(H5Dget_type(source), "H5Dget_type");
-    const bool same_shape = old && extents_of(old.get()) == extents_of(source);
-    const bool grows = same_shape && is_extendible(old.get());
-    if (grows) make_extendible(old.get(), type.get(), creation);
-    const Id space = own(H5Dget_space(grows ? old.get() : source), "H5Dget_space");
-    Id copy = own(H5Dcreate2(merged_, path.c_str(), type.get(), space.get(), links, creation, H5P_DEFAULT),
-                  "H5Dcreate2");
-    copy_values(source, copy.get(), monitor_);
-    if (!same_shape) return copy;
-    for (const auto& [axis, scale] : scales_[path])
-      check(H5DSattach_scale(copy.get(), scale.get(), axis), "H5DSattach_scale");
-    return copy;
-  }
-
-  const Target& target_;
-  ProgressMonitor& monitor_;
-  Id result_;
-  Id original_;  ///< of an update in place
-  hid_t merged_;
-  std::map<std::string, Scales> scales_;
-};
+}
 
 }  // namespace
-
-bool is_extendible(hid_t dataset) {
-  auto most = extents_of(dataset);
-  check(H5Sget_simple_extent_dims(own(H5Dget_space(dataset), "H5Dget_space").get(), nullptr, most.data()),
-        "H5Sget_simple_extent_dims");
-  return most != extents_of(dataset) && !chunk_of(dataset).empty();
-}
 
 void merge(const fs::path& result, const Target& target, ProgressMonitor& monitor) {
   require_space(target.file.parent_path(),
@@ -137,7 +115,7 @@ void merge(const fs::path& result, const Target& target, ProgressMonitor& monito
   reserve_space(merged, Index(fs::file_size(merged) + fs::file_size(result)));
 
   Id file = open_to_write(merged);
-  Merger(result, target, file.get(), monitor).run();
+  add_result(file.get(), open_to_read(result), target, monitor);
   close_file(std::move(file));
 }
 

@@ -9,7 +9,7 @@
 #include "io/compression/compress.hpp"
 #include "io/first_rank.hpp"
 #include "io/formats/foreign_target.hpp"
-#include "io/hdf5/attributes.hpp"
+#include "io/formats/marks.hpp"
 #include "io/hdf5/parallel_file.hpp"
 
 namespace gridgemm::detail::io {
@@ -127,18 +127,12 @@ void ResultFile::discard() noexcept {
 }
 
 void ResultFile::commit(const PendingOutput::Attributes& provenance) {
-  const auto on_first = [&](const std::function<void()>& work) {
-    on_first_rank(comm_, [&] { about(name_.text(), work); });
-  };
-  on_first([&] {
-    if (std::exchange(committed_, true)) throw failure("commit() has already run");
-  });
   sync();
   require_own_folder();
   on_each_rank([&] { descriptor_ = {}; });  // BeeGFS moves no file that is open anywhere
   auto scratch = std::move(scratch_);
   const auto finish = [&](const fs::path& path) {
-    on_first([&] {
+    on_first_rank(comm_, name_.text(), [&] {
       amend(path, resumable_ && path == path_, [&](hid_t file) {
         mark_format(file, name_.dataset, contents_.convention.order);
         set_provenance(file, name_.dataset, provenance);
@@ -155,7 +149,7 @@ void ResultFile::commit(const PendingOutput::Attributes& provenance) {
     }
     const auto until_placed = [&] {
       comm_.barrier();
-      on_first([&] {
+      on_first_rank(comm_, name_.text(), [&] {
         place(finished, target_, *comm_.monitor());
         target_.update = nullptr;
         scratch = nullptr;

@@ -34,7 +34,7 @@ class ResultFile {
   void finish_sync();
   void discard() noexcept;
 
-  /// All ranks have closed the file.
+  /// Once, after all ranks have closed the file.
   void commit(const PendingOutput::Attributes& provenance);
 
  private:
@@ -57,7 +57,6 @@ class ResultFile {
   std::future<void> syncing_;
   Index unsynced_ = 0;
   bool copied_ = false;  ///< the target will get a copy of it, so on one node it need never reach the disk
-  bool committed_ = false;
 };
 
 }  // namespace gridgemm::detail::io

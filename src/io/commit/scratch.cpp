@@ -49,12 +49,6 @@ Handle<int> open_descriptor(const fs::path& path, int flags) {
   return {check_posix(open(path.c_str(), flags | O_CLOEXEC), doing), close};
 }
 
-FileVersion version_of(const fs::path& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return {};
-  return {Index(status.st_ino), status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-}
-
 void require_space(const fs::path& folder, Index bytes) {
   std::error_code unknown;
   const fs::space_info space = fs::space(folder, unknown);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -20,10 +19,6 @@ namespace fs = std::filesystem;
 int check_posix(int result, const std::string& doing);
 
 Handle<int> open_descriptor(const fs::path& path, int flags);
-
-/// It differs once a file has been changed or replaced. All zeros for a missing file.
-using FileVersion = std::array<Index, 4>;
-FileVersion version_of(const fs::path& path);
 
 /// Throws unless the file system that holds `folder` has this much room.
 void require_space(const fs::path& folder, Index bytes);

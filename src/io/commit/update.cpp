@@ -8,7 +8,6 @@
 #include "io/dataset/whole_values.hpp"
 #include "io/first_rank.hpp"
 #include "io/formats/lookup.hpp"
-#include "io/hdf5/objects.hpp"
 
 namespace gridgemm::detail {
 namespace io {
@@ -22,18 +21,6 @@ class Update {
 };
 
 namespace {
-
-/// Where the values under that name are. Of a name that leads nowhere, whoever writes says what is wrong.
-std::optional<MatrixName> home_of(const std::string& result) {
-  const QuietErrors quiet;
-  try {
-    const MatrixName name = output_name(result);
-    return split_name(Lookup(name.file, {}).find(name.dataset).object->home());
-  } catch (const Error& error) {
-    if (error.cause() == Cause::disk) throw reworded(error, result + ": " + error.what(), Status::failure);
-    return std::nullopt;
-  }
-}
 
 /// Follows the soft links in a dataset's name, as far as they stay in its file.
 std::string real_name(const fs::path& file, const std::string& dataset) {
@@ -91,9 +78,10 @@ std::vector<Replaced> overlaps(const Communicator& comm, const std::string& resu
                                const std::vector<std::string>& homes) {
   std::string found(homes.size(), char(Replaced::none));
   on_first_rank(comm, [&] {
-    const auto replaced = home_of(result);
-    for (std::size_t i = 0; replaced && i < homes.size(); ++i)
-      found[i] = char(overlap(*replaced, split_name(homes[i])));
+    look_into(output_name(result), [&](const Object& replaced) {
+      const MatrixName home{replaced.file->real_path, replaced.path};
+      for (std::size_t i = 0; i < homes.size(); ++i) found[i] = char(overlap(home, split_name(homes[i])));
+    });
   });
   std::vector<Replaced> all;
   for (const char each : comm.broadcast(found)) all.push_back(Replaced(each));

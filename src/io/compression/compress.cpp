@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "io/dataset/selection.hpp"
+#include "io/dataset/whole_values.hpp"
 #include "io/first_rank.hpp"
 
 namespace gridgemm::detail::io {
@@ -46,77 +47,35 @@ struct Chunking {
   }
 };
 
-/// One chunk.
-struct OutputChunk {
+/// One chunk, without its padding.
+struct OutputChunk : Block {
   const NewDataset* dataset;
-  Sizes chunk;
-  Sizes start;
-  Sizes inside;  ///< the part of the chunk that is not padding
-  Index bytes;
 };
 
-/// The chunks of all datasets, numbered through.
-class Pieces {
- public:
-  explicit Pieces(const Contents& contents) : datasets_(contents.datasets) {
-    for (const NewDataset& dataset : datasets_)
-      firsts_.push_back(firsts_.back() + (is_chunked(dataset) ? Chunking(dataset).count : 0));
-  }
-
-  [[nodiscard]] Index count() const { return firsts_.back(); }
-
-  [[nodiscard]] OutputChunk operator[](Index number) const {
-    const auto first = std::ranges::upper_bound(firsts_, number) - 1;
-    const NewDataset& dataset = datasets_[first - firsts_.begin()];
-    const Chunking chunking(dataset);
-    OutputChunk piece{&dataset, chunking.chunk, chunking.chunk, chunking.chunk, chunking.bytes};
-    number -= *first;
-    for (std::size_t axis = piece.chunk.size(); axis-- > 0;) {
-      const Index extent = dataset.folding.extents[axis];
-      const Index chunks = ceil_div(extent, Index(piece.chunk[axis]));
-      piece.start[axis] = number % chunks * piece.chunk[axis];
-      piece.inside[axis] = std::min(piece.chunk[axis], extent - piece.start[axis]);
-      number /= chunks;
-    }
-    return piece;
-  }
-
- private:
-  std::span<const NewDataset> datasets_;
-  std::vector<Index> firsts_{0};
-};
-
-Id creation_of(const NewDataset& dataset) {
+Id chunked_creation(const NewDataset& dataset) {
   if (!is_chunked(dataset)) return contiguous_creation();
   const Sizes chunk = Chunking(dataset).chunk;
-  Id creation = own(H5Pcreate(H5P_DATASET_CREATE), "H5Pcreate");
-  check(H5Pset_chunk(creation.get(), int(chunk.size()), chunk.data()), "H5Pset_chunk");
-  check(H5Pset_shuffle(creation.get()), "H5Pset_shuffle");
-  check(H5Pset_deflate(creation.get(), deflate_level), "H5Pset_deflate");
+  Id creation = own(H5Pcreate(H5P_DATASET_CREATE));
+  check(H5Pset_chunk(creation.get(), int(chunk.size()), chunk.data()));
+  check(H5Pset_shuffle(creation.get()));
+  check(H5Pset_deflate(creation.get(), deflate_level));
   return creation;
 }
 
-Id open_in(const Id& file, const Contents& contents, const NewDataset& dataset) {
-  return own(H5Dopen2(file.get(), contents.path_of(dataset).c_str(), H5P_DEFAULT), "H5Dopen2");
-}
-
 std::vector<Bytef> read_chunk(const Id& file, const Contents& contents, const OutputChunk& piece) {
-  const auto part = [&](const Extents& extents, const Sizes& start) {
-    Id space = space_of(extents);
-    check(
-        H5Sselect_hyperslab(space.get(), H5S_SELECT_SET, start.data(), nullptr, piece.inside.data(), nullptr),
-        "H5Sselect_hyperslab");
-    return space;
-  };
-  std::vector<Bytef> values(piece.bytes);
-  check(H5Dread(open_in(file, contents, *piece.dataset).get(), contents.type_of(*piece.dataset).get(),
-                part({piece.chunk.begin(), piece.chunk.end()}, Sizes(piece.chunk.size())).get(),
-                part(piece.dataset->folding.extents, piece.start).get(), H5P_DEFAULT, values.data()),
-        "H5Dread");
+  const Id dataset = open_object(file.get(), contents.path_of(*piece.dataset));
+  const Id stored = dataspace_of(dataset.get());
+  const Chunking chunking(*piece.dataset);
+  const Id padded = space_of({chunking.chunk.begin(), chunking.chunk.end()});
+  piece.select_in(stored.get());
+  Block{Sizes(piece.size.size()), piece.size}.select_in(padded.get());
+  std::vector<Bytef> values(chunking.bytes);
+  check(H5Dread(dataset.get(), type_of(dataset.get()).get(), padded.get(), stored.get(), H5P_DEFAULT,
+                values.data()));
   return values;
 }
 
-/// What the filters of creation_of() would make of a chunk.
+/// What the filters of chunked_creation() would make of a chunk.
 std::string encode(const std::vector<Bytef>& values, Index element_bytes) {
   const Index count = std::ssize(values) / element_bytes;
   std::vector<Bytef> shuffled(values.size());
@@ -130,20 +89,6 @@ std::string encode(const std::vector<Bytef>& values, Index element_bytes) {
   if (status != Z_OK) throw failure("cannot compress the result: {}", zError(status));
   deflated.resize(length);
   return deflated;
-}
-
-void copy_lone_values(const Id& from, const Id& to, const Contents& contents) {
-  for (const NewDataset& dataset : contents.datasets) {
-    if (values_in(dataset) != 1) continue;
-    const Id type = contents.type_of(dataset);
-    std::vector<std::byte> value(size_of(dataset.type));
-    check(H5Dread(open_in(from, contents, dataset).get(), type.get(), H5S_ALL, H5S_ALL, H5P_DEFAULT,
-                  value.data()),
-          "H5Dread");
-    check(H5Dwrite(open_in(to, contents, dataset).get(), type.get(), H5S_ALL, H5S_ALL, H5P_DEFAULT,
-                   value.data()),
-          "H5Dwrite");
-  }
 }
 
 }  // namespace
@@ -166,48 +111,56 @@ Index compressed_bytes(const Contents& contents) {
 void compress(const Communicator& comm, const Contents& contents, const fs::path& plain,
               const fs::path& compressed, const std::string& subject) {
   const auto on_each = [&](const std::function<void()>& work) { comm.agree([&] { about(subject, work); }); };
-  const auto on_first = [&](const std::function<void()>& work) {
-    on_first_rank(comm, [&] { about(subject, work); });
-  };
-  const Pieces pieces(contents);
   Id from;
   Id to;
-  on_each([&] { from = own(H5Fopen(plain.c_str(), H5F_ACC_RDONLY, scratch_access().get()), "H5Fopen"); });
-  on_first([&] {
-    to = lay_out(compressed, contents, compressed_bytes(contents), creation_of, *comm.monitor());
-    copy_lone_values(from, to, contents);
+  on_each([&] { from = own(H5Fopen(plain.c_str(), H5F_ACC_RDONLY, scratch_access().get())); });
+  on_first_rank(comm, subject, [&] {
+    to = lay_out(compressed, contents, compressed_bytes(contents), chunked_creation, *comm.monitor());
+    for (const NewDataset& dataset : contents.datasets) {
+      if (values_in(dataset) != 1) continue;
+      const std::string path = contents.path_of(dataset);
+      copy_values(open_object(from.get(), path).get(), open_object(to.get(), path).get(), *comm.monitor());
+    }
   });
 
-  for (Index first = 0; first < pieces.count(); first += comm.size()) {
-    const auto busy = int(std::min<Index>(comm.size(), pieces.count() - first));
+  std::vector<OutputChunk> round;  // one for each rank
+  const auto write_round = [&] {
+    const auto busy = int(round.size());
     std::string ours;
     on_each([&] {
       if (comm.rank() >= busy) return;
-      const OutputChunk piece = pieces[first + comm.rank()];
+      const OutputChunk& piece = round[comm.rank()];
       ours = encode(read_chunk(from, contents, piece), size_of(piece.dataset->type));
       comm.monitor()->beat();
     });
 
-    std::exception_ptr error;  // held back, as the other ranks are still sending
+    std::optional<Error> error;  // the other ranks are still sending
     for (int rank = 0; rank < busy; ++rank) {
       const std::string theirs = comm.pass(ours, rank, 0);
       if (comm.rank() != 0 || error) continue;
-      try {
+      error = held_back([&] {
         const QuietErrors quiet;
-        const OutputChunk piece = pieces[first + rank];
-        check(H5Dwrite_chunk(open_in(to, contents, *piece.dataset).get(), H5P_DEFAULT, 0, piece.start.data(),
-                             theirs.size(), theirs.data()),
-              "H5Dwrite_chunk");
-      } catch (const std::exception&) {
-        error = std::current_exception();
-      }
+        const OutputChunk& piece = round[rank];
+        check(H5Dwrite_chunk(open_object(to.get(), contents.path_of(*piece.dataset)).get(), H5P_DEFAULT, 0,
+                             piece.start.data(), theirs.size(), theirs.data()));
+      });
     }
-    on_first([&] {
-      if (error) std::rethrow_exception(error);
+    on_first_rank(comm, subject, [&] {
+      if (error) throw Error(*error);
+    });
+    round.clear();
+  };
+  for (const NewDataset& dataset : contents.datasets) {
+    if (!is_chunked(dataset)) continue;
+    const Extents& extents = dataset.folding.extents;
+    for_each_block({extents.begin(), extents.end()}, Chunking(dataset).chunk, 0, [&](const Block& chunk) {
+      round.push_back({chunk, &dataset});
+      if (std::ssize(round) == comm.size()) write_round();
     });
   }
+  write_round();
   from = {};  // on a network file system, before rank 0 may remove it
-  on_first([&] { close_file(std::move(to)); });
+  on_first_rank(comm, subject, [&] { close_file(std::move(to)); });
 }
 
 }  // namespace gridgemm::detail::io

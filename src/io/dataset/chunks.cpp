@@ -65,9 +65,7 @@ class Squeezed {
       chosen.start[axes_[i]] += part.start.at(side(i));
       chosen.size[axes_[i]] = part.size.at(side(i));
     }
-    check(H5Sselect_hyperslab(space_, H5S_SELECT_SET, chosen.start.data(), nullptr, chosen.size.data(),
-                              nullptr),
-          "H5Sselect_hyperslab");
+    chosen.select_in(space_);
     return chosen;
   }
 
@@ -109,7 +107,7 @@ void scatter(std::span<const std::byte> values, hid_t type, hid_t space, std::by
     *bytes = all.size();
     return herr_t{0};
   };
-  check(H5Dscatter(supply, &values, type, space, dense), "H5Dscatter");
+  check(H5Dscatter(supply, &values, type, space, dense));
 }
 
 }  // namespace
@@ -142,7 +140,7 @@ Index chunks_to_cache(const Description& matrix, Index cache_bytes, const Block&
 void read_chunks(hid_t dataset, const Description& matrix, bool cached, hid_t type, const Selection& spaces,
                  std::byte* dense) {
   const auto read = [&](hid_t memory, std::byte* into) {
-    check(H5Dread(dataset, type, memory, spaces.file.get(), H5P_DEFAULT, into), "H5Dread");
+    check(H5Dread(dataset, type, memory, spaces.file.get(), H5P_DEFAULT, into));
   };
   Squeezed file(spaces.file.get());
   Squeezed memory(spaces.memory.get());
@@ -171,7 +169,7 @@ void read_chunks(hid_t dataset, const Description& matrix, bool cached, hid_t ty
     for (Index number = 0; number < slices.count(); ++number) {
       const Block slice = file.select(slices[number]);
       buffer.resize(slice.elements() * bytes);
-      read(space_of({slice.size.begin(), slice.size.end()}).get(), buffer.data());
+      read(slice.array().get(), buffer.data());
       memory.select(slices[number]);
       scatter(buffer, type, spaces.memory.get(), dense);
     }

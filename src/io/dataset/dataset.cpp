@@ -1,8 +1,9 @@
 #include "io/dataset/dataset.hpp"
 
 #include <cstring>
-#include <exception>
 #include <limits>
+
+#include "io/first_rank.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
@@ -34,21 +35,17 @@ void Dataset::open_shared(const Communicator& comm, const fs::path& path, const 
   comm_ = &comm;
   one_node_ = comm.node().size() == comm.size();
   path_ = path;
-  in_step([&] {
+  in_step(*comm_, path_, [&] {
     shared_file_ = ParallelFile::open(comm, path, writable);
-    shared_dataset_ = own(H5Dopen2(shared_file_->get(), dataset.c_str(), H5P_DEFAULT), "H5Dopen2");
+    shared_dataset_ = own(H5Dopen2(shared_file_->get(), dataset.c_str(), H5P_DEFAULT));
   });
 }
 
-void Dataset::in_step(const std::function<void()>& calls) const { io::in_step(*comm_, path_, calls); }
-
 void Dataset::close() {
   shared_dataset_ = {};
-  if (shared_file_) in_step([&] { std::exchange(shared_file_, nullptr)->close(); });
+  if (shared_file_) in_step(*comm_, path_, [&] { std::exchange(shared_file_, nullptr)->close(); });
   if (own_file_) std::exchange(own_file_, nullptr)->close();
 }
-
-void Dataset::abandon() { own_file_ = nullptr; }
 
 void Dataset::read(const Runs& rows, const Runs& cols, std::byte* dense, Access access) {
   if (const auto reader = reader_.lock()) {
@@ -88,8 +85,7 @@ Dataset::Move Dataset::writing_from(const std::byte* dense) const {
     const std::byte spare{};
     check(H5Dwrite(alone ? own_file_->dataset(name_) : shared_dataset_.get(), matrix_.element.stored.get(),
                    spaces.memory.get(), spaces.file.get(), properties,
-                   dense != nullptr ? dense + offset : &spare),
-          "H5Dwrite");
+                   dense != nullptr ? dense + offset : &spare));
   };
 }
 
@@ -100,8 +96,7 @@ Dataset::Move Dataset::reading_into(std::byte* dense) const {
       return own_file_->read(name_, matrix_, type, spaces, dense + offset);
     std::byte spare{};  // HDF5 wants a buffer even for nothing
     check(H5Dread(shared_dataset_.get(), type, spaces.memory.get(), spaces.file.get(), properties,
-                  dense != nullptr ? dense + offset : &spare),
-          "H5Dread");
+                  dense != nullptr ? dense + offset : &spare));
   };
 }
 
@@ -154,36 +149,29 @@ void Dataset::transfer_alone(const Runs& rows, const Runs& cols, const Move& mov
 
 void Dataset::transfer_together(const Runs& rows, const Runs& cols, const Move& move) {
   Selection spaces;
-  std::exception_ptr error;
-  try {
+  const auto error = held_back([&] {
     validate(rows, cols);
     spaces = select(matrix_, rows, cols);
-  } catch (const Error&) {
-    error = std::current_exception();
-    spaces = select(matrix_, {}, {});  // the other ranks are waiting for this one
-  }
-  const Id properties = own(H5Pcreate(H5P_DATASET_XFER), "H5Pcreate");
-  check(H5Pset_dxpl_mpio(properties.get(), H5FD_MPIO_COLLECTIVE), "H5Pset_dxpl_mpio");
-  in_step([&] { move(spaces, properties.get(), 0); });
-  if (error) std::rethrow_exception(error);
+  });
+  if (error) spaces = select(matrix_, {}, {});  // the other ranks are waiting for this one
+  const Id properties = own(H5Pcreate(H5P_DATASET_XFER));
+  check(H5Pset_dxpl_mpio(properties.get(), H5FD_MPIO_COLLECTIVE));
+  in_step(*comm_, path_, [&] { move(spaces, properties.get(), 0); });
+  if (error) throw Error(*error);
 
   std::uint32_t cause_here = 0;
   std::uint32_t cause_anywhere = 0;
-  check(H5Pget_mpio_no_collective_cause(properties.get(), &cause_here, &cause_anywhere),
-        "H5Pget_mpio_no_collective_cause");
+  check(H5Pget_mpio_no_collective_cause(properties.get(), &cause_here, &cause_anywhere));
   if (cause_anywhere == H5D_MPIO_COLLECTIVE) ++collective_transfers_;
 }
 
 // Open MPI reports success for a collective write that the disk has refused, so the values are read back.
 void Dataset::write_together(const Runs& rows, const Runs& cols, const std::byte* dense) {
   std::vector<std::byte> found;
-  std::exception_ptr error;
-  try {
+  const auto error = held_back([&] {
     transfer_together(rows, cols, writing_from(dense));
     found.resize(rows.count * cols.count * matrix_.element.bytes);
-  } catch (const std::exception&) {
-    error = std::current_exception();
-  }
+  });
   const Index transfers = collective_transfers_;
   const Runs written = error ? Runs{} : rows;
   if (one_node_) {
@@ -192,7 +180,7 @@ void Dataset::write_together(const Runs& rows, const Runs& cols, const std::byte
     transfer_together(written, cols, reading_into(found.data()));  // this node's cache may be out of date
   }
   collective_transfers_ = transfers;
-  if (error) std::rethrow_exception(error);
+  if (error) throw Error(*error);
   if (!found.empty() && std::memcmp(found.data(), dense, found.size()) != 0)
     throw failure("what was written did not reach the file; the disk may be full");
 }
@@ -202,16 +190,13 @@ void Dataset::write_in_turns(const Runs& rows, const Runs& cols, const std::byte
   const auto wait_turns = [&](int turns) {
     for (int turn = 0; turn < turns; ++turn) comm_->barrier();
   };
-  std::exception_ptr error;
   wait_turns(comm_->rank());
-  try {
+  const auto error = held_back([&] {
     has_short_gaps(cols) ? transfer_through_bands(rows, cols, dense)
                          : transfer_alone(rows, cols, writing_from(dense));
-  } catch (const std::exception&) {
-    error = std::current_exception();
-  }
+  });
   wait_turns(comm_->size() - comm_->rank());
-  if (error) std::rethrow_exception(error);
+  if (error) throw Error(*error);
 }
 
 template <class Byte>

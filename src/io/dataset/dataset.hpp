@@ -27,7 +27,7 @@ class Dataset {
   void close();
 
   /// Lets go of what this rank has open alone, and hears of no error.
-  void abandon();
+  void abandon() { own_file_ = nullptr; }
 
   /// Bad input if a file that holds an input's values has changed since it was opened.
   void read(const Runs& rows, const Runs& cols, std::byte* dense, Access access);
@@ -48,8 +48,6 @@ class Dataset {
   /// H5Dread or H5Dwrite, `offset` bytes into the caller's buffer. It is collective unless `properties` is
   /// H5P_DEFAULT.
   using Move = std::function<void(const Selection& spaces, hid_t properties, Index offset)>;
-
-  void in_step(const std::function<void()>& calls) const;
 
   void validate(const Runs& rows, const Runs& cols) const;
 

@@ -18,15 +18,15 @@ namespace {
 constexpr Index most_element_bytes = 64;
 
 hid_t native_real(Type type) { return is_double(type) ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT; }
-H5T_class_t class_of(hid_t type) { return check(H5Tget_class(type), "H5Tget_class"); }
-Id copy_of(hid_t type) { return own(H5Tcopy(type), "H5Tcopy"); }
+H5T_class_t class_of(hid_t type) { return check(H5Tget_class(type)); }
+Id copy_of(hid_t type) { return own(H5Tcopy(type)); }
 
 std::vector<std::string> member_names(hid_t type) {
   std::vector<std::string> names;
-  const unsigned count = check(H5Tget_nmembers(type), "H5Tget_nmembers");
+  const unsigned count = check(H5Tget_nmembers(type));
   for (unsigned i = 0; i < count; ++i) {
     const Handle<char*> name(H5Tget_member_name(type, i), [](char* used) { H5free_memory(used); });
-    if (name.get() == nullptr) throw failure("H5Tget_member_name failed: {}", last_cause());
+    if (name.get() == nullptr) throw_last_error();
     names.emplace_back(name.get());
   }
   return names;
@@ -52,10 +52,10 @@ void inspect_complex(hid_t compound, Element& element) {
   if (names.size() != 2 || real < 0 || imaginary < 0)
     throw refusal(
         "; save a complex number as {r, i}, {re, im} or {real, imag}, and any other field on its own");
-  const Id part = own(H5Tget_member_type(compound, real), "H5Tget_member_type");
-  const Id other = own(H5Tget_member_type(compound, imaginary), "H5Tget_member_type");
+  const Id part = own(H5Tget_member_type(compound, real));
+  const Id other = own(H5Tget_member_type(compound, imaginary));
   if ((class_of(part.get()) != H5T_FLOAT && class_of(part.get()) != H5T_INTEGER) ||
-      check(H5Tequal(part.get(), other.get()), "H5Tequal") == 0) {
+      check(H5Tequal(part.get(), other.get())) == 0) {
     throw refusal(" that are not two numbers of one type; save both as floats");
   }
   element.number = Number::of(part.get());
@@ -69,7 +69,7 @@ void inspect_complex(hid_t compound, Element& element) {
 /// h5py's booleans are an enumeration. So are those of R's hdf5r, with NA as a third member.
 void inspect_boolean(hid_t enumeration, Element& element) {
   const auto names = member_names(enumeration);
-  const Number number = Number::of(own(H5Tget_super(enumeration), "H5Tget_super").get());
+  const Number number = Number::of(own(H5Tget_super(enumeration)).get());
   const auto value_of = [&](const char* name) {
     const int member = find_member(names, {name});
     std::vector<std::byte> stored(std::max<std::size_t>(H5Tget_size(enumeration), number.bytes));
@@ -96,7 +96,7 @@ void inspect_numbers(hid_t dataset, Element& element) {
       return inspect_complex(type, element);
 #if H5_VERSION_GE(2, 0, 0)
     case H5T_COMPLEX:
-      element.number = Number::of(own(H5Tget_super(type), "H5Tget_super").get());
+      element.number = Number::of(own(H5Tget_super(type)).get());
       element.parts = {0, element.number.bytes};
       return;
 #endif
@@ -196,8 +196,7 @@ void convert_through(const Element& from, Type to, std::byte* values, Index coun
 }  // namespace
 
 Element inspect_element(hid_t dataset, bool may_narrow, bool complex_axis) {
-  Element element{.stored = copy_of(own(H5Dget_type(dataset), "H5Dget_type").get()),
-                  .may_narrow = may_narrow};
+  Element element{.stored = copy_of(type_of(dataset).get()), .may_narrow = may_narrow};
   element.bytes = narrow<Index>(H5Tget_size(element.stored.get()));
   inspect_numbers(dataset, element);
   if (element.parts.back() + element.number.bytes > element.bytes)
@@ -235,11 +234,11 @@ void convert(const Element& from, Type to, std::byte* values, Index count) {
                                         : convert_through<long double>(from, to, values, count);
 }
 
-Id stored_type(Type type) {
+Id stored_type(Type type, bool matlab) {
   if (!is_complex(type)) return copy_of(native_real(type));
-  Id pair = own(H5Tcreate(H5T_COMPOUND, size_of(type)), "H5Tcreate");
-  check(H5Tinsert(pair.get(), "r", 0, native_real(type)), "H5Tinsert");
-  check(H5Tinsert(pair.get(), "i", size_of(type) / 2, native_real(type)), "H5Tinsert");
+  Id pair = own(H5Tcreate(H5T_COMPOUND, size_of(type)));
+  check(H5Tinsert(pair.get(), matlab ? "real" : "r", 0, native_real(type)));
+  check(H5Tinsert(pair.get(), matlab ? "imag" : "i", size_of(type) / 2, native_real(type)));
   return pair;
 }
 

@@ -32,7 +32,7 @@ Element inspect_element(hid_t dataset, bool may_narrow, bool complex_axis = fals
 /// Bad input names a value that would become infinite, or an integer that may not be rounded.
 void convert(const Element& from, Type to, std::byte* values, Index count);
 
-/// How we store `type`: in this machine's byte order, and complex as h5py's compound.
-Id stored_type(Type type);
+/// How we store `type`: in this machine's byte order, and complex as h5py's compound or MATLAB's.
+Id stored_type(Type type, bool matlab);
 
 }  // namespace gridgemm::detail::io

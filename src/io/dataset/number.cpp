@@ -91,15 +91,15 @@ bool decode_any(const Number& number, const std::byte* first, Index stride, auto
 
 Number Number::of(hid_t type) {
   const auto small = [](std::size_t value) { return int(std::min<std::size_t>(value, 1 << 20)); };
-  const H5T_class_t kind = check(H5Tget_class(type), "H5Tget_class");
-  const H5T_order_t order = check(H5Tget_order(type), "H5Tget_order");
+  const H5T_class_t kind = check(H5Tget_class(type));
+  const H5T_order_t order = check(H5Tget_order(type));
   Number number{.bytes = small(H5Tget_size(type))};
   number.swapped = number.bytes > 1 && (order == H5T_ORDER_LE) != little_endian;
   bool known = number.bytes <= int{sizeof(Bits128)} && (order == H5T_ORDER_LE || order == H5T_ORDER_BE);
   if (kind == H5T_FLOAT) {
     std::array<std::size_t, 5> at{};
-    check(H5Tget_fields(type, at.data(), &at[1], &at[2], &at[3], &at[4]), "H5Tget_fields");
-    const H5T_norm_t norm = check(H5Tget_norm(type), "H5Tget_norm");
+    check(H5Tget_fields(type, at.data(), &at[1], &at[2], &at[3], &at[4]));
+    const H5T_norm_t norm = check(H5Tget_norm(type));
     number.sign_bit = small(at[0]);
     number.exponent = {small(at[1]), small(at[2])};
     number.mantissa = {small(at[3]), small(at[4])};
@@ -109,8 +109,8 @@ Number Number::of(hid_t type) {
     known = known && norm != H5T_NORM_MSBSET && number.bytes > 1 && number.exponent.bits > 1 &&
             number.exponent.bits <= 15 && highest_power(number) <= 16383 && number.bias <= 16383;
   } else {
-    number.is_signed = kind == H5T_INTEGER && check(H5Tget_sign(type), "H5Tget_sign") == H5T_SGN_2;
-    number.mantissa = {check(H5Tget_offset(type), "H5Tget_offset"), small(H5Tget_precision(type))};
+    number.is_signed = kind == H5T_INTEGER && check(H5Tget_sign(type)) == H5T_SGN_2;
+    number.mantissa = {check(H5Tget_offset(type)), small(H5Tget_precision(type))};
   }
   for (const Field field : {number.mantissa, number.exponent, Field{number.sign_bit, 1}})
     known = known && field.start + field.bits <= 8 * number.bytes;

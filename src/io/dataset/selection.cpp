@@ -1,5 +1,6 @@
 #include "io/dataset/selection.hpp"
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 
@@ -92,21 +93,46 @@ bool Block::overlaps(const Block& other) const {
   return true;
 }
 
-Index selected(hid_t space) { return check(H5Sget_select_npoints(space), "H5Sget_select_npoints"); }
+void Block::select_in(hid_t space) const {
+  if (!size.empty())
+    check(H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr));
+}
+
+Id Block::array() const { return space_of({size.begin(), size.end()}); }
+
+Index selected(hid_t space) { return check(H5Sget_select_npoints(space)); }
 
 Block bounds_of(hid_t space) {
-  const std::size_t axes = check(H5Sget_simple_extent_ndims(space), "H5Sget_simple_extent_ndims");
+  const std::size_t axes = check(H5Sget_simple_extent_ndims(space));
   Block block{std::vector<hsize_t>(axes), std::vector<hsize_t>(axes)};
-  if (axes > 0)
-    check(H5Sget_select_bounds(space, block.start.data(), block.size.data()), "H5Sget_select_bounds");
+  if (axes > 0) check(H5Sget_select_bounds(space, block.start.data(), block.size.data()));
   for (std::size_t axis = 0; axis < axes; ++axis) block.size[axis] += 1 - block.start[axis];
   return block;
 }
 
 Id space_of(const Extents& extents) {
   const std::vector<hsize_t> sizes(extents.begin(), extents.end());
-  if (sizes.empty()) return own(H5Screate(H5S_SCALAR), "H5Screate");
-  return own(H5Screate_simple(int(sizes.size()), sizes.data(), nullptr), "H5Screate_simple");
+  if (sizes.empty()) return own(H5Screate(H5S_SCALAR));
+  return own(H5Screate_simple(int(sizes.size()), sizes.data(), nullptr));
+}
+
+void for_each_block(const std::vector<hsize_t>& extents, const std::vector<hsize_t>& chunk, Index elements,
+                    const std::function<void(const Block&)>& visit) {
+  const std::size_t axes = std::min<std::size_t>(extents.size(), 3);
+  for (std::size_t axis = axes; axis < extents.size(); ++axis) elements /= Index(extents[axis]);
+  Box whole{.size = {1, 1, 1}};
+  Sides grain{1, 1, 1};
+  std::copy_n(extents.begin(), axes, whole.size.begin());
+  if (!chunk.empty()) std::copy_n(chunk.begin(), axes, grain.begin());
+
+  const Boxes boxes(whole, grain, elements);
+  Block block{std::vector<hsize_t>(extents.size()), extents};
+  for (Index number = 0; number < boxes.count(); ++number) {
+    const Box box = boxes[number];
+    std::copy_n(box.start.begin(), axes, block.start.begin());
+    std::copy_n(box.size.begin(), axes, block.size.begin());
+    visit(block);
+  }
 }
 
 bool is_flat(const Folding& folding) { return Axes(folding).page == Axes::none; }
@@ -131,8 +157,8 @@ Runs first_part(const Folding& folding, const Runs& rows) {
 Selection select(const Folding& folding, const Runs& rows, const Runs& cols) {
   if (rows.count == 0 || cols.count == 0) {
     Selection spaces{space_like(folding, folding.extents), space_like(folding, folding.extents)};
-    check(H5Sselect_none(spaces.file.get()), "H5Sselect_none");
-    check(H5Sselect_none(spaces.memory.get()), "H5Sselect_none");
+    check(H5Sselect_none(spaces.file.get()));
+    check(H5Sselect_none(spaces.memory.get()));
     return spaces;
   }
   const Axes axes(folding);
@@ -153,8 +179,7 @@ Selection select(const Folding& folding, const Runs& rows, const Runs& cols) {
                                 axes.place(first_page, down.start, across.start, 0, 0).data(),
                                 axes.place(pages, down.stride, across.stride, 1, 2).data(),
                                 axes.place(1, down.count, across.count, 1, 1).data(),
-                                axes.place(pages, down.block, across.block, 1, 2).data()),
-            "H5Sselect_hyperslab");
+                                axes.place(pages, down.block, across.block, 1, 2).data()));
     }
   }
   return spaces;

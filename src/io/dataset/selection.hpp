@@ -20,6 +20,12 @@ struct Block {
 
   [[nodiscard]] Index elements() const;
   [[nodiscard]] bool overlaps(const Block& other) const;
+
+  /// Selects it in `space`, in place of what was selected.
+  void select_in(hid_t space) const;
+
+  /// A dataspace of its own shape.
+  [[nodiscard]] Id array() const;
 };
 
 Id space_of(const Extents& extents);
@@ -29,6 +35,11 @@ Index selected(hid_t space);
 
 /// The smallest block around them. There must be some.
 Block bounds_of(hid_t space);
+
+/// Cuts a dataset that is not empty into blocks of whole chunks, of up to `elements` or else one chunk.
+/// Without a `chunk` it cuts anywhere. Further axes than three stay whole.
+void for_each_block(const std::vector<hsize_t>& extents, const std::vector<hsize_t>& chunk, Index elements,
+                    const std::function<void(const Block&)>& visit);
 
 /// Whether select() takes any rows at once, as they run through one axis at most.
 bool is_flat(const Folding& folding);

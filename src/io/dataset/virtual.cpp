@@ -17,9 +17,9 @@ namespace {
 constexpr int most_depth = 8;
 
 /// What a call gives that first says how long its text is.
-std::string text_from(const char* call, const std::function<ssize_t(char*, std::size_t)>& get) {
-  std::string text(check(get(nullptr, 0), call), '\0');
-  check(get(text.data(), text.size() + 1), call);
+std::string text_from(const std::function<ssize_t(char*, std::size_t)>& get) {
+  std::string text(check(get(nullptr, 0)), '\0');
+  check(get(text.data(), text.size() + 1));
   return text;
 }
 
@@ -35,8 +35,7 @@ std::string unescaped(std::string name) {
 bool is_unlimited(hid_t space) {
   if (H5Sget_select_type(space) != H5S_SEL_HYPERSLABS || H5Sis_regular_hyperslab(space) <= 0) return false;
   std::vector<hsize_t> sizes(std::size_t{2} * H5S_MAX_RANK);
-  check(H5Sget_regular_hyperslab(space, nullptr, nullptr, sizes.data(), &sizes[H5S_MAX_RANK]),
-        "H5Sget_regular_hyperslab");
+  check(H5Sget_regular_hyperslab(space, nullptr, nullptr, sizes.data(), &sizes[H5S_MAX_RANK]));
   return std::ranges::count(sizes, H5S_UNLIMITED) > 0;
 }
 
@@ -56,15 +55,13 @@ bool supplies(const Extents& extents, hid_t space, Index count) {
 }
 
 fs::path file_of(hid_t dataset) {
-  return text_from("H5Fget_name",
-                   [&](char* text, std::size_t size) { return H5Fget_name(dataset, text, size); });
+  return text_from([&](char* text, std::size_t size) { return H5Fget_name(dataset, text, size); });
 }
 
 fs::path locate(hid_t dataset, const fs::path& name) {
-  const Id access = own(H5Dget_access_plist(dataset), "H5Dget_access_plist");
-  const std::string expanded = text_from("H5Pget_virtual_prefix", [&](char* text, std::size_t size) {
-    return H5Pget_virtual_prefix(access.get(), text, size);
-  });
+  const Id access = own(H5Dget_access_plist(dataset));
+  const std::string expanded = text_from(
+      [&](char* text, std::size_t size) { return H5Pget_virtual_prefix(access.get(), text, size); });
   const auto found = locate_file(name, file_of(dataset), "HDF5_VDS_PREFIX", expanded);
   if (!found)
     throw bad_input(
@@ -91,7 +88,7 @@ void expect_same_meaning(const Element& source, const Element& whole) {
     const Number to = Number::of(whole.stored.get());
     return to.holds(from) && from == source.number && to == whole.number;
   };
-  if (check(H5Tequal(source.stored.get(), whole.stored.get()), "H5Tequal") == 0 && !(plain && widens())) {
+  if (check(H5Tequal(source.stored.get(), whole.stored.get())) == 0 && !(plain && widens())) {
     throw bad_input(
         "its type ({}) does not convert exactly to the virtual dataset's ({}); give both one type",
         source.name, whole.name);
@@ -136,8 +133,7 @@ Index covered_by(std::vector<Id> spaces) {
   // Merging in pairs keeps this quick for thousands.
   for (std::size_t step = 1; step < spaces.size(); step *= 2) {
     for (std::size_t i = 0; i + step < spaces.size(); i += 2 * step)
-      spaces[i] =
-          own(H5Scombine_select(spaces[i].get(), H5S_SELECT_OR, spaces[i + step].get()), "H5Scombine_select");
+      spaces[i] = own(H5Scombine_select(spaces[i].get(), H5S_SELECT_OR, spaces[i + step].get()));
   }
   return spaces.empty() ? 0 : selected(spaces[0].get());
 }
@@ -147,25 +143,24 @@ Index covered_by(std::vector<Id> spaces) {
 void inspect_virtual(hid_t dataset, hid_t creation, Description& matrix, int depth) {
   if (depth == most_depth) throw unverifiable("is a source of itself, or is nested too deeply");
   std::size_t count = 0;
-  check(H5Pget_virtual_count(creation, &count), "H5Pget_virtual_count");
+  check(H5Pget_virtual_count(creation, &count));
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const VirtualSource>> sources;
   const auto found = std::make_shared<VirtualLayout>();
   matrix.sources = found;
   std::vector<Id> targets;
   for (std::size_t i = 0; i < count; ++i) {
-    Id target = own(H5Pget_virtual_vspace(creation, i), "H5Pget_virtual_vspace");
+    Id target = own(H5Pget_virtual_vspace(creation, i));
     if (is_unlimited(target.get()))
       throw unverifiable(
           "is virtual with an unlimited mapping, where a missing source cannot be told from the end");
     const Index values = selected(target.get());
     if (values == 0) continue;
     const auto name = [&](auto get) {
-      return unescaped(text_from("H5Pget_virtual_filename",
-                                 [&](char* text, std::size_t size) { return get(creation, i, text, size); }));
+      return unescaped(text_from([&](char* text, std::size_t size) { return get(creation, i, text, size); }));
     };
     const std::pair key{name(H5Pget_virtual_filename), name(H5Pget_virtual_dsetname)};
     auto& source = sources[key];
-    Id part = own(H5Pget_virtual_srcspace(creation, i), "H5Pget_virtual_srcspace");
+    Id part = own(H5Pget_virtual_srcspace(creation, i));
     about(fmt::format("its source {}:{}", key.first, key.second), [&] {
       if (!source) source = inspect_source(dataset, key.first, key.second, matrix, depth);
       if (!supplies(source->matrix.extents, part.get(), values)) {
@@ -176,20 +171,19 @@ void inspect_virtual(hid_t dataset, hid_t creation, Description& matrix, int dep
     if (!supplies(matrix.extents, target.get(), values))
       throw unverifiable("maps values outside its own shape");
     // A mapping records the selection, but not the source's shape.
-    check(H5Sextent_copy(part.get(), space_of(source->matrix.extents).get()), "H5Sextent_copy");
-    found->mappings.push_back(
-        {source, std::move(part), own(H5Scopy(target.get()), "H5Scopy"), bounds_of(target.get())});
+    check(H5Sextent_copy(part.get(), space_of(source->matrix.extents).get()));
+    found->mappings.push_back({source, std::move(part), own(H5Scopy(target.get())), bounds_of(target.get())});
     targets.push_back(std::move(target));
   }
 
-  const Index all = selected(own(H5Dget_space(dataset), "H5Dget_space").get());
+  const Index all = selected(dataspace_of(dataset).get());
   const Index covered = covered_by(std::move(targets));
   if (covered == all) return;
   if (covered == 0) throw bad_input("is virtual, and no source was ever mapped; map its values");
   accept_gaps(dataset, fmt::format("is virtual, and only {} of its {} values have a source", covered, all));
   const hid_t type = matrix.element.stored.get();
   found->fill.resize(H5Tget_size(type));
-  check(H5Pget_fill_value(creation, type, found->fill.data()), "H5Pget_fill_value");
+  check(H5Pget_fill_value(creation, type, found->fill.data()));
 }
 
 // NOLINTBEGIN(misc-no-recursion): most_depth bounds it

@@ -7,9 +7,6 @@
 
 namespace gridgemm::detail::io {
 
-/// The sides of a dataset's chunks; empty if it has none.
-std::vector<hsize_t> chunk_of(hid_t dataset);
-
 /// Both have the same shape and type. Chunks that are stored alike are not decoded.
 void copy_values(hid_t from, hid_t to, ProgressMonitor& monitor);
 

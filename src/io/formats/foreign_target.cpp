@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 
 #include "io/formats/format_detection.hpp"
 #include "io/formats/producer.hpp"
@@ -13,23 +12,11 @@ namespace {
 
 std::string extension_of(const fs::path& path) { return lower_case(path.extension()); }
 
-/// Empty unless it is a regular file that can be read.
-std::string header_of(const fs::path& path) {
-  std::error_code error;
-  if (!fs::is_regular_file(path, error)) return "";
-  std::string header(128, '\0');
-  std::ifstream file(path);
-  file.read(header.data(), std::ssize(header));
-  if (file.bad()) throw failure("cannot read the file's header");
-  return file.is_open() ? header : "";
-}
-
 const char* foreign_producer(hid_t file, const fs::path& path) {
-  const std::string header = header_of(path);
-  if (is_julia_header(header)) return "Julia";
+  if (is_julia_header(header_of(path))) return "Julia";
   for (const std::string& member : list_members(file, "/")) {
     if (find_entry(file, "/" + member) == Entry::group &&
-        is_octave_variable(own(H5Gopen2(file, member.c_str(), H5P_DEFAULT), "H5Gopen2").get()))
+        is_octave_variable(own(H5Gopen2(file, member.c_str(), H5P_DEFAULT)).get()))
       return "Octave";
   }
   return nullptr;

@@ -7,21 +7,13 @@
 #include <cstring>
 #include <fstream>
 
+#include "core/error.hpp"
 #include "io/naming.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
 
 namespace fs = std::filesystem;
-constexpr std::size_t sample_bytes = 4096;
-
-std::string read_sample(const fs::path& path) {
-  std::string sample(sample_bytes, '\0');
-  std::ifstream file(path, std::ios::binary);
-  file.read(sample.data(), std::ssize(sample));
-  sample.resize(file.gcount());
-  return sample;
-}
 
 /// One word for the shell, with no control character in it.
 std::string shell_word(const std::string& text) {
@@ -96,6 +88,15 @@ std::string identify(const fs::path& path, const std::string& sample) {
 
 }  // namespace
 
+std::string header_of(const fs::path& path, std::size_t bytes) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) return "";
+  std::string header(bytes, '\0');
+  std::ifstream file(path);
+  if (file.read(header.data(), std::ssize(header)).bad()) throw failure("cannot read the file's header");
+  return header.substr(0, file.gcount());
+}
+
 bool is_matlab_header(const std::string& start) {
   return start.starts_with("MATLAB 7") ||
          (start.size() >= 128 && start.substr(124, 4) == std::string_view("\0\2IM", 4));
@@ -106,7 +107,7 @@ bool is_julia_header(const std::string& start) {
 }
 
 std::string describe_foreign(const fs::path& path) {
-  const std::string sample = read_sample(path);
+  const std::string sample = header_of(path, 4096);
   if (sample.starts_with("\x89HDF") || is_matlab_header(sample) || is_julia_header(sample))
     return "the file is damaged or truncated (its HDF5 signature is not whole); write or copy it again";
   return "is not an HDF5 file" + identify(path, sample);

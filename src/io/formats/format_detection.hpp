@@ -5,6 +5,9 @@
 
 namespace gridgemm::detail::io {
 
+/// Up to that many of its first bytes; none unless it is a regular file that can be opened.
+std::string header_of(const std::filesystem::path& path, std::size_t bytes = 128);
+
 /// Whether a file that starts so is MATLAB's v7.3. Its version may be in the text, or in bytes 124 to 127.
 bool is_matlab_header(const std::string& start);
 

@@ -5,6 +5,10 @@
 #include <algorithm>
 #include <deque>
 
+#include "io/first_rank.hpp"
+#include "io/formats/marks.hpp"
+#include "io/output.hpp"
+
 namespace gridgemm::detail {
 namespace io {
 namespace {
@@ -12,7 +16,7 @@ namespace {
 /// The same for all of an object's hard links.
 std::pair<fs::path, hobj_ref_t> address_of(const Object& object) {
   hobj_ref_t address{};
-  check(H5Rcreate(&address, object.id.get(), ".", H5R_OBJECT, H5I_INVALID_HID), "H5Rcreate");
+  check(H5Rcreate(&address, object.id.get(), ".", H5R_OBJECT, H5I_INVALID_HID));
   return {object.file->real_path, address};
 }
 
@@ -46,7 +50,16 @@ Standing standing_of(const Variable& variable, const Extents& extents) {
 /// Whether it is a matrix of numbers, for all that can be told without reading it.
 bool looks_like_matrix(hid_t dataset) {
   return extents_of(dataset).size() == (has_complex_axis(dataset) ? 3 : 2) &&
-         H5Tget_class(own(H5Dget_type(dataset), "H5Dget_type").get()) != H5T_STRING;
+         element_class(dataset) != H5T_STRING;
+}
+
+std::string attribute_of(const Communicator& comm, MatrixName (*split)(const std::string&),
+                         const std::string& name, const char* key) {
+  std::string value;
+  on_first_rank(comm, [&] {
+    look_into(split(name), [&](const Object& object) { value = text_mark(object.id.get(), key); });
+  });
+  return comm.broadcast(value);
 }
 
 }  // namespace
@@ -94,7 +107,7 @@ Found Lookup::inspect_variable(const Variable& variable) const {
   const Object& object = *variable.object;
   Description matrix = variable.empty
                            ? inspect_empty(object.id.get(), *variable.empty, variable.empty_element)
-                           : inspect(object.file->id.get(), object.path, reading_.may_narrow);
+                           : inspect(object.id.get(), reading_.may_narrow);
   if (variable.order_in_doubt && !reading_.order && matrix.extents.size() > 1)
     throw bad_input("{}", with_option_names(variable.order_in_doubt));
   Extents extents = variable.no_scalars && matrix.extents.empty() ? Extents{1, 1} : matrix.extents;
@@ -108,7 +121,7 @@ Found Lookup::inspect_variable(const Variable& variable) const {
         "if h5py shows its transpose, and otherwise to 'row-major'",
         origin.order == Order::row_major ? "column-major" : "row-major");
   }
-  return {object.file, object.path, object.home(), std::move(matrix), std::move(extents), std::move(origin)};
+  return {object.file, object.path, std::move(matrix), std::move(extents), std::move(origin)};
 }
 
 std::vector<Lookup::Candidate> Lookup::candidates(const std::string& path, const ObjectPtr& start) {
@@ -153,7 +166,7 @@ std::vector<Lookup::Candidate> Lookup::candidates(const std::string& path, const
     const Found found = inspect_variable(variable);
     entry = {{next.name, found.extents, found.origin, ""},
              standing_of(variable, found.extents),
-             found.home,
+             variable.object->home(),
              next.linked};
     if (found.origin.order == Order::column_major) std::ranges::reverse(entry.shape);
   };
@@ -170,7 +183,6 @@ std::vector<Lookup::Candidate> Lookup::candidates(const std::string& path, const
 }
 
 std::string Lookup::describe(const std::vector<Candidate>& entries) {
-  constexpr std::size_t most = 20;
   std::vector<std::string> matrices;
   const Candidate* refused = nullptr;
   for (const Candidate& entry : entries) {
@@ -180,10 +192,8 @@ std::string Lookup::describe(const std::vector<Candidate>& entries) {
       matrices.push_back(fmt::format("{} ({})", entry.name, format_extents(entry.shape)));
     }
   }
-  const std::string rest = matrices.size() > most ? fmt::format(" and {} more", matrices.size() - most) : "";
-  matrices.resize(std::min(matrices.size(), most));
-  std::string text = matrices.empty() ? "the file holds no matrix that can be read"
-                                      : fmt::format("the file holds {}{}", fmt::join(matrices, ", "), rest);
+  std::string text =
+      "the file holds " + (matrices.empty() ? "no matrix that can be read" : first_few(matrices));
   if (refused != nullptr && (matrices.empty() || refused->standing == Standing::unreadable_matrix))
     text += fmt::format("; {} {}", refused->name, refused->refusal);
   return text;
@@ -211,6 +221,17 @@ std::vector<Listed> Lookup::list(const std::string& path) {
   return {entries.begin(), entries.end()};
 }
 
+void look_into(const MatrixName& name, const std::function<void(const Object&)>& look) {
+  const QuietErrors quiet;
+  try {
+    Lookup lookup(name.file, {});
+    look(*lookup.find(name.dataset.empty() ? lookup.only_matrix() : name.dataset).object);
+  } catch (const Error& error) {
+    if (error.cause() == Cause::disk)
+      throw reworded(error, name.text() + ": " + error.what(), Status::failure);
+  }
+}
+
 }  // namespace io
 
 std::vector<Listed> list_entries(const std::string& name, const Reading& reading) {
@@ -220,6 +241,14 @@ std::vector<Listed> list_entries(const std::string& name, const Reading& reading
     entries = io::Lookup(parts.file, reading).list(parts.dataset.empty() ? "/" : parts.dataset);
   });
   return entries;
+}
+
+std::string input_attribute(const Communicator& comm, const std::string& name, const char* key) {
+  return io::attribute_of(comm, io::split_name, name, key);
+}
+
+std::string output_attribute(const Communicator& comm, const std::string& name, const char* key) {
+  return io::attribute_of(comm, io::output_name, name, key);
 }
 
 }  // namespace gridgemm::detail

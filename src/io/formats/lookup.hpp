@@ -13,7 +13,6 @@ namespace gridgemm::detail::io {
 struct Found {
   std::shared_ptr<SourceFile> file;
   std::string path;  ///< in that file
-  std::string home;
   Description matrix;
   Extents extents;  ///< those of `matrix`, but 1x1 for a scalar if its producer has none
   Origin origin;
@@ -53,5 +52,9 @@ class Lookup {
   Links links_;
   ObjectPtr root_;
 };
+
+/// Shows `look` the object of that name, if it can be reached. Only a disk's error is thrown: of any other
+/// fault, whoever needs the file says what it is.
+void look_into(const MatrixName& name, const std::function<void(const Object&)>& look);
 
 }  // namespace gridgemm::detail::io

@@ -10,15 +10,15 @@
 #include "io/commit/scratch.hpp"
 #include "io/dataset/element.hpp"
 #include "io/dataset/selection.hpp"
-#include "io/hdf5/attributes.hpp"
+#include "io/formats/marks.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
 
 // As MATLAB writes it: said to end in a null, for which there is no room.
 void set_class(hid_t file, const std::string& path, const std::string& name) {
-  const Id text = own(H5Tcopy(H5T_C_S1), "H5Tcopy");
-  check(H5Tset_size(text.get(), name.size()), "H5Tset_size");
+  const Id text = own(H5Tcopy(H5T_C_S1));
+  check(H5Tset_size(text.get(), name.size()));
   set_attribute(file, path, "MATLAB_class", text.get(), name.data());
 }
 
@@ -57,17 +57,8 @@ void require_matlab_name(const std::string& name) {
       name, longest - 1);
 }
 
-Id matlab_type(Type type) {
-  Id part = stored_type(make_type(false, is_double(type)));
-  if (!is_complex(type)) return part;
-  Id pair = own(H5Tcreate(H5T_COMPOUND, size_of(type)), "H5Tcreate");
-  check(H5Tinsert(pair.get(), "real", 0, part.get()), "H5Tinsert");
-  check(H5Tinsert(pair.get(), "imag", size_of(type) / 2, part.get()), "H5Tinsert");
-  return pair;
-}
-
 void create_matlab_struct(hid_t file, const std::string& path, std::vector<std::string> fields) {
-  own(H5Gcreate2(file, path.c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT), "H5Gcreate2");
+  own(H5Gcreate2(file, path.c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
   set_class(file, path, "struct");
 
   // Without this list libmatio finds only the first field. More names would not fit an attribute's 64 KiB.
@@ -76,8 +67,8 @@ void create_matlab_struct(hid_t file, const std::string& path, std::vector<std::
   std::vector<hvl_t> names;
   names.reserve(fields.size());
   for (std::string& field : fields) names.push_back({field.size(), field.data()});
-  set_attribute(file, path, "MATLAB_fields", own(H5Tvlen_create(H5T_C_S1), "H5Tvlen_create").get(),
-                names.data(), {std::ssize(names)});
+  set_attribute(file, path, "MATLAB_fields", own(H5Tvlen_create(H5T_C_S1)).get(), names.data(),
+                {std::ssize(names)});
 }
 
 void create_matlab_array(hid_t file, const std::string& path, const Extents& extents, Type type,
@@ -86,16 +77,14 @@ void create_matlab_array(hid_t file, const std::string& path, const Extents& ext
   // Links with UTF-8 names would change the root group to a newer format than MATLAB writes.
   const auto create = [&](hid_t element, const Extents& shape) {
     return own(
-        H5Dcreate2(file, path.c_str(), element, space_of(shape).get(), H5P_DEFAULT, creation, H5P_DEFAULT),
-        "H5Dcreate2");
+        H5Dcreate2(file, path.c_str(), element, space_of(shape).get(), H5P_DEFAULT, creation, H5P_DEFAULT));
   };
   if (std::ranges::count(extents, 0) == 0) {
-    create(matlab_type(type).get(), extents);
+    create(stored_type(type, true).get(), extents);
   } else {
     const std::vector<std::uint64_t> dimensions(extents.rbegin(), extents.rend());
     check(H5Dwrite(create(H5T_NATIVE_UINT64, {std::ssize(extents)}).get(), H5T_NATIVE_UINT64, H5S_ALL,
-                   H5S_ALL, H5P_DEFAULT, dimensions.data()),
-          "H5Dwrite");
+                   H5S_ALL, H5P_DEFAULT, dimensions.data()));
     const std::uint8_t yes = 1;
     set_attribute(file, path, "MATLAB_empty", H5T_NATIVE_UINT8, &yes);
   }

@@ -16,13 +16,10 @@ void write_matlab_header(const fs::path& path);
 /// Bad input unless MATLAB takes it as the name of a variable or a field.
 void require_matlab_name(const std::string& name);
 
-/// Complex is MATLAB's compound.
-Id matlab_type(Type type);
-
 /// Makes the group of a struct. The caller makes its fields.
 void create_matlab_struct(hid_t file, const std::string& path, std::vector<std::string> fields);
 
-/// Makes a dataset of matlab_type(). An empty one holds its dimensions instead, and is whole.
+/// Makes a dataset of MATLAB's stored_type(). An empty one holds its dimensions instead, and is whole.
 void create_matlab_array(hid_t file, const std::string& path, const Extents& extents, Type type,
                          hid_t creation);
 

@@ -19,10 +19,10 @@ struct Numbers {
 /// An attribute's values; none if it is absent. It must have `count`, unless that is 0.
 Numbers numbers_in(hid_t dataset, const char* key, Index count) {
   if (!has_mark(dataset, key)) return {};
-  const Id attribute = own(H5Aopen(dataset, key, H5P_DEFAULT), "H5Aopen");
-  const Id type = own(H5Aget_type(attribute.get()), "H5Aget_type");
+  const Id attribute = open_attribute(dataset, key);
+  const Id type = own(H5Aget_type(attribute.get()));
   const H5T_class_t kind = H5Tget_class(type.get());
-  const Index found = H5Sget_simple_extent_npoints(own(H5Aget_space(attribute.get()), "H5Aget_space").get());
+  const Index found = H5Sget_simple_extent_npoints(own(H5Aget_space(attribute.get())).get());
   if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || found < 1 || found > 1024 ||
       (count > 0 && found != count)) {
     throw bad_input("its netCDF attribute {} is not {}; correct or remove it", key,
@@ -30,7 +30,7 @@ Numbers numbers_in(hid_t dataset, const char* key, Index count) {
   }
   Numbers numbers{Number::of(type.get()), std::vector<long double>(found)};
   std::vector<std::byte> stored(found * numbers.type.bytes);
-  check(H5Aread(attribute.get(), type.get(), stored.data()), "H5Aread");
+  check(H5Aread(attribute.get(), type.get(), stored.data()));
   numbers.type.decode(stored.data(), numbers.type.bytes, std::span(numbers.values));
   return numbers;
 }
@@ -52,22 +52,21 @@ long double default_fill(const Number& number) {
 
 bool has_fill_value(hid_t creation) {
   H5D_fill_value_t state{};
-  check(H5Pfill_value_defined(creation, &state), "H5Pfill_value_defined");
+  check(H5Pfill_value_defined(creation, &state));
   return state == H5D_FILL_VALUE_USER_DEFINED;
 }
 
 bool is_netcdf(hid_t dataset) {
   if (has_mark(dataset, "_Netcdf4Dimid") || has_mark(dataset, "_Netcdf4Coordinates")) return true;
   if (!has_mark(dataset, "DIMENSION_LIST")) return false;
-  if (check(H5Aexists_by_name(dataset, "/", "_NCProperties", H5P_DEFAULT), "H5Aexists_by_name") > 0)
-    return true;
+  if (check(H5Aexists_by_name(dataset, "/", "_NCProperties", H5P_DEFAULT)) > 0) return true;
   // Older files have no marker, and h5py too can give a dataset dimensions. Their fill value tells.
-  const Id type = own(H5Dget_type(dataset), "H5Dget_type");
-  const Id creation = own(H5Dget_create_plist(dataset), "H5Dget_create_plist");
+  const Id type = type_of(dataset);
+  const Id creation = creation_of(dataset);
   const H5T_class_t kind = H5Tget_class(type.get());
   if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || !has_fill_value(creation.get())) return false;
   long double fill = 0;
-  check(H5Pget_fill_value(creation.get(), H5T_NATIVE_LDOUBLE, &fill), "H5Pget_fill_value");
+  check(H5Pget_fill_value(creation.get(), H5T_NATIVE_LDOUBLE, &fill));
   return fill == default_fill(Number::of(type.get()));
 }
 
@@ -195,9 +194,9 @@ template void Packing::unpack(std::span<double>) const;
 template void Packing::unpack(std::span<long double>) const;
 
 bool has_chosen_fill(hid_t dataset) {
-  const Id creation = own(H5Dget_create_plist(dataset), "H5Dget_create_plist");
+  const Id creation = creation_of(dataset);
   H5D_fill_time_t when{};
-  check(H5Pget_fill_time(creation.get(), &when), "H5Pget_fill_time");
+  check(H5Pget_fill_time(creation.get(), &when));
   // With "never", HDF5 leaves in the reader's buffer whatever was there.
   return when != H5D_FILL_TIME_NEVER && has_fill_value(creation.get()) && !has_default_fill(dataset);
 }

@@ -6,13 +6,11 @@
 
 #include "io/formats/format_detection.hpp"
 #include "io/formats/marks.hpp"
-#include "io/formats/pandas.hpp"
 #include "io/formats/sparse.hpp"
+#include "io/naming.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
-
-constexpr Index newest_format = 1;
 
 bool has(const Object& object, const char* attribute) { return has_mark(object.id.get(), attribute); }
 bool mentions(const std::string& text, const char* word) { return text.find(word) != std::string::npos; }
@@ -134,7 +132,7 @@ Variable from_octave(Links& links, const ObjectPtr& group) {
   if (has(*group, "OCTAVE_EMPTY_MATRIX")) {
     variable.empty = reversed(empty_extents(integers_in(id)));
     variable.empty_element = element;
-  } else if (element == "c64" && H5Tget_size(own(H5Dget_type(id), "H5Dget_type").get()) != 8) {
+  } else if (element == "c64" && H5Tget_size(type_of(id).get()) != 8) {
     // It declares the members 8 bytes apart, and writes them 4 apart.
     throw bad_input("is single-precision complex, which Octave does not write correctly; save double(A)");
   }
@@ -146,14 +144,14 @@ Variable from_octave(Links& links, const ObjectPtr& group) {
 Variable from_julia(const ObjectPtr& object) {
   Variable variable{.object = object, .producer = "Julia", .order = Order::column_major};
   const hid_t id = object->id.get();
-  const Id type = own(H5Dget_type(id), "H5Dget_type");
-  const bool named = check(H5Tcommitted(type.get()), "H5Tcommitted") > 0;
+  const Id type = type_of(id);
+  const bool named = check(H5Tcommitted(type.get())) > 0;
   if (H5Tdetect_class(type.get(), H5T_REFERENCE) > 0 || (named && H5Tget_class(type.get()) != H5T_COMPOUND)) {
     throw bad_input(
         "holds Julia objects or references, as a sparse, adjoint or Any array does; save "
         "Matrix{{Float64}}(A)");
   }
-  if (H5Sget_simple_extent_type(own(H5Dget_space(id), "H5Dget_space").get()) != H5S_NULL) return variable;
+  if (H5Sget_simple_extent_type(dataspace_of(id).get()) != H5S_NULL) return variable;
   if (has(*object, "dims")) {  // JLD
     variable.empty = reversed(empty_extents(integers_mark(id, "dims")));
   } else {
@@ -162,11 +160,90 @@ Variable from_julia(const ObjectPtr& object) {
   return variable;
 }
 
+// pandas: a key is a group with the attribute pandas_type. In the fixed format it holds the labels, and a
+// block of values for each dtype.
+
+constexpr const char* as_array = "save df.to_numpy(float) with h5py";
+
+std::string pandas_type(const Object& object) {
+  return object.kind == Entry::group ? text_mark(object.id.get(), "pandas_type") : "";
+}
+
+ObjectPtr part_of(Links& links, const ObjectPtr& key, const std::string& name) {
+  ObjectPtr part = links.child(key, name);
+  if (!part || part->kind != Entry::dataset)
+    throw bad_input("is a pandas {:.80} that lacks {}; save it again", pandas_type(*key), name);
+  return part;
+}
+
+/// Whether the first block has all the frame's columns, in their order. A MultiIndex has several datasets.
+bool block_is_whole(Links& links, const ObjectPtr& frame) {
+  const std::string columns = "axis0";
+  return std::ranges::all_of(list_members(frame->id.get(), "."), [&](const std::string& name) {
+    return (name != columns && !name.starts_with(columns + "_label")) ||
+           same_labels(part_of(links, frame, name)->id.get(),
+                       part_of(links, frame, "block0_items" + name.substr(columns.size()))->id.get());
+  });
+}
+
+ObjectPtr values_of(Links& links, const ObjectPtr& key) {
+  const std::string type = pandas_type(*key);
+  if (type == "series") return part_of(links, key, "values");
+  if (type.ends_with("_table")) {
+    throw bad_input("is a pandas table, whose rows are records; save it with format='fixed', or {}",
+                    as_array);
+  }
+  if (type != "frame") throw bad_input("is a pandas {:.80}; {}", type, as_array);
+
+  const Extents blocks = integers_mark(key->id.get(), "nblocks");
+  if (blocks == Extents{0}) throw bad_input("is a pandas frame with no columns; {}", as_array);
+  if (blocks != Extents{1}) {
+    throw bad_input(
+        "is a pandas frame whose columns have several dtypes, which pandas stores apart; save "
+        "df.astype(float), without any columns that are not numbers");
+  }
+  if (!block_is_whole(links, key))
+    throw bad_input("is a pandas frame whose columns are stored in another order than it shows; {}",
+                    as_array);
+  return part_of(links, key, "block0_values");
+}
+
+bool is_pandas(const Object& object) { return !pandas_type(object).empty(); }
+
+/// Whether it is the values of a series, or a block of a frame's.
+bool is_pandas_block(const Object& object) {
+  return object.kind == Entry::dataset && object.name.ends_with("values") && is_pandas(*object.parent) &&
+         has_mark(object.id.get(), "transposed");
+}
+
+/// Of a key or a block.
+Variable from_pandas(Links& links, const ObjectPtr& object) {
+  const ObjectPtr block = object->kind == Entry::group ? values_of(links, object) : object;
+  const hid_t id = block->id.get();
+  // An empty array is stored as one arbitrary value, and its shape is pickled.
+  if (has_mark(id, "shape")) throw bad_input("is empty, and pandas has stored a placeholder; {}", as_array);
+  if (has_mark(id, "value_type") || has_mark(id, "PSEUDOATOM"))
+    throw bad_input("holds pandas dates, durations, text or objects, not numbers; save only numeric columns");
+  // In memory a block has a row for each column, and `transposed` says that pandas has turned it back.
+  const bool by_rows = integers_mark(id, "transposed") == Extents{1};
+  return {.object = block, .producer = "pandas", .order = by_rows ? Order::row_major : Order::column_major};
+}
+
+/// The groups of other keys inside a key, such as "b" for "a/b" inside "a".
+std::vector<std::string> nested_keys(const Object& key) {
+  std::vector<std::string> names = list_members(key.id.get(), ".");
+  std::erase_if(names, [&](const std::string& name) {
+    const bool of_table = name.starts_with("_i_") || name == "meta";  // its indexes and categories
+    return of_table || find_entry(key.file->id.get(), member_path(key.path, name)) != Entry::group;
+  });
+  return names;
+}
+
 // R: rhdf5 stores the transpose unless it is told native = TRUE, and marks both alike. hdf5r marks nothing,
 // but for the NA among its logical values.
 
 bool is_from_r(hid_t dataset) {
-  const Id type = own(H5Dget_type(dataset), "H5Dget_type");
+  const Id type = type_of(dataset);
   return has_rhdf5_mark(dataset) ||
          (H5Tget_class(type.get()) == H5T_ENUM && H5Tget_member_index(type.get(), "NA") >= 0);
 }
@@ -232,14 +309,15 @@ Variable interpret(Links& links, ObjectPtr object) {
   if (has(parent, "gridgemm_order") && !has(parent, "gridgemm_format")) return from_gridgemm(object, parent);
   if (is_julia_header(object->file->header)) return from_julia(object);
   const bool in_struct = has(parent, "MATLAB_class");
-  if (in_struct && H5Tget_class(own(H5Dget_type(object->id.get()), "H5Dget_type").get()) == H5T_REFERENCE)
+  if (in_struct && element_class(object->id.get()) == H5T_REFERENCE)
     throw bad_input("is a field of a MATLAB struct array; save one element, such as s(1)");
   return {.object = object, .order_in_doubt = doubt_of(*object)};
 }
 
 bool is_matrix_in_parts(Links& links, const ObjectPtr& object) {
   if (is_octave(*object)) return octave_type(links, object).ends_with("matrix");
-  return has(*object, "MATLAB_sparse") || is_pandas_frame(*object) || !sparse_parts(links, object).empty();
+  return has(*object, "MATLAB_sparse") || pandas_type(*object).starts_with("frame") ||
+         !sparse_parts(links, object).empty();
 }
 
 std::vector<std::string> other_members(Links& links, const ObjectPtr& object) {

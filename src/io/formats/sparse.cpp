@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "io/hdf5/inspect.hpp"
-
 namespace gridgemm::detail::io {
 namespace {
 
@@ -36,16 +34,14 @@ bool is_dense_matrix(const ObjectPtr& object) {
 
 bool is_index_vector(const ObjectPtr& object) {
   return object && object->kind == Entry::dataset && extents_of(object->id.get()).size() == 1 &&
-         H5Tget_class(own(H5Dget_type(object->id.get()), "H5Dget_type").get()) == H5T_INTEGER;
+         element_class(object->id.get()) == H5T_INTEGER;
 }
 
 }  // namespace
 
 std::vector<std::string> sparse_parts(Links& links, const ObjectPtr& group) {
   if (group->kind != Entry::group) return {};
-  const auto has = [&](const char* name) {
-    return check(H5Lexists(group->id.get(), name, H5P_DEFAULT), "H5Lexists") > 0;
-  };
+  const auto has = [&](const char* name) { return check(H5Lexists(group->id.get(), name, H5P_DEFAULT)) > 0; };
   for (const Format& format : formats()) {
     std::vector<std::string> parts;
     for (const auto& names : format) {

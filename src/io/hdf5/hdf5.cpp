@@ -15,30 +15,31 @@ std::string hdf5_version() {
   unsigned major = 0;
   unsigned minor = 0;
   unsigned release = 0;
-  io::check(H5get_libversion(&major, &minor, &release), "H5get_libversion");
+  io::check(H5get_libversion(&major, &minor, &release));
   return fmt::format("{}.{}.{}", major, minor, release);
 }
 
 namespace io {
 namespace {
 
-H5E_error2_t innermost_error() {
-  H5E_error2_t innermost{};
+/// Of the error stack: upward the cause, and downward the call that we made.
+H5E_error2_t first_error(H5E_direction_t direction) {
+  H5E_error2_t found{};
   const auto take_first = [](unsigned, const H5E_error2_t* error, void* first) {
     *static_cast<H5E_error2_t*>(first) = *error;
     return herr_t{1};
   };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_first, &innermost);
-  return innermost;
+  H5Ewalk2(H5E_DEFAULT, direction, take_first, &found);
+  return found;
 }
 
 Id posix_access(bool locking) {
-  Id access = own(H5Pcreate(H5P_FILE_ACCESS), "H5Pcreate");
-  check(H5Pset_fapl_sec2(access.get()), "H5Pset_fapl_sec2");
+  Id access = own(H5Pcreate(H5P_FILE_ACCESS));
+  check(H5Pset_fapl_sec2(access.get()));
   // A sieve costs a copy, and would write back stale bytes between this rank's tiles, which are another
   // rank's.
-  check(H5Pset_sieve_buf_size(access.get(), 0), "H5Pset_sieve_buf_size");
-  check(H5Pset_file_locking(access.get(), locking, true), "H5Pset_file_locking");
+  check(H5Pset_sieve_buf_size(access.get(), 0));
+  check(H5Pset_file_locking(access.get(), locking, true));
   return access;
 }
 
@@ -60,23 +61,23 @@ std::string flush_or_cut_off(hid_t file) {
 }
 
 Entry find_last_step(hid_t file, const std::string& path) {
-  if (check(H5Lexists(file, path.c_str(), H5P_DEFAULT), "H5Lexists") == 0) return Entry::nothing;
+  if (check(H5Lexists(file, path.c_str(), H5P_DEFAULT)) == 0) return Entry::nothing;
 
   bool external = false;
   const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t, void* seen) {
     *static_cast<bool*>(seen) = true;
     return herr_t{-1};
   };
-  const Id access = own(H5Pcreate(H5P_LINK_ACCESS), "H5Pcreate");
-  check(H5Pset_elink_cb(access.get(), refuse, &external), "H5Pset_elink_cb");
+  const Id access = own(H5Pcreate(H5P_LINK_ACCESS));
+  check(H5Pset_elink_cb(access.get(), refuse, &external));
   const hid_t found = H5Oopen(file, path.c_str(), access.get());
   if (found < 0) {
     // HDF5 keeps the part of a header that it could read, and would show it later without its attributes.
-    if (disk_has_failed()) throw_last_error("H5Oopen");
+    if (disk_has_failed()) throw_last_error();
     return external ? Entry::external_link : Entry::broken_link;
   }
 
-  return kind_of(own(found, "H5Oopen").get());
+  return kind_of(own(found).get());
 }
 
 }  // namespace
@@ -107,7 +108,7 @@ void about_input(const std::string& subject, const std::function<void()>& work) 
 }
 
 std::string last_cause() {
-  const char* description = innermost_error().desc;
+  const char* description = first_error(H5E_WALK_UPWARD).desc;
   if (description == nullptr) return "no cause given";
   // The POSIX driver buries the system's message among buffer addresses and a time stamp.
   std::string cause = description;
@@ -120,7 +121,7 @@ std::string last_cause() {
 }
 
 bool disk_has_failed() {
-  const H5E_error2_t error = innermost_error();
+  const H5E_error2_t error = first_error(H5E_WALK_UPWARD);
   return error.maj_num == H5E_IO && (error.min_num == H5E_READERROR || error.min_num == H5E_WRITEERROR);
 }
 
@@ -135,7 +136,9 @@ void expect_known_format(const std::string& cause) {
       mentions("datatype") ? ". In place of HDF5 2's native complex, save a compound of {r, i}" : "");
 }
 
-void throw_last_error(const char* call) {
+void throw_last_error() {
+  const char* const outermost = first_error(H5E_WALK_DOWNWARD).func_name;
+  const std::string call = outermost != nullptr ? outermost : "HDF5";
   const std::string cause = last_cause();
   const bool disk = disk_has_failed();
   expect_known_format(cause);
@@ -143,8 +146,8 @@ void throw_last_error(const char* call) {
               disk ? Cause::disk : Cause::other);
 }
 
-Id own(hid_t id, const char* call) {
-  return {check(id, call), [](hid_t used) {
+Id own(hid_t id) {
+  return {check(id), [](hid_t used) {
             int finalized = 0;
             MPI_Finalized(&finalized);
             if (finalized != 0) return;  // HDF5 shuts down with MPI, and takes its identifiers along
@@ -156,7 +159,7 @@ Id own(hid_t id, const char* call) {
 
 void close_file(Id file) {
   const std::string cause = flush_or_cut_off(file.get());
-  check(H5Fclose(file.detach()), "H5Fclose");
+  check(H5Fclose(file.detach()));
   if (!cause.empty()) throw Error(Status::failure, "H5Fclose failed: " + cause, false, Cause::disk);
 }
 
@@ -175,9 +178,9 @@ Id open_to_read(const fs::path& path) {
   const bool locking = lock_error(path) == 0;
   const Id properties = posix_access(locking);
   const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, properties.get());
-  if (file >= 0) return own(file, "H5Fopen");
+  if (file >= 0) return own(file);
 
-  if (disk_has_failed()) throw_last_error("H5Fopen");
+  if (disk_has_failed()) throw_last_error();
   const std::string cause = last_cause();
   const auto mentions = [&](const char* words) { return cause.find(words) != std::string::npos; };
   if (mentions("signature not found")) throw bad_input("{}", describe_foreign(path));
@@ -195,7 +198,7 @@ Id open_to_read(const fs::path& path) {
 
 int descriptor_of(hid_t file) {
   void* handle = nullptr;
-  check(H5Fget_vfd_handle(file, H5P_DEFAULT, &handle), "H5Fget_vfd_handle");
+  check(H5Fget_vfd_handle(file, H5P_DEFAULT, &handle));
   return *static_cast<const int*>(handle);
 }
 
@@ -207,25 +210,25 @@ int lock_error(const fs::path& path) {
 Id scratch_access() { return posix_access(false); }
 
 Id open_to_write(const fs::path& path) {
-  return own(H5Fopen(path.c_str(), H5F_ACC_RDWR, scratch_access().get()), "H5Fopen");
+  return own(H5Fopen(path.c_str(), H5F_ACC_RDWR, scratch_access().get()));
 }
 
 Id link_creation() {
-  Id links = own(H5Pcreate(H5P_LINK_CREATE), "H5Pcreate");
-  check(H5Pset_create_intermediate_group(links.get(), 1), "H5Pset_create_intermediate_group");
-  check(H5Pset_char_encoding(links.get(), H5T_CSET_UTF8), "H5Pset_char_encoding");
+  Id links = own(H5Pcreate(H5P_LINK_CREATE));
+  check(H5Pset_create_intermediate_group(links.get(), 1));
+  check(H5Pset_char_encoding(links.get(), H5T_CSET_UTF8));
   return links;
 }
 
 Index user_block_size(hid_t file) {
-  const Id creation = own(H5Fget_create_plist(file), "H5Fget_create_plist");
+  const Id creation = own(H5Fget_create_plist(file));
   hsize_t bytes = 0;
-  check(H5Pget_userblock(creation.get(), &bytes), "H5Pget_userblock");
+  check(H5Pget_userblock(creation.get(), &bytes));
   return narrow<Index>(bytes);
 }
 
 Entry kind_of(hid_t object) {
-  const H5I_type_t kind = check(H5Iget_type(object), "H5Iget_type");
+  const H5I_type_t kind = check(H5Iget_type(object));
   if (kind == H5I_DATASET) return Entry::dataset;
   return kind == H5I_GROUP ? Entry::group : Entry::other;
 }
@@ -252,9 +255,50 @@ std::vector<std::string> list_members(hid_t file, const std::string& group) {
     return herr_t{0};
   };
   check(
-      H5Literate_by_name(file, group.c_str(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names, H5P_DEFAULT),
-      "H5Literate_by_name");
+      H5Literate_by_name(file, group.c_str(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names, H5P_DEFAULT));
   return names;
+}
+
+Id open_object(hid_t file, const std::string& path) { return own(H5Oopen(file, path.c_str(), H5P_DEFAULT)); }
+
+std::vector<std::string> paths_in(hid_t file, const std::string& path) {
+  std::vector paths{path};
+  if (find_entry(file, path) != Entry::group) return paths;
+  for (const std::string& member : list_members(file, path)) paths.push_back(member_path(path, member));
+  return paths;
+}
+
+void track_order(hid_t creation) {
+  constexpr unsigned flags = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
+  check(H5Pset_link_creation_order(creation, flags));
+  check(H5Pset_attr_creation_order(creation, flags));
+}
+
+Id group_creation(bool tracked) {
+  Id creation = own(H5Pcreate(H5P_GROUP_CREATE));
+  if (tracked) track_order(creation.get());
+  return creation;
+}
+
+std::vector<hsize_t> extents_of(hid_t dataset) {
+  const Id space = dataspace_of(dataset);
+  std::vector<hsize_t> extents(check(H5Sget_simple_extent_ndims(space.get())));
+  check(H5Sget_simple_extent_dims(space.get(), extents.data(), nullptr));
+  return extents;
+}
+
+std::vector<hsize_t> chunk_of(hid_t dataset) {
+  const Id creation = creation_of(dataset);
+  if (H5Pget_layout(creation.get()) != H5D_CHUNKED) return {};
+  std::vector<hsize_t> chunk(H5S_MAX_RANK);
+  chunk.resize(check(H5Pget_chunk(creation.get(), H5S_MAX_RANK, chunk.data())));
+  return chunk;
+}
+
+bool is_extendible(hid_t dataset) {
+  auto most = extents_of(dataset);
+  check(H5Sget_simple_extent_dims(dataspace_of(dataset).get(), nullptr, most.data()));
+  return most != extents_of(dataset) && !chunk_of(dataset).empty();
 }
 
 }  // namespace io

@@ -49,17 +49,17 @@ bool disk_has_failed();
 void expect_known_format(const std::string& cause);
 
 /// Throws for the HDF5 call that has just failed.
-[[noreturn]] void throw_last_error(const char* call);
+[[noreturn]] void throw_last_error();
 
 /// Returns `result` unless it is negative, which is how every HDF5 call fails.
 template <class T>
-T check(T result, const char* call) {
-  if (result < 0) throw_last_error(call);
+T check(T result) {
+  if (result < 0) throw_last_error();
   return result;
 }
 
 /// Checks and owns an identifier of any kind but a file that several ranks opened together.
-Id own(hid_t id, const char* call);
+Id own(hid_t id);
 
 /// Closes a file that was written, where the last chance to see an error is.
 void close_file(Id file);
@@ -95,5 +95,26 @@ bool is_hard_link(hid_t file, const std::string& path);
 
 /// The names of a group's own links, in order.
 std::vector<std::string> list_members(hid_t file, const std::string& group);
+
+Id open_object(hid_t file, const std::string& path);
+
+/// `path`, and if it is a group, then its members.
+std::vector<std::string> paths_in(hid_t file, const std::string& path);
+
+/// Has a new group, or a new file's root, record the order in which its members are made.
+void track_order(hid_t creation);
+Id group_creation(bool tracked);
+
+inline Id type_of(hid_t dataset) { return own(H5Dget_type(dataset)); }
+inline Id dataspace_of(hid_t dataset) { return own(H5Dget_space(dataset)); }
+inline Id creation_of(hid_t dataset) { return own(H5Dget_create_plist(dataset)); }
+inline H5T_class_t element_class(hid_t dataset) { return H5Tget_class(type_of(dataset).get()); }
+std::vector<hsize_t> extents_of(hid_t dataset);
+
+/// The sides of a dataset's chunks; empty if it has none.
+std::vector<hsize_t> chunk_of(hid_t dataset);
+
+/// Whether a dataset may grow, as one with an unlimited dimension of netCDF does.
+bool is_extendible(hid_t dataset);
 
 }  // namespace gridgemm::detail::io

@@ -33,8 +33,7 @@ Description inspect_complex_axis(hid_t dataset, bool may_narrow) {
   if (extents.empty() || extents.back() != 2) {
     throw bad_input(
         "has the attribute __complex__, but no last axis of 2 for the real and imaginary parts; save it "
-        "again, "
-        "or remove the attribute");
+        "again, or remove the attribute");
   }
   extents.pop_back();
   Description matrix{fold_checked(extents), inspect_element(dataset, true)};
@@ -54,16 +53,9 @@ Description inspect_complex_axis(hid_t dataset, bool may_narrow) {
 
 }  // namespace
 
-std::vector<hsize_t> extents_of(hid_t dataset) {
-  const Id space = own(H5Dget_space(dataset), "H5Dget_space");
-  std::vector<hsize_t> extents(check(H5Sget_simple_extent_ndims(space.get()), "H5Sget_simple_extent_ndims"));
-  check(H5Sget_simple_extent_dims(space.get(), extents.data(), nullptr), "H5Sget_simple_extent_dims");
-  return extents;
-}
-
 bool has_complex_axis(hid_t dataset) {
   if (!has_mark(dataset, "__complex__")) return false;
-  const H5T_class_t kind = H5Tget_class(own(H5Dget_type(dataset), "H5Dget_type").get());
+  const H5T_class_t kind = element_class(dataset);
   return kind == H5T_FLOAT || kind == H5T_INTEGER;
 }
 
@@ -76,13 +68,12 @@ Description inspect_empty(hid_t dataset, const Extents& extents, const std::stri
   return matrix;
 }
 
-Description inspect(hid_t file, const std::string& dataset, bool may_narrow) {
-  const Id opened = own(H5Dopen2(file, dataset.c_str(), H5P_DEFAULT), "H5Dopen2");
-  if (H5Sget_simple_extent_type(own(H5Dget_space(opened.get()), "H5Dget_space").get()) == H5S_NULL)
+Description inspect(hid_t dataset, bool may_narrow) {
+  if (H5Sget_simple_extent_type(dataspace_of(dataset).get()) == H5S_NULL)
     throw bad_input("has no shape and no values; give an empty matrix a shape, such as 0x4");
-  if (has_complex_axis(opened.get())) return inspect_complex_axis(opened.get(), may_narrow);
-  Description matrix{fold_checked(extents_of(opened.get())), inspect_element(opened.get(), may_narrow)};
-  inspect_storage(opened.get(), matrix);
+  if (has_complex_axis(dataset)) return inspect_complex_axis(dataset, may_narrow);
+  Description matrix{fold_checked(extents_of(dataset)), inspect_element(dataset, may_narrow)};
+  inspect_storage(dataset, matrix);
   return matrix;
 }
 

@@ -32,14 +32,12 @@ struct Description : Folding {
   [[nodiscard]] bool may_have_chunks() const { return storage == Storage::chunked || sources; }
 };
 
-std::vector<hsize_t> extents_of(hid_t dataset);
-
 /// Whether its last axis holds real and imaginary parts, as TRIQS and ALPS store complex numbers.
 bool has_complex_axis(hid_t dataset);
 
 /// An array with no values, for which `dataset` stands in. `element` is such as "f32", or empty for its own.
 Description inspect_empty(hid_t dataset, const Extents& extents, const std::string& element);
 
-Description inspect(hid_t file, const std::string& dataset, bool may_narrow = false);
+Description inspect(hid_t dataset, bool may_narrow);
 
 }  // namespace gridgemm::detail::io

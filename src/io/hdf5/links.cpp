@@ -26,12 +26,12 @@ ObjectPtr open_object(const ObjectPtr& group, const std::string& name) {
     throw bad_input("lies more than {} levels deep; move it to a group nearer the root", most_levels);
   const hid_t opened = H5Oopen(group->id.get(), name.c_str(), H5P_DEFAULT);
   if (opened < 0) {
-    if (disk_has_failed()) throw_last_error("H5Oopen");
+    if (disk_has_failed()) throw_last_error();
     const std::string cause = last_cause();
     expect_known_format(cause);
     throw bad_input("is damaged ({}); write or copy it again", cause);
   }
-  Id id = own(opened, "H5Oopen");
+  Id id = own(opened);
   const Entry kind = kind_of(id.get());
   return std::make_shared<Object>(
       Object{group->file, group, name, member_path(group->path, name), std::move(id), kind});
@@ -71,7 +71,7 @@ ObjectPtr Links::root(const fs::path& path) {
     file->header = read_header(file->id.get(), absolute);
     files_[real_path] = file;
   }
-  Id id = own(H5Oopen(file->id.get(), "/", H5P_DEFAULT), "H5Oopen");
+  Id id = own(H5Oopen(file->id.get(), "/", H5P_DEFAULT));
   return std::make_shared<Object>(Object{std::move(file), nullptr, "", "/", std::move(id)});
 }
 
@@ -88,23 +88,22 @@ ObjectPtr Links::child(const ObjectPtr& group, const std::string& name) {
 // NOLINTBEGIN(misc-no-recursion): a link's target may be a link, and links_left bounds the depth
 ObjectPtr Links::child(const ObjectPtr& group, const std::string& name, int& links_left) {
   const hid_t id = group->id.get();
-  if (group->kind != Entry::group || check(H5Lexists(id, name.c_str(), H5P_DEFAULT), "H5Lexists") == 0)
-    return nullptr;
+  if (group->kind != Entry::group || check(H5Lexists(id, name.c_str(), H5P_DEFAULT)) == 0) return nullptr;
   H5L_info_t link{};
-  check(H5Lget_info(id, name.c_str(), &link, H5P_DEFAULT), "H5Lget_info");
+  check(H5Lget_info(id, name.c_str(), &link, H5P_DEFAULT));
   if (link.type == H5L_TYPE_HARD) return open_object(group, name);
   if (link.type != H5L_TYPE_SOFT && link.type != H5L_TYPE_EXTERNAL)
     throw bad_input("is a user-defined link; name what it leads to");
   if (links_left-- == 0) throw bad_input("leads into a cycle of links, or through more than {}", most_links);
 
   std::string value(link.u.val_size, '\0');
-  check(H5Lget_val(id, name.c_str(), value.data(), value.size(), H5P_DEFAULT), "H5Lget_val");
+  check(H5Lget_val(id, name.c_str(), value.data(), value.size(), H5P_DEFAULT));
   const char* path = value.c_str();
   std::string target = path;
   ObjectPtr start = group;
   if (link.type == H5L_TYPE_EXTERNAL) {
     const char* file = nullptr;
-    check(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, &path), "H5Lunpack_elink_val");
+    check(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, &path));
     target = fmt::format("{}:{}", file, path);
     about("is a link to " + target, [&] {
       const auto found = locate_file(file, group->file->path, "HDF5_EXT_PREFIX");

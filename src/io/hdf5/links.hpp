@@ -4,7 +4,6 @@
 #include <memory>
 #include <optional>
 
-#include "io/commit/scratch.hpp"
 #include "io/file_watch.hpp"
 #include "io/hdf5/hdf5.hpp"
 

@@ -8,8 +8,7 @@ namespace {
 
 /// The elements of `to` that correspond to those of `from` that `filter` also selects.
 Id project(const Id& from, const Id& to, const Id& filter) {
-  return own(H5Sselect_project_intersection(from.get(), to.get(), filter.get()),
-             "H5Sselect_project_intersection");
+  return own(H5Sselect_project_intersection(from.get(), to.get(), filter.get()));
 }
 
 }  // namespace
@@ -23,17 +22,16 @@ void OpenFile::turn_to(const std::string& path) {
 
 hid_t OpenFile::dataset(const std::string& path) {
   turn_to(path);
-  if (!dataset_) dataset_ = own(H5Dopen2(get(), path.c_str(), H5P_DEFAULT), "H5Dopen2");
+  if (!dataset_) dataset_ = own(H5Dopen2(get(), path.c_str(), H5P_DEFAULT));
   return dataset_.get();
 }
 
 hid_t OpenFile::dataset_with_cache(const Description& matrix, Index chunks) {
   if (dataset_ && chunks == cached_chunks_) return dataset_.get();
   dataset_ = {};
-  const Id access = own(H5Pcreate(H5P_DATASET_ACCESS), "H5Pcreate");
-  check(H5Pset_chunk_cache(access.get(), 4 * chunks + 1, chunks * chunk_bytes(matrix), 0),
-        "H5Pset_chunk_cache");
-  dataset_ = own(H5Dopen2(get(), path_.c_str(), access.get()), "H5Dopen2");
+  const Id access = own(H5Pcreate(H5P_DATASET_ACCESS));
+  check(H5Pset_chunk_cache(access.get(), 4 * chunks + 1, chunks * chunk_bytes(matrix), 0));
+  dataset_ = own(H5Dopen2(get(), path_.c_str(), access.get()));
   cached_chunks_ = chunks;
   return dataset_.get();
 }
@@ -64,8 +62,7 @@ void OpenFile::read(const std::string& path, const Description& matrix, hid_t ty
       const Index chunks = chunks_to_cache(matrix, cache_bytes_, bounds_of(spaces.file.get()));
       return read_chunks(dataset_with_cache(matrix, chunks), matrix, chunks > 0, type, spaces, dense);
     }
-    check(H5Dread(dataset(path), type, spaces.memory.get(), spaces.file.get(), H5P_DEFAULT, dense),
-          "H5Dread");
+    check(H5Dread(dataset(path), type, spaces.memory.get(), spaces.file.get(), H5P_DEFAULT, dense));
   });
 }
 
@@ -74,7 +71,7 @@ void OpenFile::read_virtual(const Description& matrix, hid_t type, const Selecti
                             std::byte* dense) {
   const auto& [mappings, fill] = *matrix.sources;
   if (!fill.empty())
-    check(H5Dfill(fill.data(), matrix.element.stored.get(), dense, type, spaces.memory.get()), "H5Dfill");
+    check(H5Dfill(fill.data(), matrix.element.stored.get(), dense, type, spaces.memory.get()));
 
   const Block wanted = bounds_of(spaces.file.get());
   std::vector<const VirtualMapping*> near;

@@ -24,7 +24,7 @@ int close_at_finalize(MPI_Comm /*self*/, int /*key*/, void* attribute, void* /*e
 /// still works.
 Files& open_files() {
   static Files* const files = [] {
-    check(H5open(), "H5open");
+    check(H5open());
     int key = MPI_KEYVAL_INVALID;
     check_mpi(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, close_at_finalize, &key, nullptr),
               "MPI_Comm_create_keyval");
@@ -75,13 +75,12 @@ bool ParallelFile::suits(const Communicator& comm, const fs::path& path) {
 std::shared_ptr<ParallelFile> ParallelFile::open(const Communicator& comm, const fs::path& path,
                                                  bool writable) {
   configure_open_mpi();
-  const Id access = own(H5Pcreate(H5P_FILE_ACCESS), "H5Pcreate");
-  check(H5Pset_fapl_mpio(access.get(), comm.get(), MPI_INFO_NULL), "H5Pset_fapl_mpio");
+  const Id access = own(H5Pcreate(H5P_FILE_ACCESS));
+  check(H5Pset_fapl_mpio(access.get(), comm.get(), MPI_INFO_NULL));
   auto file = std::make_shared<ParallelFile>();
   file->ranks_ = group_of(comm);
   open_files().push_back(file);
-  file->file_ =
-      check(H5Fopen(path.c_str(), writable ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access.get()), "H5Fopen");
+  file->file_ = check(H5Fopen(path.c_str(), writable ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access.get()));
   return file;
 }
 
@@ -102,7 +101,7 @@ void ParallelFile::close_abandoned(const Communicator& comm) {
 }
 
 void ParallelFile::close() {
-  if (file_ >= 0) check(H5Fclose(std::exchange(file_, H5I_INVALID_HID)), "H5Fclose");
+  if (file_ >= 0) check(H5Fclose(std::exchange(file_, H5I_INVALID_HID)));
 }
 
 }  // namespace gridgemm::detail::io
