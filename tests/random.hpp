@@ -66,7 +66,8 @@ class Random {
     plan.panel = size(most.k, most.k / 8);
     plan.lookahead = int(between(0, 3));
     plan.repack = coin();
-    plan.ramp = coin();
+    plan.start = pick({Start::whole, Start::ramp, Start::own_tiles});
+    plan.owners_take_turns = between(0, 3) == 0;
     plan.strassen = coin();
     return plan;
   }

@@ -1,6 +1,6 @@
 gridgemm_layer(backend
   SOURCES device.cpp partial_sums.cpp transport.cpp cpu/check_steps.cpp cpu/compute_thread.cpp cpu/cpu_device.cpp
-    cpu/cpu_pages.cpp cpu/cpu_residues.cpp cpu/loops.cpp mpi/mpi_transport.cpp
+    cpu/cpu_pages.cpp cpu/cpu_residues.cpp cpu/loops.cpp mpi/mpi_transport.cpp mpi/ring.cpp
   USES gridgemm_platform gridgemm_layout gridgemm_elements
   HIDES PkgConfig::OpenBLAS Threads::Threads)
 

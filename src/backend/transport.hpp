@@ -32,17 +32,19 @@ struct CollectiveArgs {
   std::span<const Segment> segments;
 };
 
-/// A worker's part in an exchange: at most one message out and one in, each half a bounce buffer at most.
-struct SendRecv {
+/// What a worker sends to a peer, or receives from one.
+struct Message {
   Endpoint at;
-  int to = 0;
-  std::span<std::byte> outgoing;
-  int from = 0;
-  std::span<std::byte> incoming;
+  int peer = 0;
+  std::span<std::byte> data;
 };
 
 /// What a reduction adds up.
 enum class Word { f32, f64, u64 };
+
+/// Each fiber's communicator takes memory on a GPU, so only this many are connected at once: that of all
+/// workers, and those of two grids.
+inline constexpr int most_fibers = 7;
 
 /// Moves data between workers, as work on their comm queues. A rank makes one call for all of its workers
 /// that take part, in the order of their numbers, and all ranks make their calls in one order.
@@ -52,12 +54,16 @@ class Transport {
 
   /// Sets up the lines of a fiber, if that has not been done. Collective over all ranks, idle ones too.
   virtual void connect(const Fiber& fiber) = 0;
+  /// Frees what they hold. Nothing is in flight, and it is not the fiber of all workers. Likewise collective.
+  virtual void disconnect(const Fiber& fiber) = 0;
 
   virtual void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) = 0;
   virtual void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> arguments) = 0;
 
-  /// Needs the fiber of all workers to be connected. No worker sends to itself.
-  virtual void exchange(std::span<const SendRecv> exchanges) = 0;
+  /// Needs the fiber of all workers to be connected. Each list is in the order of the workers and then of
+  /// their peers, and has at most half a bounce buffer for a worker. No message is empty, or for its own
+  /// sender.
+  virtual void exchange(std::span<const Message> outgoing, std::span<const Message> incoming) = 0;
 
   /// Throws if something that was started has failed.
   virtual void poll() = 0;

@@ -61,15 +61,12 @@ class Transfer {
     if (route_.from == Route::host) return copy(*to_, pinned(*to_), to_->stage(Queue::store));
     if (route_.to == Route::host) return copy(*from_, from_->stage(Queue::load), pinned(*from_));
     const auto size = std::size_t(bytes_);
-    std::vector<SendRecv> exchanges;
+    std::vector<Message> outgoing;
+    std::vector<Message> incoming;
     if (from_ != nullptr)
-      exchanges.push_back(
-          {.at = from_->endpoint(), .to = route_.to, .outgoing = {from_->stage(Queue::load), size}});
-    if (to_ != nullptr)
-      exchanges.push_back(
-          {.at = to_->endpoint(), .from = route_.from, .incoming = {to_->stage(Queue::store), size}});
-    if (route_.from > route_.to) std::ranges::reverse(exchanges);
-    team_.transport().exchange(exchanges);
+      outgoing.push_back({from_->endpoint(), route_.to, {from_->stage(Queue::load), size}});
+    if (to_ != nullptr) incoming.push_back({to_->endpoint(), route_.from, {to_->stage(Queue::store), size}});
+    team_.transport().exchange(outgoing, incoming);
   }
 
   /// On the rank that receives.

@@ -59,20 +59,6 @@ Communicator Communicator::node() const {
   return {local, monitor_};
 }
 
-Communicator Communicator::subset(const std::vector<int>& ranks) const {
-  const auto owned = [](MPI_Group group) {
-    return Handle<MPI_Group>(group, [](MPI_Group used) { MPI_Group_free(&used); });
-  };
-  MPI_Group group = MPI_GROUP_NULL;
-  check_mpi(MPI_Comm_group(get(), &group), "MPI_Comm_group");
-  const auto all = owned(group);
-  check_mpi(MPI_Group_incl(all.get(), narrow<int>(ranks.size()), ranks.data(), &group), "MPI_Group_incl");
-  const auto some = owned(group);
-  MPI_Comm comm = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_create_group(get(), some.get(), 0, &comm), "MPI_Comm_create_group");
-  return {comm, monitor_};
-}
-
 void Communicator::agree(const std::function<void()>& work) const {
   std::optional<Error> error;
   try {

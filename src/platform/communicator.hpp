@@ -29,9 +29,6 @@ class Communicator {
   /// The ranks that share memory with this one.
   [[nodiscard]] Communicator node() const;
 
-  /// A communicator of `ranks`, in that order. Only those ranks call this.
-  [[nodiscard]] Communicator subset(const std::vector<int>& ranks) const;
-
   [[nodiscard]] MPI_Comm get() const { return comm_.get(); }
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }

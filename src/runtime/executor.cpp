@@ -30,12 +30,12 @@ class Executor {
     Index rounds = 0;
     for (const Member& member : members_) rounds = std::max(rounds, member.source->rounds());
     for (Index round = 0; round < rounds; ++round) {
-      std::size_t tasks = 0;
       for (Member& member : members_) {
         member.tasks = round < member.source->rounds() ? member.source->make_round(round) : 0;
-        tasks = std::max(tasks, member.tasks);
+        member.next = 0;
       }
-      for (std::size_t i = 0; i < tasks; ++i) issue_task(i);
+      while (issue_local_tasks() || issue_collective()) {
+      }
       if (progress) report(round, rounds, progress);
     }
     Index most = 0;
@@ -47,49 +47,74 @@ class Executor {
   struct Member {
     TaskSource* source;
     Dependencies dependencies;
-    std::size_t tasks = 0;      ///< in this round
+    std::size_t tasks = 0;  ///< in this round
+    std::size_t next = 0;
     std::optional<int> signal;  ///< of the task being issued
     Index received = 0;
+
+    [[nodiscard]] bool done() const { return next == tasks; }
+    [[nodiscard]] const Task& task() const { return source->task(next); }
   };
 
-  void issue_task(std::size_t i) {
-    const auto has_task = [i](const Member& member) { return i < member.tasks; };
-    const TaskSource& first = *std::ranges::find_if(members_, has_task)->source;
-    const char* name = first.task(i).name;
-    const auto range = name == nullptr ? Handle<int>() : first.worker.device().range(name);
+  /// One for each worker that has not reached a collective. Says whether there was any.
+  bool issue_local_tasks() {
+    bool any = false;
     for (Member& member : members_) {
-      if (has_task(member)) start(member, i);
+      if (member.done() || member.task().collective) continue;
+      const auto range = name_for_profilers(member);
+      open(member);
+      member.source->issue(member.next);
+      close(member);
+      any = true;
     }
-    if (const auto& collective = first.task(i).collective) {
-      if (collective->kind == Collective::Kind::broadcast) {
-        team_.transport().broadcast(collective->along, arguments_);
-      } else {
-        team_.transport().reduce(collective->along, first.word(), arguments_);
-      }
-      arguments_.clear();
-    }
-    for (Member& member : members_) {
-      if (!has_task(member)) continue;
-      Worker& worker = member.source->worker;
-      worker.timeline().close();
-      if (member.signal) worker.event(first_task_event + *member.signal).record(member.source->task(i).queue);
-    }
+    return any;
   }
 
-  void start(Member& member, std::size_t i) {
+  /// The one that all workers have reached, but those that are done.
+  bool issue_collective() {
+    const auto first = std::ranges::find_if_not(members_, &Member::done);
+    if (first == members_.end()) return false;
+    const auto range = name_for_profilers(*first);
+    const Collective* collective = nullptr;
+    arguments_.clear();
+    for (Member& member : members_) {
+      if (member.done()) continue;
+      Worker& worker = member.source->worker;
+      collective = &*member.task().collective;  // NOLINT(bugprone-unchecked-optional-access)
+      open(member);
+      arguments_.push_back({worker.endpoint(), worker.scratch(), collective->segments});
+      member.received += bytes_received(*collective, worker.number());
+    }
+    if (collective->kind == Collective::Kind::broadcast) {
+      team_.transport().broadcast(collective->along, arguments_);
+    } else {
+      team_.transport().reduce(collective->along, first->source->word(), arguments_);
+    }
+    for (Member& member : members_) {
+      if (!member.done()) close(member);
+    }
+    return true;
+  }
+
+  static Handle<int> name_for_profilers(const Member& member) {
+    const char* name = member.task().name;
+    return name == nullptr ? Handle<int>() : member.source->worker.device().range(name);
+  }
+
+  static void open(Member& member) {
     Worker& worker = member.source->worker;
-    const Task& task = member.source->task(i);
+    const Task& task = member.task();
     const auto [waits, signal] = member.dependencies.add(task);
     member.signal = signal;
     for (const int event : waits) worker.event(first_task_event + event).hold(task.queue);
     if (task.name != nullptr) worker.timeline().open(task.queue, task.name, task.step);
-    if (task.collective) {
-      arguments_.push_back({worker.endpoint(), worker.scratch(), task.collective->segments});
-      member.received += bytes_received(*task.collective, worker.number());
-    } else {
-      member.source->issue(i);
-      worker.timeline().close();
-    }
+  }
+
+  static void close(Member& member) {
+    Worker& worker = member.source->worker;
+    worker.timeline().close();
+    if (member.signal) worker.event(first_task_event + *member.signal).record(member.task().queue);
+    ++member.next;
   }
 
   void report(Index round, Index rounds, const Progress& progress) {

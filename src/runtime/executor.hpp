@@ -7,8 +7,8 @@ namespace gridgemm::detail {
 
 /// One worker's part in a routine: a generator of tasks, and the means to issue them.
 ///
-/// A collective has the same round and position on all of a rank's workers, and the members of a line meet
-/// their collectives in one order.
+/// In each round a rank's workers meet collectives of the same kinds and fibers in one order, as do the
+/// members of a line.
 class TaskSource {
  public:
   explicit TaskSource(Worker& its_worker) : worker(its_worker) {}

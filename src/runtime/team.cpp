@@ -70,10 +70,22 @@ void Team::release() {
 }
 
 void Team::connect(const Fiber& fiber) {
-  if (fiber.size == 1 || connected_.contains(fiber)) return;
+  if (fiber.size == 1) return;
+  if (const auto found = std::ranges::find(connected_, fiber); found != connected_.end()) {
+    std::rotate(found, found + 1, connected_.end());
+    return;
+  }
   const auto connecting = expect_on_gpus(120);
+  // The others are split from the fiber of all workers, so that one stays.
+  const auto may_go = [&](const Fiber& other) { return other != Fiber{size(), 1, size()}; };
+  if (may_go(fiber) && std::ranges::count_if(connected_, may_go) == most_fibers - 1) {
+    const auto oldest = std::ranges::find_if(connected_, may_go);
+    transport_->disconnect(*oldest);
+    connected_.erase(oldest);
+  }
   transport_->connect(fiber);
-  connected_.insert(fiber);
+  connected_.push_back(fiber);
+
   const std::array greeting{Segment{0, 0, 256}};
   std::vector<CollectiveArgs> arguments;
   for (const Worker& worker : workers_) {

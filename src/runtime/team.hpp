@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <list>
-#include <set>
 
 #include "platform/communicator.hpp"
 #include "runtime/worker.hpp"
@@ -51,7 +50,8 @@ class Team {
   /// Frees that.
   void release();
 
-  /// Sets up a fiber's lines and uses each once, since NCCL connects on first use. Needs staging.
+  /// Sets up a fiber's lines and uses each once, since NCCL connects on first use. Needs staging. Beyond
+  /// `most_fibers`, it displaces the one that was asked for longest ago.
   void connect(const Fiber& fiber);
 
   /// The most that matrices and the like take of a worker's cap, besides that. Collective.
@@ -94,7 +94,7 @@ class Team {
   std::unique_ptr<Transport> transport_;
   Buffer host_scratch_;
   std::list<ErrorHandler> error_handlers_;
-  std::set<Fiber> connected_;
+  std::vector<Fiber> connected_;  ///< in the order of their last use
   Index chunk_ = 0;
   Index scratch_bytes_ = 0;
 };

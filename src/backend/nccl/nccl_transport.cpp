@@ -20,6 +20,16 @@ int version() {
   return code;
 }
 
+/// Whether the first segments are one for each member of a line, in order, of one size and without gaps.
+bool has_equal_parts(std::span<const Segment> segments, int members) {
+  if (std::ssize(segments) < members) return false;
+  const Segment& first = segments.front();
+  for (int root = 0; root < members; ++root) {
+    if (segments[root] != Segment{root, first.offset + root * first.bytes, first.bytes}) return false;
+  }
+  return true;
+}
+
 class NcclTransport final : public Transport {
  public:
   NcclTransport(const Communicator& comm, const WorkerMap& worker_map, const std::vector<Device*>& devices)
@@ -54,32 +64,54 @@ class NcclTransport final : public Transport {
     await_nonblocking(lines, "ncclCommSplit");
   }
 
-  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) override {
-    collective("ncclBroadcast", fiber, arguments, [](std::byte* data, const Segment& segment, auto... where) {
-      return ncclBroadcast(data, data, segment.bytes, ncclUint8, segment.root, where...);
+  void disconnect(const Fiber& fiber) override {
+    const auto comms = lines_.extract(fiber).mapped();
+    group("ncclCommFinalize", comms, [&] {
+      for (ncclComm_t comm : comms) {
+        if (comm != nullptr) check_nccl(ncclCommFinalize(comm), "ncclCommFinalize");
+      }
     });
+    for (ncclComm_t comm : comms) {
+      if (comm != nullptr) check_nccl(ncclCommDestroy(comm), "ncclCommDestroy");
+    }
+  }
+
+  void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) override {
+    collective(
+        "ncclBroadcast", fiber, arguments,
+        [](std::byte* all, std::byte* own, Index bytes, auto... where) {
+          return ncclAllGather(own, all, bytes, ncclUint8, where...);
+        },
+        [](std::byte* data, Index bytes, auto... where) {
+          return ncclBroadcast(data, data, bytes, ncclUint8, where...);
+        });
   }
 
   void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> arguments) override {
     const ncclDataType_t type = std::array{ncclFloat32, ncclFloat64, ncclUint64}.at(std::size_t(word));
-    collective("ncclReduce", fiber, arguments, [&](std::byte* data, const Segment& segment, auto... where) {
-      return ncclReduce(data, data, segment.bytes / (word == Word::f32 ? 4 : 8), type, ncclSum, segment.root,
-                        where...);
-    });
+    const Index unit = word == Word::f32 ? 4 : 8;
+    collective(
+        "ncclReduce", fiber, arguments,
+        [&](std::byte* all, std::byte* own, Index bytes, auto... where) {
+          return ncclReduceScatter(all, own, bytes / unit, type, ncclSum, where...);
+        },
+        [&](std::byte* data, Index bytes, auto... where) {
+          return ncclReduce(data, data, bytes / unit, type, ncclSum, where...);
+        });
   }
 
-  void exchange(std::span<const SendRecv> exchanges) override {
+  void exchange(std::span<const Message> outgoing, std::span<const Message> incoming) override {
     const auto& comms = lines_.at(everyone_);
     group("ncclSend and ncclRecv", comms, [&] {
-      for (const auto& [at, to, outgoing, from, incoming] : exchanges) {
-        ncclComm_t comm = comms.at(at.worker - first_);
-        if (!outgoing.empty()) {
-          check_nccl(ncclSend(outgoing.data(), outgoing.size(), ncclUint8, to, comm, stream(at)), "ncclSend");
-        }
-        if (!incoming.empty()) {
-          check_nccl(ncclRecv(incoming.data(), incoming.size(), ncclUint8, from, comm, stream(at)),
-                     "ncclRecv");
-        }
+      for (const auto& [at, to, data] : outgoing) {
+        check_nccl(
+            ncclSend(data.data(), data.size(), ncclUint8, to, comms.at(at.worker - first_), stream(at)),
+            "ncclSend");
+      }
+      for (const auto& [at, from, data] : incoming) {
+        check_nccl(
+            ncclRecv(data.data(), data.size(), ncclUint8, from, comms.at(at.worker - first_), stream(at)),
+            "ncclRecv");
       }
     });
   }
@@ -122,16 +154,21 @@ class NcclTransport final : public Transport {
     });
   }
 
-  template <class Call>
+  /// Segments that have one root after another make one call `for_all`, and each of the rest one `for_one`.
   void collective(const char* name, const Fiber& fiber, std::span<const CollectiveArgs> arguments,
-                  Call call) {
+                  const auto& for_all, const auto& for_one) {
     const auto& comms = lines_.at(fiber);
     group(name, comms, [&] {
-      for (const CollectiveArgs& party : arguments) {
-        for (const Segment& segment : party.segments) {
-          check_nccl(call(party.buffer + segment.offset, segment, comms.at(party.at.worker - first_),
-                          stream(party.at)),
+      for (auto [at, buffer, segments] : arguments) {
+        ncclComm_t comm = comms.at(at.worker - first_);
+        while (!segments.empty()) {
+          const auto [root, offset, bytes] = segments.front();
+          std::byte* data = buffer + offset;
+          const bool all = has_equal_parts(segments, fiber.size);
+          check_nccl(all ? for_all(data, data + fiber.place(at.worker) * bytes, bytes, comm, stream(at))
+                         : for_one(data, bytes, root, comm, stream(at)),
                      name);
+          segments = segments.subspan(all ? fiber.size : 1);
         }
       }
     });

@@ -18,10 +18,11 @@ PartialSums partial_sums_of(const Plan& plan, bool on_host) {
 
 Index summation_depth(const Plan& plan, bool on_host, Index products) {
   if (plan.arithmetic.in_planes()) return residue_depth(plan.type, plan.shape.k);
-  constexpr Index ramp_steps = 8;
+  constexpr Index extra_steps = 8;  // for the parts of the first ones
   const Geometry geometry(plan);
   return partial_sums_of(plan, on_host)
-             .depth(geometry.width, products * (geometry.steps + (plan.ramp ? ramp_steps : 0))) +
+             .depth(geometry.width,
+                    products * (geometry.steps + (plan.start == Start::whole ? 0 : extra_steps))) +
          plan.grid.along_k.size;
 }
 

@@ -20,18 +20,35 @@ void cut_steps(const Plan& plan, Geometry& g) {
 
   const Index widest = std::max<Index>(g.classes.most(), 1);
   const Index panel = plan.arithmetic.in_planes() ? std::min(plan.panel, deepest_residue_step) : plan.panel;
-  // When panels come from the host or a file, a step takes a cut from each owner, so that all of them load at
-  // once.
-  const bool streams = (plan.a.residence != Residence::device && grid.cols > 1) ||
-                       (plan.b.residence != Residence::device && grid.rows > 1);
+  // A step takes a cut from each owner, so that all of them load and send at once.
   const Index together = std::clamp<Index>(
-      streams ? std::min<Index>(std::max(grid.rows, grid.cols), panel / 16) : 1, 1, g.classes_per_layer);
+      plan.owners_take_turns ? 1 : std::min(classes_of_all_owners(grid), panel / 16), 1, g.classes_per_layer);
   const Index longest_cut = panel / together;
   g.cut = std::min({round_up(ceil_div(widest, ceil_div(widest, longest_cut)), 64), longest_cut, widest});
   g.cuts_per_class = ceil_div(widest, g.cut);
-  g.classes_per_step = std::clamp<Index>(panel / widest, together, g.classes_per_layer);
+  g.classes_per_step = std::clamp<Index>(panel / widest / together * together, together, g.classes_per_layer);
   g.width = std::min(g.cut * g.classes_per_step, plan.shape.k);
   g.steps = ceil_div(g.classes_per_layer, g.classes_per_step) * g.cuts_per_class;
+}
+
+void cut_slices(const Plan& plan, Geometry& g, bool stays) {
+  // Layers own columns, so a slice of rows gives each of them a part to receive. A file wants whole lines.
+  const bool layered = plan.grid.along_k.size > 1;
+  g.slices_rows = plan.c.order == Order::row_major || (layered && plan.c.residence != Residence::file);
+  const Index lines = g.slices_rows ? g.rows : g.cols;
+  const Index length = g.slices_rows ? g.cols : g.rows;
+  const Index line_bytes = length * size_of(plan.type);
+  Index slice = stays ? lines : 4 * plan.chunk / line_bytes;
+  // The first slice's product is all that a reduction cannot hide.
+  if (layered) slice = std::min(slice, std::max(ceil_div(lines, 8), 8 * MiB / line_bytes));
+  const bool in_planes = plan.arithmetic.in_planes();
+  const Index tile = in_planes ? 256 : 128;  // the GEMM's
+  if (slice > tile && slice < lines) slice -= slice % tile;
+  if (in_planes && g.slices_rows && plan.c.order == Order::column_major)
+    slice = padded_lines(std::max<Index>(slice, 1));
+  g.slice = std::clamp<Index>(slice, 1, lines);
+  g.slices = ceil_div(lines, g.slice);
+  g.reduce_bytes = layered ? aligned(g.slice * length * g.reduce_entry) : 0;
 }
 
 /// Whether an operand's panels must be packed. `fastest` is the order in which each k is contiguous.
@@ -51,6 +68,12 @@ Algorithm algorithm_of(const GridShape& grid, const Choices& choices) {
   if (grid.layers == 1) return Algorithm::stationary_c;
   if ((grid.rows == 1) == (grid.cols == 1)) return Algorithm::split_k;
   return grid.cols == 1 ? Algorithm::stationary_a : Algorithm::stationary_b;
+}
+
+// With the whole cycle, all owners send equally much.
+Index classes_of_all_owners(const GridShape& grid) {
+  const int cycle = std::lcm(grid.rows, grid.cols);
+  return cycle <= 16 ? cycle : std::max(grid.rows, grid.cols);
 }
 
 void Plan::distribute(const Grid& new_grid, const Shape& tile) {
@@ -123,15 +146,10 @@ Geometry::Geometry(const Plan& plan) {
   const bool by_columns = plan.c.order == Order::column_major;
   const Index lines = by_columns ? cols : rows;
   const Index length = by_columns ? rows : cols;
-  slice = std::clamp<Index>(4 * plan.chunk / (length * element), 1, lines);
-  if (stays) slice = lines;                  // no transfer to hide
-  const Index tile = in_planes ? 256 : 128;  // the GEMM's
-  if (slice > tile && slice < lines) slice -= slice % tile;
-  slices = ceil_div(lines, slice);
+  cut_slices(plan, *this, stays);
   sums = stays ? 1 : std::min<Index>(blocks(), 2);
   sum_bytes = aligned(lines * (in_planes ? planes * plan.arithmetic.sum_word() * padded_lines(length)
                                          : padded(length) * element));
-  reduce_bytes = plan.grid.along_k.size > 1 ? aligned(slice * length * reduce_entry) : 0;
 }
 
 Index staging_chunk(const Footprint& spare, const Shape& shape, Type type, int workers) {

@@ -10,6 +10,13 @@
 
 namespace gridgemm::detail {
 
+/// Nothing hides the transfers of the first step, unless the product starts on part of it.
+enum class Start {
+  whole,      ///< when the step's panels are complete
+  ramp,       ///< on an eighth of each owner's cut, and then on growing parts
+  own_tiles,  ///< on the k for which the worker has both A's tiles and B's, if there are any
+};
+
 /// How one product runs. All ranks hold the same plan.
 ///
 /// Worker (p, q, l) multiplies A(rows of p, k of l) by B(k of l, columns of q). That piece of A is dealt over
@@ -26,8 +33,11 @@ struct Plan {
   Index block_cols = 1;
   Index panel = 1;  ///< the most k in one step
   int lookahead = 1;
-  bool repack = false;  ///< spend scratch on transposing panels: for the GEMM, or for a landing
-  bool ramp = false;    ///< take the first steps in growing parts, so that the product starts sooner
+  bool repack = false;  ///< spend scratch on transposing panels: for the GEMM, or after an upload
+  Start start = Start::whole;
+  /// Steps go from owner to owner, and do not take a cut from each. Links are then partly idle, but on a grid
+  /// of one row or column the operand that stays need not be packed.
+  bool owners_take_turns = false;
   Arithmetic arithmetic;
   bool strassen = false;  ///< multiply residues by Strassen's identities, where Geometry allows it
   Index chunk = smallest_chunk;
@@ -48,6 +58,10 @@ struct Plan {
 
 /// The one that was asked for; or, as a grid can fit several, the one that describes it best.
 Algorithm algorithm_of(const GridShape& grid, const Choices& choices = {});
+
+/// How many classes of k a step takes so that every owner in a grid row and a grid column sends; see
+/// Geometry.
+Index classes_of_all_owners(const GridShape& grid);
 
 /// Converted panels have their k, and planes their lines, padded to multiples of these.
 constexpr Index padded_depth(Index depth) { return round_up(std::max<Index>(depth, 1), 128); }
@@ -81,7 +95,8 @@ struct Geometry {
   bool transpose_a = false;
   bool transpose_b = false;
   bool in_place = true;  ///< C is summed where it lives, and needs no finishing
-  Index slice = 1;       ///< columns of a block (rows, if C is row-major) that are finished together
+  bool slices_rows = false;
+  Index slice = 1;  ///< rows or columns of a block that are finished together
   Index slices = 0;
 
   // Scratch holds these, in this order.

@@ -44,6 +44,24 @@ void Round::broadcast_panels(Index step, const Runs& depth) {
   broadcast(BufferId::b, step, depth);
 }
 
+bool Round::owns(BufferId operand, const Runs& k) const {
+  return root(operand, k) ==
+         (operand == BufferId::a ? plan_.grid.along_n : plan_.grid.along_m).place(steps_.worker);
+}
+
+Runs Round::broadcast_and_multiply_own(Index step) {
+  const Runs depth = steps_.whole_depth();
+  Runs own;
+  for (const auto& [k, at] : steps_.stretches(step, depth)) {
+    if (owns(BufferId::a, k) && owns(BufferId::b, k)) own = Runs::range(at, k.count);
+  }
+  pack(step, depth);
+  if (own.count > 0) multiply(step, own, steps_.whole_block());
+  broadcast(BufferId::a, step, depth, own);
+  broadcast(BufferId::b, step, depth, own);
+  return own;
+}
+
 /// An operand that lies the other way on the host is uploaded as it is, and transposed on the device. A
 /// kernel must wait its turn beside the GEMM, so that is kept off the queue of the uploads.
 void Round::pack(Index step, const Runs& depth) {
@@ -62,9 +80,8 @@ void Round::pack(Index step, const Runs& depth) {
     const bool transposes = is_a ? g.transpose_a : g.transpose_b;
     (transposes ? transpose : direct).accesses.push_back(fill(panel_buffer(operand, step), depth));
     const Block panel = steps_.panel(operand, step);
-    const int place = (is_a ? plan_.grid.along_n : plan_.grid.along_m).place(steps_.worker);
     for (const auto& [k, at] : steps_.stretches(step, depth)) {
-      if (root(operand, k) != place) continue;
+      if (!owns(operand, k)) continue;
       const Block from = is_a ? Block{operand, rows, k} : Block{operand, k, cols};
       const Runs where = Runs::range(at, k.count);
       const Share part = is_a ? Share{panel.rows, where} : Share{where, panel.cols};
@@ -87,7 +104,7 @@ void Round::pack(Index step, const Runs& depth) {
   if (!direct.accesses.empty()) tasks.push_back(std::move(direct));
 }
 
-void Round::broadcast(BufferId operand, Index step, const Runs& depth) {
+void Round::broadcast(BufferId operand, Index step, const Runs& depth, const Runs& own) {
   const bool is_a = operand == BufferId::a;
   Collective send{Collective::Kind::broadcast, is_a ? plan_.grid.along_n : plan_.grid.along_m};
   if (send.along.size == 1) return;
@@ -96,11 +113,14 @@ void Round::broadcast(BufferId operand, Index step, const Runs& depth) {
   for (const auto& [k, at] : steps_.stretches(step, depth))
     append(send.segments, {root(operand, k), panel.offset + at * line, k.count * line});
   const char* name = name_if(!send.segments.empty(), is_a ? "broadcast A" : "broadcast B");
-  tasks.push_back({{Queue::comm,
-                    name,
-                    step,
-                    {BufferAccess::write(panel_buffer(operand, step)).of(depth)},
-                    std::move(send)}});
+  const int buffer = panel_buffer(operand, step);
+  const BufferAccess writes = BufferAccess::write(buffer);
+  std::vector accesses{writes.of(depth)};
+  if (own.count > 0) {
+    accesses = {writes.of(depth.within(0, own.start)), BufferAccess::read(buffer).of(own),
+                writes.of(depth.within(own.start + own.count, geometry_.width))};
+  }
+  tasks.push_back({{Queue::comm, name, step, std::move(accesses), std::move(send)}});
 }
 
 void Round::add_products(Index step, const Runs& depth, const Share& part, bool again) {
@@ -112,7 +132,8 @@ void Round::add_products(Index step, const Runs& depth, const Share& part, bool 
   const Runs used = Runs::range(depth.start, width);
   const Runs k =
       stretches.empty() ? Runs{} : stretches.front().k;  // all of it, when an operand is not packed
-  const bool first = step % g.steps == 0 && depth.start == 0;
+  depths_multiplied_ += again ? 0 : 1;
+  const bool first = step % g.steps == 0 && depths_multiplied_ == 1;
 
   Block a{BufferId::a, rows, k};
   Block b{BufferId::b, k, cols};
@@ -188,15 +209,25 @@ void Round::reduce_and_store(Index block, Index slice) {
 
 Runs prologue(Round& round, const Steps& steps, Index step) {
   const Index width = steps.geometry.width;
-  const bool opens = step < steps.opening();
   Runs depth = steps.whole_depth();
-  for (Index end = width / 64 * (step == 0 ? 8 : 32); steps.plan.ramp && opens && end > 0 && end <= width / 2;
-       end *= 2) {
+  if (step >= steps.opening()) {
+    if (steps.geometry.slots == 1) round.broadcast_panels(step, depth);
+    return depth;
+  }
+  if (steps.plan.start == Start::own_tiles) {
+    const Runs own = round.broadcast_and_multiply_own(step);
+    const Runs before = depth.within(0, own.start);
+    const Runs after = depth.within(own.start + own.count, width);
+    if (steps.stretches(step, after).empty() && own.count > 0) return before;
+    if (before.count > 0) round.multiply(step, before, steps.whole_block());
+    return after;
+  }
+  for (const Index end : steps.ramp(step)) {
     round.broadcast_panels(step, depth.within(0, end));
     round.multiply(step, depth.within(0, end), steps.whole_block());
     depth = depth.within(end, width);
   }
-  if (opens || steps.geometry.slots == 1) round.broadcast_panels(step, depth);
+  round.broadcast_panels(step, depth);
   return depth;
 }
 

@@ -44,15 +44,20 @@ class SummaSource final : public TaskSource {
   std::vector<GemmTask> tasks_;
 };
 
+void connect(Team& team, const Grid& grid) {
+  for (const Fiber& fiber : {grid.along_n, grid.along_m, grid.along_k}) team.connect(fiber);
+}
+
 }  // namespace
 
 void prepare(Team& team, const Plan& plan, bool with_scratch) {
   team.reserve(plan.chunk, with_scratch ? Geometry(plan).scratch_bytes() : 0);
-  for (const Fiber& fiber : {plan.grid.along_n, plan.grid.along_m, plan.grid.along_k}) team.connect(fiber);
+  connect(team, plan.grid);
 }
 
 Index start(Team& team, const Plan& plan, const Product& product, const Progress& progress) {
   const Plan used = product.alpha == 0.0 ? plan.with_k(0) : plan;  // as in BLAS, A and B are then not read
+  connect(team, plan.grid);  // other grids may have displaced it since it was prepared
   Index received = 0;
   team.start([&] {
     std::vector<std::unique_ptr<TaskSource>> sources;

@@ -70,16 +70,49 @@ std::vector<Index> Steps::slices_of_previous_block(Index step) const {
   return numbers(ceil_div(within * g.slices, g.steps), ceil_div((within + 1) * g.slices, g.steps));
 }
 
-std::vector<Steps::Stretch> Steps::stretches(Index step, const Runs& depth) const {
+std::vector<Runs> Steps::cuts(Index step) const {
   const Geometry& g = geometry;
   const Index first = step % g.steps / g.cuts_per_class * g.classes_per_step;
   const Index cut = step % g.steps % g.cuts_per_class;
+  std::vector<Runs> result;
+  for (Index c = first; c < std::min(first + g.classes_per_step, g.classes_per_layer); ++c)
+    result.push_back(of_class(c).slice(cut * g.cut, g.cut));
+  return result;
+}
+
+// Every block lays out its panels as the first does, so that all of them take k in one order.
+std::vector<Index> Steps::ramp_in_cut(Index step) const {
+  const Index within = step % geometry.steps;
+  std::vector<Index> ends;
+  if (plan.start != Start::ramp || within >= opening()) return ends;
+  for (Index end = geometry.cut / 64 * (within == 0 ? 8 : 32); end > 0 && end <= geometry.cut / 2; end *= 2)
+    ends.push_back(end);
+  return ends;
+}
+
+std::vector<Index> Steps::ramp(Index step) const {
+  std::vector<Index> ends = ramp_in_cut(step);
+  const std::vector<Runs> all = cuts(step);
+  for (Index& end : ends) {
+    end = std::transform_reduce(all.begin(), all.end(), Index{0}, std::plus{},
+                                [end](const Runs& cut) { return std::min(cut.count, end); });
+  }
+  return ends;
+}
+
+std::vector<Steps::Stretch> Steps::stretches(Index step, const Runs& depth) const {
+  const std::vector<Runs> all = cuts(step);
+  std::vector<Index> ends = geometry.classes_per_step > 1 ? ramp_in_cut(step) : std::vector<Index>{};
+  ends.push_back(geometry.cut);
   std::vector<Stretch> result;
-  for (Index c = first, at = 0; c < std::min(first + g.classes_per_step, g.classes_per_layer); ++c) {
-    const Runs k = of_class(c).slice(cut * g.cut, g.cut);
-    const Runs wanted = depth.within(at, at + k.count);
-    if (wanted.count > 0) result.push_back({k.at(wanted.shifted(-at)), wanted.start});
-    at += k.count;
+  for (Index begin = 0, at = 0; const Index end : ends) {
+    for (const Runs& cut : all) {
+      const Runs k = cut.slice(begin, end - begin);
+      const Runs wanted = depth.within(at, at + k.count);
+      if (wanted.count > 0) result.push_back({k.at(wanted.shifted(-at)), wanted.start});
+      at += k.count;
+    }
+    begin = end;
   }
   return result;
 }
@@ -116,14 +149,12 @@ Share Steps::block(Index number) const {
 
 Share Steps::whole_block() const { return {first_positions(geometry.rows), first_positions(geometry.cols)}; }
 
-Runs Steps::lines_of(const Share& part) const {
-  return plan.c.order == Order::column_major ? part.cols : part.rows;
-}
+Runs Steps::lines_of(const Share& part) const { return geometry.slices_rows ? part.rows : part.cols; }
 
 Share Steps::slice(Index number) const {
   const Runs lines = Runs::range(number * geometry.slice, geometry.slice);
-  return plan.c.order == Order::column_major ? Share{first_positions(geometry.rows), lines}
-                                             : Share{lines, first_positions(geometry.cols)};
+  return geometry.slices_rows ? Share{lines, first_positions(geometry.cols)}
+                              : Share{first_positions(geometry.rows), lines};
 }
 
 /// Each k is contiguous in both panels. That is the GEMM's fastest form, and makes each stretch one segment.

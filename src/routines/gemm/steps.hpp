@@ -26,7 +26,7 @@ class Steps {
   [[nodiscard]] Index block_number(Index step) const { return step / geometry.steps; }
 
   /// How many of the first steps fetch their own panels.
-  [[nodiscard]] Index opening() const { return plan.ramp && count() > 2 ? 2 : 1; }
+  [[nodiscard]] Index opening() const { return plan.start == Start::ramp && count() > 2 ? 2 : 1; }
 
   /// The later steps whose panels are fetched during this one.
   [[nodiscard]] std::vector<Index> lookahead(Index step) const;
@@ -45,6 +45,9 @@ class Steps {
   [[nodiscard]] Runs whole_depth() const { return Runs::range(0, geometry.width); }
 
   [[nodiscard]] std::vector<Stretch> stretches(Index step, const Runs& depth) const;
+  /// The positions at which the parts of a ramp end, but for the last. Each part has some of each owner's
+  /// cut.
+  [[nodiscard]] std::vector<Index> ramp(Index step) const;
 
   /// The k of the worker's layer, in the order in which each block takes them; and how many of those come
   /// before a step.
@@ -64,6 +67,10 @@ class Steps {
 
  private:
   [[nodiscard]] Runs of_class(Index number) const;
+  /// The k that a step takes of each of its classes.
+  [[nodiscard]] std::vector<Runs> cuts(Index step) const;
+  /// Where the parts of a ramp end in each cut, but for the last.
+  [[nodiscard]] std::vector<Index> ramp_in_cut(Index step) const;
 
   Runs rows_;  ///< of C, that this worker contributes to
   Runs cols_;

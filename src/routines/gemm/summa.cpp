@@ -9,6 +9,9 @@
 //         broadcast the step's panel of A along grid rows, and that of B along grid columns
 //         sum += panel of A * panel of B
 //       reduce the sum over the layers, and store it
+//
+// A step takes some k from every owner, so its broadcasts are an all-gather, and a reduction has a part for
+// every layer, so it is a reduce-scatter. Each link is then busy in both directions.
 
 namespace gridgemm::detail {
 

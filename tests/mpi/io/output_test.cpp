@@ -272,7 +272,7 @@ TEST_F(Output, SpaceIsReservedAtTheStart) {
 }
 
 TEST_F(Output, JobsThatShareAFileAllKeepTheirResults) {
-  const Communicator alone = comm.subset({comm.rank()});
+  const Communicator alone = Communicator::duplicate(MPI_COMM_SELF);
   std::vector<std::shared_ptr<OutputMatrix>> outputs;
   const int jobs = 3 * comm.size();
   for (int job = comm.rank(); job < jobs; job += comm.size()) {

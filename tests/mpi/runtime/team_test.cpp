@@ -20,30 +20,35 @@ const GpuLabel transport_label{"TransportAfterAnError"};
 class LikeNccl final : public Transport {
  public:
   LikeNccl(const Communicator& comm, const WorkerMap& worker_map)
-      : mpi_(make_mpi_transport(comm, worker_map)) {}
+      : mpi_(make_mpi_transport(comm, worker_map)),
+        everyone_{worker_map.workers(), 1, worker_map.workers()} {}
 
   void connect(const Fiber& fiber) override {
-    connected_ = true;
-    mpi_->connect(fiber);
+    connected_.insert(fiber);
+    EXPECT_LE(connected_.size(), most_fibers);
   }
+  void disconnect(const Fiber& fiber) override { EXPECT_EQ(connected_.erase(fiber), 1); }
   void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) override {
-    connected().broadcast(fiber, arguments);
+    connected(fiber).broadcast(fiber, arguments);
   }
   void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> arguments) override {
-    connected().reduce(fiber, word, arguments);
+    connected(fiber).reduce(fiber, word, arguments);
   }
-  void exchange(std::span<const SendRecv> exchanges) override { connected().exchange(exchanges); }
+  void exchange(std::span<const Message> outgoing, std::span<const Message> incoming) override {
+    connected(everyone_).exchange(outgoing, incoming);
+  }
   void poll() override {}
-  void abort() noexcept override { connected_ = false; }
+  void abort() noexcept override { connected_.clear(); }
 
  private:
-  Transport& connected() {
-    if (!connected_) throw failure("the communicators have been aborted");
+  Transport& connected(const Fiber& fiber) {
+    if (!connected_.contains(fiber)) throw failure("the communicator has been freed");
     return *mpi_;
   }
 
   std::unique_ptr<Transport> mpi_;
-  bool connected_ = false;
+  Fiber everyone_;
+  std::set<Fiber> connected_;
 };
 
 /// One rank with two workers, whose context stays usable after bad input.

@@ -116,20 +116,61 @@ TEST(Hazards, TheEventsDoNotGrowWithTheProduct) {
   }
 }
 
+std::vector<Collective> collectives(const Plan& plan, int worker) {
+  std::vector<Collective> calls;
+  for (const OrderedGemmTask& task : all_tasks(plan, worker)) {
+    if (!task.collective) continue;
+    EXPECT_EQ(task.queue, Queue::comm);
+    calls.push_back(*task.collective);
+  }
+  return calls;
+}
+
+TEST(Schedule, EveryMemberIsARootOfEveryCollectiveForEquallyMuch) {
+  for (const auto& [rows, cols, layers] :
+       {GridShape{2, 2, 1}, {3, 3, 1}, {2, 3, 1}, {1, 4, 1}, {1, 1, 4}, {2, 2, 2}, {4, 2, 3}}) {
+    for (const Start start : {Start::whole, Start::ramp, Start::own_tiles}) {
+      Plan plan{{1152, 1152, 9216}, Type::f64};
+      const int workers = rows * cols * layers;
+      plan.distribute({{rows, 1, workers}, {cols, rows, workers}, {layers, rows * cols, workers}},
+                      {96, 96, 128});
+      plan.block_rows = plan.block_cols = 1152;
+      plan.panel = 768;
+      plan.start = start;
+      for (const Collective& call : collectives(plan, workers - 1)) {
+        std::vector<Index> bytes(call.along.size);
+        for (const Segment& segment : call.segments) bytes[segment.root] += segment.bytes;
+        ASSERT_EQ(std::ranges::min(bytes), std::ranges::max(bytes)) << rows << "x" << cols << "x" << layers;
+      }
+    }
+  }
+}
+
+TEST(Schedule, AWorkerStartsOnItsOwnTilesWithoutWaitingForABroadcast) {
+  Plan plan{{64, 64, 768}, Type::f64};
+  plan.distribute({{2, 1, 6}, {3, 2, 6}, {1, 1, 6}}, {8, 8, 128});
+  plan.block_rows = plan.block_cols = 64;
+  plan.panel = 384;
+  plan.start = Start::own_tiles;
+  for (int worker = 0; worker < 6; ++worker) {
+    const auto tasks = all_tasks(plan, worker);
+    const auto first = std::ranges::find(tasks, Queue::compute, &Task::queue);
+    EXPECT_LT(first, std::ranges::find(tasks, Queue::comm, &Task::queue));
+    EXPECT_EQ(std::get<Multiply>(first->work).a.cols.count, 64);
+  }
+}
+
 TEST(Hazards, AllMembersAgreeOnTheOrderOfCollectives) {
   Random random(11);
   for (int trial = 0; trial < 200; ++trial) {
     const Plan plan = random_plan(random, trial % 10 == 0 ? 1024 : 24);
-    std::vector<std::vector<OrderedGemmTask>> tasks(plan.grid.size());
+    std::vector<std::vector<Collective>> calls(plan.grid.size());
     for (int worker = 0; worker < plan.grid.size(); ++worker) {
-      const auto& mine = tasks[worker] = all_tasks(plan, worker);
-      ASSERT_EQ(mine.size(), tasks[0].size());
+      const auto& mine = calls[worker] = collectives(plan, worker);
+      ASSERT_EQ(mine.size(), calls[0].size());
       for (std::size_t i = 0; i < mine.size(); ++i) {
-        ASSERT_EQ(mine[i].work.index(), tasks[0][i].work.index());
-        const auto call = mine[i].collective;
-        if (!call) continue;
-        ASSERT_EQ(mine[i].queue, Queue::comm);
-        ASSERT_EQ(call, tasks[call->along.member(worker, 0)][i].collective) << "trial " << trial;
+        ASSERT_EQ(mine[i].along, calls[0][i].along);
+        ASSERT_EQ(mine[i], calls[mine[i].along.member(worker, 0)][i]) << "trial " << trial;
       }
     }
   }

@@ -1,6 +1,7 @@
 #include "routines/gemm/planner/cost.hpp"
 
 #include <bit>
+#include <numeric>
 
 namespace gridgemm::detail {
 namespace {
@@ -56,14 +57,29 @@ double gemm_seconds(const Plan& plan, const Geometry& g, const Machine& machine,
   return machine.launch + std::max(arithmetic / rate, traffic / machine.memory_bandwidth);
 }
 
-double collective_seconds(const Fiber& fiber, double bytes, Index segments, const Machine& machine) {
+/// The segments go round a ring, so the busiest link carries all but the smallest member's part of the bytes.
+double collective_seconds(const Fiber& fiber, double bytes, double smallest_part, const Machine& machine) {
   if (fiber.size == 1) return 0;
   const Link link = link_along(fiber, machine);
-  return bytes / link.bandwidth +
-         link.latency * double(segments - 1 + std::bit_width(unsigned(fiber.size - 1)));
+  return bytes * (1 - smallest_part) / link.bandwidth +
+         link.latency * std::bit_width(unsigned(fiber.size - 1));
+}
+
+/// Of what `roots` equal segments hold, when they go to the members in turn; or less, if the last member owns
+/// less than that of the axis.
+double smallest_part(const Fiber& fiber, Index roots, const Axis& axis) {
+  const double owned = double(axis.owned(axis.procs - 1).count) / double(std::max<Index>(axis.most(), 1));
+  const Index turns = roots / fiber.size;
+  return std::min(double(turns) / double(roots), owned / (owned + fiber.size - 1));
 }
 
 }  // namespace
+
+bool all_have_own_tiles(const Plan& plan) {
+  const auto [rows, cols, layers] = plan.grid_shape();
+  return !plan.owners_take_turns && rows * cols > 1 &&
+         classes_of_all_owners(plan.grid_shape()) == rows * cols && std::gcd(rows, cols) == 1;
+}
 
 Link link_along(const Fiber& fiber, const Machine& machine) {
   const int node = machine.workers_per_node;
@@ -109,7 +125,8 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
     load += streaming_seconds(operand.residence, owners_part, plan, machine);
     if (operand.residence == Residence::host && by_chunks)
       load += machine.kernel_wait * owners_part / double(plan.chunk);
-    send += collective_seconds(sharers, bytes, g.classes_per_step, machine);
+    const Axis& owners = &operand == &plan.a ? operand.layout.cols : operand.layout.rows;
+    send += collective_seconds(sharers, bytes, smallest_part(sharers, g.classes_per_step, owners), machine);
   };
   if (g.pack_a)
     fetch(plan.a, along_n, rows * depth * element, !g.transpose_a && plan.a.order != Order::column_major);
@@ -126,9 +143,10 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
     const double bytes = rows * cols * element;
     const auto slices = double(g.slices);
     const Index roots = std::min<Index>(along_k.size, ceil_div(g.cols, plan.c.layout.cols.tile));
-    const Index roots_per_slice = plan.c.order == Order::row_major ? roots : ceil_div(roots, g.slices);
-    reduce = slices * collective_seconds(along_k, rows * cols * double(g.reduce_entry) / slices,
-                                         roots_per_slice, machine);
+    const Index roots_per_slice = g.slices_rows ? roots : ceil_div(roots, g.slices);
+    reduce =
+        slices * collective_seconds(along_k, rows * cols * double(g.reduce_entry) / slices,
+                                    smallest_part(along_k, roots_per_slice, plan.c.layout.cols), machine);
     if (plan.arithmetic.method != Method::magnitudes)
       store = streaming_seconds(plan.c.residence, bytes / double(roots), plan, machine);
     const int planes = plan.arithmetic.in_planes() ? plan.arithmetic.planes(plan.type) : 0;
@@ -141,20 +159,30 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
   const double period = std::max({multiply, send + reduce * finishing, (reduce + store) * finishing,
                                   load + (one_host_thread ? store * finishing : 0),
                                   (load + send + multiply) / double(g.slots)});
+  const auto slices = double(std::max<Index>(g.slices, 1));
   const double last_finish =
-      std::max(reduce + store - multiply, (reduce + store) / double(std::max<Index>(g.slices, 1)));
+      std::max(reduce + store - multiply * (1 - 1 / slices), (reduce + store) / slices);
   const double drains = drain * double(g.blocks());
+
+  // Starting early gains no more than the later steps' transfers can spare.
   double start = load + send;
-  if (plan.ramp) {
-    const double slack = rounds > 1 ? (period - std::max(load, send)) * (rounds > 2 ? 1.5 : 1) : start;
+  const double slack = rounds > 1 ? (period - std::max(load, send)) * (rounds > 2 ? 1.5 : 1) : start;
+  const double extra_gemm = gemm_seconds(plan, g, machine, rows, cols, 0);
+  if (plan.start == Start::ramp) {
+    const double latency =
+        collective_seconds(along_m, 0, 0, machine) + collective_seconds(along_n, 0, 0, machine);
     start = std::max({start / 8, start - multiply / 2, start - slack}) +
-            (rounds > 2 ? 4 : 3) *
-                (gemm_seconds(plan, g, machine, rows, cols, 0) + collective_seconds(along_m, 0, 1, machine) +
-                 collective_seconds(along_n, 0, 1, machine));
+            (rounds > 2 ? 4 : 3) * (extra_gemm + latency);
+  } else if (plan.start == Start::own_tiles) {
+    const double own =
+        g.classes_per_step < along_m.size * along_n.size ? 0 : multiply / double(g.classes_per_step);
+    start = std::max({load, start - own, start - slack}) +
+            double(std::min<Index>(g.classes_per_step - 1, 2)) * extra_gemm;
   }
   return {.total = selection + start + multiply + (rounds - 1) * period + drains + last_finish,
           .compute = selection + rounds * multiply + drains,
           .communication = rounds * send + double(g.blocks()) * reduce,
+          .step = multiply,
           .selection = selection,
           .streaming = rounds * load + double(g.blocks()) * store};
 }

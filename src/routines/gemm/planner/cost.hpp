@@ -10,6 +10,7 @@ struct Cost {
   double total = 0;
   double compute = 0;        ///< in local products and packing
   double communication = 0;  ///< in collectives, hidden or not
+  double step = 0;           ///< in one local product
   double selection = 0;      ///< in the passes over A and B that come before a product of residues
   double streaming = 0;      ///< moving operands from and to the host or files, hidden or not
 };
@@ -18,6 +19,10 @@ Cost predict(const Plan& plan, const Geometry& geometry, const Machine& machine)
 inline Cost predict(const Plan& plan, const Machine& machine) {
   return predict(plan, Geometry(plan), machine);
 }
+
+/// Whether, in each step that takes from all owners, every worker has some k of both A and B but not all. On
+/// other grids the busiest worker gains nothing from Start::own_tiles.
+bool all_have_own_tiles(const Plan& plan);
 
 /// The link that a collective on one of these lines gets while the other lines are busy too.
 Link link_along(const Fiber& fiber, const Machine& machine);

@@ -71,8 +71,10 @@ double Scorer::score(const Geometry& g, const Cost& cost) const {
   // block.
   const bool residues = g.records_bytes > 0;  // for which scratch does buy time
   const double reread = double(g.rows + g.cols) * double(g.blocks()) * depth_bytes_;
+  // A network may be slower than assumed, and then nothing hides the last step.
+  const double exposed = one_node_ || a_words_ + b_words_ == 0 ? 0 : 0.1 * cost.step;
   const double seconds =
-      cost.total + 0.25 * cost.communication + 0.05 * cost.streaming +
+      cost.total + exposed + 0.25 * cost.communication + 0.05 * cost.streaming +
       ((residues ? 0.5 : 2) * double(g.scratch_bytes()) + reread) / machine_.memory_bandwidth;
   const double bulk =
       1 + (residues ? 0.005 : 0.03) * std::log2(std::max(double(g.scratch_bytes()) / modest_scratch_, 1.0));

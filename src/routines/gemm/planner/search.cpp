@@ -41,10 +41,17 @@ class Search {
         widths_(block_options(plan.b.layout.cols.most())) {}
 
   double try_panels() {
-    return descend(panel_options(plan_, machine_), 3, [&](Index panel) {
-      plan_.panel = panel;
-      return try_blocks();
-    });
+    const auto [rows, cols, layers] = plan_.grid_shape();
+    double best = unfit;
+    for (const bool in_turns : {false, true}) {
+      if (in_turns && (rows == 1) == (cols == 1)) break;
+      plan_.owners_take_turns = in_turns;
+      best = std::min(best, descend(panel_options(plan_, machine_), 3, [&](Index panel) {
+                        plan_.panel = panel;
+                        return try_blocks();
+                      }));
+    }
+    return best;
   }
 
   double consider(const Plan& plan) {
@@ -79,8 +86,9 @@ class Search {
     for (const bool repack : {false, true}) {
       if (repack && machine_.other_forms == 1 && machine_.kernel_wait == 0) break;
       plan.repack = repack;
-      for (const bool ramp : {false, true}) {
-        plan.ramp = ramp;
+      for (const Start start : {Start::whole, Start::ramp, Start::own_tiles}) {
+        if (start == Start::own_tiles && !all_have_own_tiles(plan)) break;
+        plan.start = start;
         for (const bool strassen : {false, true}) {
           plan.strassen = strassen;
           if (!strassen || plan.arithmetic.method == Method::residues) best = std::min(best, consider(plan));
@@ -132,7 +140,8 @@ Candidate tune(const Plan& lean, const Arithmetic& arithmetic, bool from_files, 
 
 std::optional<Candidate> retune(Plan plan, const Choices& choices, const Machine& machine) {
   plan.lookahead = choices.lookahead.value_or(1);
-  plan.repack = plan.ramp = plan.strassen = false;
+  plan.repack = plan.strassen = plan.owners_take_turns = false;
+  plan.start = Start::whole;
   Candidate best{.score = unfit};
   improve(plan, Scorer(plan, false, plan.grid.size(), machine), choices, machine, best);
   return best.score == unfit ? std::nullopt : std::optional(best);

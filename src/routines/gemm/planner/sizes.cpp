@@ -34,10 +34,9 @@ Shape balanced_tiles(const Problem& problem, const Grid& grid) {
           part_of(shape.k, layers * std::min(std::lcm(rows, cols), 16 * std::max(rows, cols)))};
 }
 
-/// A step has a segment for each class that it takes, and takes no more than a line has members.
+/// A step has a segment for each class that it takes, so it takes no more than all owners need.
 Index widest_panel(const Plan& plan) {
-  const auto [rows, cols, layers] = plan.grid_shape();
-  return std::max<Index>(Geometry(plan).classes.most(), 1) * std::max(rows, cols);
+  return std::max<Index>(Geometry(plan).classes.most(), 1) * classes_of_all_owners(plan.grid_shape());
 }
 
 }  // namespace
