@@ -36,7 +36,8 @@ StackShape as_pages(const Extents& extents, bool vector_is_row) {
 
 /// The first reading of c's extents that fits, and of those rather one that adds no pages.
 StackShape addend(const Extents& c, const ProductShape& shape, const Wording& wording) {
-  const auto& [batch, m, n] = shape.product;
+  const Index m = shape.product.rows;
+  const Index n = shape.product.cols;
   std::vector<StackShape> readings;
   const auto read_as = [&](Extents page, Index cols) {
     if (page.size() <= c.size() && std::equal(page.rbegin(), page.rend(), c.rbegin()))
