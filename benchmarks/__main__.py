@@ -13,7 +13,7 @@ import textwrap
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.cases import CASES, Case
+from benchmarks.cases import CASES, ONLY_WHEN_NAMED, Case
 from benchmarks.runner import Report, RunFailed, Runner, Skipped
 
 ROW = "{:<16} {:>15} {:>15} {:>7} {:>8}  {:<10}  {}"
@@ -24,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
         "tools/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("names", nargs="*", metavar="CASE_OR_GROUP", help="by default all; see --list")
+    add("names", nargs="*", metavar="CASE_OR_GROUP", help="by default all but the network groups; see --list")
     add("--list", action="store_true", help="describe the cases, and run none")
     add("--json", type=Path, metavar="FILE", help="save the figures, and every command with its report")
     add("--scratch", type=Path, metavar="DIR", help="where matrix files go (the system's temporary folder)")
@@ -87,6 +87,8 @@ def main() -> int:
         for case in cases:
             print(f"{case.name} ({case.group}), {target_text(case)}: {case.comparison.__doc__}")
         return 0
+    if not arguments.names:
+        cases = [case for case in cases if case.group not in ONLY_WHEN_NAMED]
 
     programs = Path(os.environ.get("GRIDGEMM_BIN", "build")).resolve()
     print_row("case", "ours", "baseline", "ratio", "target", "result", "hardware")

@@ -202,7 +202,8 @@ void compare(const Shape& shape, std::optional<int> device, int rounds) {
   for (const Index block : block_sizes(shape, mp)) {
     Product trial(comm, context, mp, shape, block);
     trial.time_theirs();
-    const double seconds = median({trial.time_theirs(), trial.time_theirs(), trial.time_theirs()});
+    double seconds = trial.time_theirs();  // the same on all ranks
+    if (seconds <= 0.5) seconds = median({seconds, trial.time_theirs(), trial.time_theirs()});
     seconds_by_block[std::to_string(block)] = seconds;
     best = std::min(best, {seconds, block});
   }

@@ -20,6 +20,7 @@ from benchmarks.comparisons import (
     VendorGemm,
 )
 from benchmarks.decoding import Decoding
+from benchmarks.network import LinkShare, OverCublasMp, Overlap
 from benchmarks.runner import Launch, Shape, one_core_each
 
 
@@ -79,6 +80,8 @@ DECODINGS = {
     "gzip-streamed": Decoding(3000, (1000, 37), 1, TIGHT),
     "gzip-streamed-4": Decoding(3000, (1000, 37), 4, f"{TILED} {TIGHT}"),
 }
+
+ONLY_WHEN_NAMED = {"network", "network-cpu"}  # these groups make network namespaces, as root
 
 CASES = [
     Case("kinds", "default", RealData(12288), 1.35),
@@ -156,4 +159,16 @@ CASES = [
     Case("resident", "cpu", Resident(cube(4500)), 1, upper_bound=True),
     Case("resident-10x", "cpu", Resident(cube(14230)), 1, upper_bound=True),
     *(Case(name, "compressed", decoding, 2, upper_bound=True) for name, decoding in DECODINGS.items()),
+    Case("link-2x2", "network", LinkShare("cuda", cube(3072), "2x2", megabits=250), 0.8),
+    Case("link-3x3", "network", LinkShare("cuda", cube(3072), "3x3", megabits=250), 0.7),
+    Case("link-1x1x4", "network", LinkShare("cuda", cube(3072), "1x1x4", megabits=250), 0.8),
+    Case("link-2x2x2", "network", LinkShare("cuda", cube(3072), "2x2x2", megabits=250), 0.7),
+    Case("cublasmp-4-hosts", "network", OverCublasMp(cube(6144), hosts=4, megabits=2000), 1.4),
+    Case("cublasmp-9-hosts", "network", OverCublasMp(cube(3072), hosts=9, megabits=250), 1.2),
+    Case("cpu-overlap", "network-cpu", Overlap(cube(3072), "2x1"), 0.85),
+    Case("cpu-link-2x1", "network-cpu", LinkShare("cpu", cube(1280), "2x1", megabits=50), None),
+    Case("cpu-link-2x2", "network-cpu", LinkShare("cpu", cube(1280), "2x2", megabits=50), 0.75),
+    Case("cpu-link-3x3", "network-cpu", LinkShare("cpu", cube(1152), "3x3", megabits=40), 0.65),
+    Case("cpu-link-4x4", "network-cpu", LinkShare("cpu", cube(1280), "4x4", megabits=25), None),
+    Case("cpu-link-1x1x4", "network-cpu", LinkShare("cpu", (1024, 1024, 2048), "1x1x4", megabits=50), 0.75),
 ]

@@ -1,72 +1,85 @@
-"""Prints a table, and draws the plot of docs/planning.md, from the reports of `gridgemm plan`.
+"""Prints a table of strong and weak scaling, and draws it, from the reports of `gridgemm plan`.
 
 Nothing is measured. Usage: python -m benchmarks.predicted_scaling build/gridgemm docs/predicted-scaling.svg
 """
 
 import argparse
 import json
+import math
 import subprocess
 import tempfile
 from pathlib import Path
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.runner import Report
 
-MACHINE = Path(__file__).resolve().parents[1] / "configs/machines/h100-node.toml"
-SHAPES = {
-    "square": (2**18, 2**18, 2**18),
-    "long k": (2**14, 2**14, 2**28),
-    "long m": (2**28, 2**14, 2**14),
-    "flat": (2**20, 2**20, 2**13),
-}
-WORKERS = sorted([2**power for power in range(1, 13)] + [3, 5, 7, 13, 127, 4093])
+MACHINE = Path(__file__).resolve().parents[1] / "configs/machines/cluster.toml"
+TITLE = f"Predicted, not measured: square f64 products with default math, on {MACHINE.name}"
+GPUS = [2**power for power in range(11)]
+SHOWN = GPUS[::2]
+STRONG_SIZES = [16384, 32768, 65536, 131072]
+WEAK_SIZE = 16384  # on one GPU; each GPU's share of the matrices then stays the same
+WEAK = f"n = {WEAK_SIZE} √GPUs"
 
-Results = dict[str, list[Report]]
-
-
-def plan(program: Path, shape: tuple[int, ...], workers: int, scratch: Path) -> Report:
-    """With memory for any plan, as the bound assumes."""
-    machine, report = scratch / "machine.toml", scratch / "report.json"
-    lines = MACHINE.read_text(encoding="utf-8").splitlines()
-    roomy = ['memory = "1 PiB"' if line.startswith("memory =") else line for line in lines]
-    machine.write_text("\n".join(roomy), encoding="utf-8")
-    job = ["--shape", "x".join(map(str, shape)), "--workers", str(workers), "--math", "native"]
-    subprocess.run([program, "plan", *job, "--machine", machine, "--report", report, "-q"], check=True)
-    result: Report = json.loads(report.read_text(encoding="utf-8"))
-    return result
+Curve = dict[int, Report]  # by the number of GPUs
 
 
-def excess(report: Report) -> float:
-    return float(report["bytes_received"] / report["bytes_lower_bound"])
+def plan(program: Path, n: int, gpus: int) -> Report:
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "report.json"
+        job = ["--shape", f"{n}x{n}x{n}", "--workers", str(gpus)]
+        subprocess.run([program, "plan", *job, "--machine", MACHINE, "--report", path, "-q"], check=True)
+        report: Report = json.loads(path.read_text(encoding="utf-8"))
+    return report
 
 
-def table(results: Results) -> str:
-    rows = [["Workers", *results], ["---"] * (len(results) + 1)]
-    for workers, *reports in zip(WORKERS, *results.values(), strict=True):
-        rows.append(
-            [str(workers), *(f"{r['grid']}, {excess(r):.2f}, {r['efficiency']:.0%}" for r in reports)]
-        )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+def weak_size(gpus: int) -> int:
+    return 256 * round(WEAK_SIZE * math.sqrt(gpus) / 256)
 
 
-def draw(results: Results, path: Path) -> None:
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
-    figure.suptitle("Predicted, not measured: f64 on nodes of 8 H100s, with enough memory")
-    speed, words = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
-    for (name, reports), marker in zip(results.items(), "os^D", strict=True):
-        speed.plot(WORKERS, [100 * r["efficiency"] for r in reports], marker=marker, markersize=3, label=name)
-        words.plot(WORKERS, [excess(r) for r in reports], marker=marker, markersize=3)
-    speed.set(ylabel="efficiency, % of the GEMM rate", ylim=(0, 105))
-    speed.legend(loc="lower left")
-    words.set(ylabel="words received / lower bound")
-    words.axhline(1.5, color="grey", linestyle="--", linewidth=1)
-    ticks = [2, 8, 32, 128, 512, 4096]
-    for axes in speed, words:
-        axes.set(xscale="log", xlabel="workers")
-        axes.set_xticks(ticks, [str(tick) for tick in ticks])
+def streams(report: Report) -> bool:
+    return set(report["residence"].values()) != {"device"}
+
+
+def cell(report: Report) -> str:
+    marks = "†" * (report["math"] == "native") + "‡" * streams(report)
+    return f"{report['tflops']:,.0f} ({report['tflops'] / report['workers']:.1f}){marks}"
+
+
+def table(curves: dict[str, Curve]) -> str:
+    rows = [["GPUs", *curves], ["---"] * (len(curves) + 1)]
+    rows += [[str(gpus), *(cell(curve[gpus]) for curve in curves.values())] for gpus in SHOWN]
+    key = "Predicted TFLOP/s in all (and per GPU). † Runs `native`. ‡ Streams from the host or from files."
+    return "\n".join([f"{TITLE}.", "", *(f"| {' | '.join(row)} |" for row in rows), "", key])
+
+
+def plot(axes: Axes, name: str, curve: Curve, per_gpu: bool, colour: str) -> None:
+    rates = [report["tflops"] / (gpus if per_gpu else 1) for gpus, report in curve.items()]
+    faces = ["white" if report["math"] == "native" else colour for report in curve.values()]
+    axes.plot(GPUS, rates, color=colour, label=name)
+    axes.scatter(GPUS, rates, s=18, facecolors=faces, edgecolors=colour, zorder=3)
+
+
+def draw(strong: dict[str, Curve], weak: Curve, path: Path) -> None:
+    figure = Figure(figsize=(9, 3.9), layout="constrained")
+    figure.suptitle(TITLE)
+    figure.supxlabel("Filled points use the Ozaki scheme, and hollow ones run native.", size="small")
+    left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
+    for index, (name, curve) in enumerate(strong.items()):
+        plot(left, name, curve, per_gpu=False, colour=f"C{index}")
+    left.set(title="Strong scaling", ylabel="predicted TFLOP/s", yscale="log")
+    left.yaxis.set_major_formatter("{x:,.0f}")
+    plot(right, WEAK, weak, per_gpu=True, colour=f"C{len(strong)}")
+    right.set(title="Weak scaling", ylabel="predicted TFLOP/s per GPU", ylim=(0, 1.1 * right.get_ylim()[1]))
+    for axes in left, right:
+        axes.set(xscale="log", xlabel="GPUs")
+        axes.set_xticks(SHOWN, [str(gpus) for gpus in SHOWN])
         axes.minorticks_off()
+        axes.grid(alpha=0.3)
+        axes.legend(loc="lower right")
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "gridgemm"}):
         figure.savefig(path, metadata={"Date": None})
 
@@ -76,13 +89,11 @@ def main() -> None:
     parser.add_argument("program", type=Path)
     parser.add_argument("plot", type=Path, help="an SVG or PNG file")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        results = {
-            name: [plan(arguments.program.resolve(), shape, workers, Path(scratch)) for workers in WORKERS]
-            for name, shape in SHAPES.items()
-        }
-    print(table(results))
-    draw(results, arguments.plot)
+    program = arguments.program.resolve()
+    strong = {f"n = {n}": {gpus: plan(program, n, gpus) for gpus in GPUS} for n in STRONG_SIZES}
+    weak = {gpus: plan(program, weak_size(gpus), gpus) for gpus in GPUS}
+    print(table(strong | {WEAK: weak}))
+    draw(strong, weak, arguments.plot)
 
 
 if __name__ == "__main__":
