@@ -20,6 +20,13 @@ endif()
 
 add_library(beegfs MODULE faults/beegfs.cpp)
 target_link_libraries(beegfs PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
+if(GRIDGEMM_HAS_CUDA)
+  # It needs the libraries' headers, but must not load them.
+  add_library(distinct_gpus MODULE faults/distinct_gpus.cpp)
+  target_include_directories(distinct_gpus SYSTEM PRIVATE
+    ${CUDAToolkit_INCLUDE_DIRS} $<TARGET_PROPERTY:NCCL::nccl,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(distinct_gpus PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
+endif()
 add_library(inject MODULE faults/inject.cpp)
 target_link_libraries(inject PRIVATE gridgemm_options MPI::MPI_CXX ${CMAKE_DL_LIBS})
 add_library(meter MODULE faults/meter.cpp)

@@ -12,6 +12,8 @@ if(GRIDGEMM_HAS_CUDA)
     cuda/matmul.cpp cuda/module.cpp cuda/status.cpp nccl/nccl_transport.cpp)
   target_link_libraries(gridgemm_cuda PRIVATE gridgemm_backend gridgemm_kernels CUDA::cudart CUDA::cublas CUDA::cublasLt NCCL::nccl ${CMAKE_DL_LIBS})
   target_link_options(gridgemm_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+  # If a caller has loaded an older library that lacks a function, the module fails to load, and not the process later.
+  target_link_options(gridgemm_cuda PRIVATE LINKER:-z,now)
   # The name has the version, as the module and the program must come from one build.
   set_target_properties(gridgemm_cuda PROPERTIES
     OUTPUT_NAME gridgemm_cuda-${PROJECT_VERSION} CXX_VISIBILITY_PRESET hidden)

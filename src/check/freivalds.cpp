@@ -55,7 +55,9 @@ class Freivalds::Test {
     const Site& site = vectors_.site();
     const double pace =
         seconds > 0 ? elements * double(size_of(claim_.type)) / site.workers / (0.8 * seconds) : 0;
-    if (pace > site.locals.front().device->check_rate_beside_gemm()) return;
+    for (const auto& local : site.locals) {
+      if (pace > local.device->check_rate_beside_gemm()) return;
+    }
     vectors_.set_pace(pace);
     expect_block(0, false);
     vectors_.flush();

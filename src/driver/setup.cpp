@@ -11,13 +11,18 @@
 #include "core/text.hpp"
 #include "driver/backends.hpp"
 #include "driver/binding.hpp"
+#include "driver/gpu_choices.hpp"
 #include "platform/gather.hpp"
 #include "platform/node.hpp"
+#include "platform/nvlink.hpp"
 
 namespace gridgemm::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerInfo, rank, host, device, model, uuid, threads, memory, node, cores,
                                    numa_node)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, model, uuid, multiprocessors, memory_rate, capability,
+                                   double_slowdown, pci_address)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerGpu, gpu, node, nvlink_domain)
 
 namespace {
 
@@ -49,6 +54,7 @@ class Setup {
     check_options();
     choose_backend();
     choose_devices();
+    gather_gpus();
     choose_transport();
     locate_gpus();
     open_devices();
@@ -66,14 +72,7 @@ class Setup {
   }
 
   [[nodiscard]] Machine machine() const {
-    const auto least = [&](int Gpu::*field, int sign = 1) {
-      return int(comm_.min(Index{sign} * (visible_.gpus[numbers_[0]].*field)));
-    };
-    Machine machine = on_gpus_ ? typical_gpu(least(&Gpu::multiprocessors), least(&Gpu::capability),
-                                             -least(&Gpu::double_slowdown, -1))
-                               : typical_cpu(int(comm_.min(threads_)));
-    if (on_gpus_ && least(&Gpu::memory_rate) > 0)
-      machine.memory_bandwidth = 0.85e9 * least(&Gpu::memory_rate);
+    Machine machine = on_gpus_ ? slowest_of(all_gpus_) : typical_cpu(int(comm_.min(threads_)));
     if (on_gpus_ && description_.transport == "mpi") machine.inside = typical_cpu(1).inside;
 
     const auto workers = std::ssize(numbers_);
@@ -124,8 +123,8 @@ class Setup {
     for (const Gpu& gpu : visible_.gpus) seen.push_back(gpu.uuid);
     const auto shared_out = share_out_gpus(gather_values(node_, seen)).at(node_.rank());
     numbers_ = !options_.devices.empty() ? options_.devices : on_gpus_ ? shared_out : std::vector{0};
-    if (options_.one_worker)
-      numbers_ = {on_gpus_ && options_.devices.empty() ? callers_gpu() : numbers_.front()};
+    const int callers = on_gpus_ ? callers_gpu() : 0;
+    if (options_.one_worker) numbers_ = {options_.devices.empty() ? callers : numbers_.front()};
     comm_.agree([&] {
       for (const int number : numbers_) {
         if (!on_gpus_ && number != 0)
@@ -149,22 +148,45 @@ class Setup {
   /// Our communicator may be any part of the caller's job, in any order, so its ranks say nothing of which
   /// GPU is free.
   [[nodiscard]] int callers_gpu() const {
-    return visible_.current >= 0 ? visible_.current : rank_on_node() % int(visible_.gpus.size());
+    return choose_gpu({int(visible_.gpus.size()), visible_.current, int(node_.max(Index{visible_.current})),
+                       mpi_may_choose_a_gpu, rank_on_node()});
+  }
+
+  void gather_gpus() {
+    if (!on_gpus_) return;
+    const auto node = int(node_.min(Index{comm_.rank()}));
+    // NVML is slow to start, so it is asked only where its answer counts.
+    const bool asks = node_.size() < comm_.size() && options_.transport != TransportKind::mpi;
+    for (const int number : numbers_) {
+      const Gpu& gpu = visible_.gpus[number];
+      own_gpus_.push_back({gpu, node, asks ? nvlink_domain(gpu.pci_address) : ""});
+    }
+    for (const auto& theirs : gather_values(comm_, own_gpus_))
+      all_gpus_.insert(all_gpus_.end(), theirs.begin(), theirs.end());
   }
 
   [[nodiscard]] Index sharers(int number) const { return Index(in_use_.count(visible_.gpus[number].uuid)); }
 
   void choose_transport() {
-    const bool mine_shared =
-        on_gpus_ && std::ranges::any_of(numbers_, [&](int number) { return sharers(number) > 1; });
-    const bool shared = comm_.max(Index{mine_shared ? 1 : 0}) == 1;
+    const GpuSharing sharing = gpu_sharing(all_gpus_);
     const bool automatic = options_.transport == TransportKind::automatic;
-    const bool nccl = automatic ? on_gpus_ && !shared : options_.transport == TransportKind::nccl;
+    const bool nccl =
+        automatic ? on_gpus_ && sharing == GpuSharing::none : options_.transport == TransportKind::nccl;
     description_.transport = nccl ? "nccl" : "mpi";
-    if (shared && automatic) {
+    comm_.agree([&] {
+      if (nccl && sharing == GpuSharing::slices_of_a_card)
+        throw bad_input("NCCL cannot join MIG slices of one card; use --transport mpi, or whole GPUs");
+    });
+    if (automatic && sharing == GpuSharing::one_gpu) {
       description_.notes.emplace_back(
           "Workers share a GPU, which NCCL does not allow, so panels travel through MPI and host memory. "
           "One worker per GPU is faster.");
+    }
+    if (automatic && sharing == GpuSharing::slices_of_a_card) {
+      description_.notes.emplace_back(
+          "Workers have MIG slices of one card, which NCCL cannot join, so panels travel through MPI and "
+          "host "
+          "memory. Whole GPUs are faster.");
     }
   }
 
@@ -199,8 +221,11 @@ class Setup {
     sharers_.on_node = node_workers_;
     std::vector<const Device*> devices;
     for (const auto& device : members_.devices) devices.push_back(device.get());
-    for (std::size_t i = 0; on_gpus_ && i < numbers_.size(); ++i)
+    for (std::size_t i = 0; on_gpus_ && i < numbers_.size(); ++i) {
       sharers_.on_gpu.push_back(sharers(numbers_[i]));
+      sharers_.libraries = std::max(
+          sharers_.libraries, library_reserve(all_gpus_, own_gpus_[i], description_.transport == "nccl"));
+    }
     comm_.agree([&] {
       const Footprint free = free_share(devices, sharers_, options_);
       members_.memory = capped(free.device, options_.memory);
@@ -243,6 +268,8 @@ class Setup {
   std::vector<int> numbers_;           ///< of this rank's devices
   std::multiset<std::string> in_use_;  ///< the device of each of the node's workers
   std::vector<Locality> localities_;   ///< of this rank's devices
+  std::vector<WorkerGpu> own_gpus_;
+  std::vector<WorkerGpu> all_gpus_;  ///< of all workers; empty on the CPU
   Index node_workers_ = 1;
   int threads_ = 1;
   Team::Members members_;
@@ -252,7 +279,6 @@ class Setup {
 
 Footprint free_share(const std::vector<const Device*>& devices, const MemorySharers& sharers,
                      const Options& options) {
-  constexpr Index library_reserve = GiB;  // for NCCL's buffers and cuBLAS's kernels, per worker
   const auto workers = std::ssize(devices);
   const Index host = free_host_memory() / 10 * 8 / sharers.on_node * workers;
   if (sharers.on_gpu.empty()) {
@@ -263,7 +289,7 @@ Footprint free_share(const std::vector<const Device*>& devices, const MemoryShar
   Index device = std::numeric_limits<Index>::max();
   for (Index i = 0; i < workers; ++i) {
     const Index share = devices[i]->free_memory() / sharers.on_gpu[i];
-    device = std::min(device, share - std::min(library_reserve, share / 2));
+    device = std::min(device, share - std::min(sharers.libraries, share / 2));
   }
   return {device, host};
 }

@@ -10,10 +10,11 @@
 
 namespace gridgemm::detail {
 
-/// How many workers draw on the same memory as this rank's.
+/// How many workers draw on the same memory as this rank's, and what else does.
 struct MemorySharers {
   Index on_node = 1;
   std::vector<Index> on_gpu;  ///< for each of this rank's workers; empty on the CPU
+  Index libraries = 0;        ///< the bytes that NCCL and cuBLAS may take on a GPU, for each worker
 };
 
 struct Hardware {

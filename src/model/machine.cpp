@@ -7,8 +7,15 @@ Machine typical_gpu(int multiprocessors, int capability, int double_slowdown) {
   // rate.
   const bool data_centre = double_slowdown <= 2;
   const double f32 = multiprocessors * (capability <= 80 ? 0.17e12 : 0.394e12);
-  const double f64 = data_centre ? 58.0 / 52 * f32 : f32 / double_slowdown;
-  const double int8 = multiprocessors * (!data_centre ? 3.5e12 : capability <= 80 ? 4.5e12 : 10.7e12);
+  double f64 = data_centre ? 58.0 / 52 * f32 : f32 / double_slowdown;
+  double int8 = multiprocessors * (!data_centre ? 3.5e12 : capability <= 80 ? 4.5e12 : 10.7e12);
+  if (data_centre && capability >= 100) {
+    // Published for a B200, and not measured by us: DGEMM at 36 TFLOP/s, and at 177 through residues, which
+    // cost about as much as 16 products of bytes.
+    const double of_b200 = multiprocessors / 148.0;
+    f64 = of_b200 * 36e12;
+    int8 = of_b200 * 177e12 * 16;
+  }
   return {.tensor_cores = capability >= 80,
           .flops = {f32, f64, f32, f64},
           .int8_ops = int8,

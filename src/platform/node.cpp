@@ -40,6 +40,28 @@ Index left_in_cgroup(const fs::path& folder, const CgroupFiles& files, Index oth
   return std::clamp<Index>(*limit - std::max<Index>(used, 0), 0, otherwise);
 }
 
+/// On a GH200 or GB200 the GPU's memory is a NUMA node without cores, and counts as available. So where there
+/// is such a node, this is what the others have free or can drop.
+std::optional<Index> available_beside_cores(const fs::path& root) {
+  std::vector<fs::path> with_cores;
+  bool any_without = false;
+  std::error_code hidden;
+  for (const fs::path& node : fs::directory_iterator(root / "sys/devices/system/node", hidden)) {
+    if (read_number(node / "cpulist")) {
+      with_cores.push_back(node);
+    } else {
+      any_without = any_without || read_number(node / "meminfo", "MemTotal:").value_or(0) > 0;
+    }
+  }
+  if (!any_without || with_cores.empty()) return std::nullopt;
+  Index available = 0;
+  for (const fs::path& node : with_cores) {
+    for (const char* key : {"MemFree:", "Active(file):", "Inactive(file):", "SReclaimable:"})
+      available += read_number(node / "meminfo", key).value_or(0) * KiB;
+  }
+  return available;
+}
+
 }  // namespace
 
 std::string host_name() {
@@ -57,11 +79,17 @@ std::string mpi_version() {
   return all.substr(0, all.find_first_of(",\n"));
 }
 
-int rank_on_node() {
-  // Under mpirun inside a SLURM job, SLURM_LOCALID is 0 on every rank.
-  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}) {
-    if (const auto rank = number_in_environment(name)) return *rank;
+std::optional<int> launchers_rank_on_node(const std::function<std::optional<int>(const char*)>& number) {
+  // SLURM's comes last: under another launcher inside a job, it is 0 on every rank.
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                           "PALS_LOCAL_RANKID", "SLURM_LOCALID"}) {
+    if (const auto rank = number(name)) return rank;
   }
+  return std::nullopt;
+}
+
+int rank_on_node() {
+  if (const auto rank = launchers_rank_on_node(number_in_environment)) return *rank;
   int rank = 0;
   check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank), "MPI_Comm_rank");
   return rank;
@@ -79,6 +107,7 @@ Index free_host_memory(const fs::path& root) {
   const auto available = read_number(root / "proc/meminfo", "MemAvailable:");
   if (!available) throw failure("cannot read MemAvailable from /proc/meminfo");
   Index free = *available * KiB;
+  free = std::min(free, available_beside_cores(root).value_or(free));
 
   constexpr CgroupFiles version1{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
                                  "total_"};

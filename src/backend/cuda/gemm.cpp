@@ -26,7 +26,8 @@ bool CudaGemm::call_with_large_tiles(const BlasCall& call) {
   constexpr Index large = 16384;
   const auto [m, n, k] = call.shape;
   const auto aligned = [](const std::byte* data, Index ld) {
-    return reinterpret_cast<std::uintptr_t>(data) % 16 == 0 && ld % 2 == 0 && std::in_range<int>(ld);
+    return reinterpret_cast<std::uintptr_t>(data) % Matmul::alignment == 0 && ld % 2 == 0 &&
+           std::in_range<int>(ld);
   };
   if (call.type != Type::f64 || std::min({m, n, k}) < 4 * tile ||
       (m / tile) * (n / tile) < Index{6} * multiprocessors_ || !aligned(call.a, call.lda) ||

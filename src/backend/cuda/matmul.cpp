@@ -45,10 +45,15 @@ std::vector<cublasLtMatmulAlgo_t> Matmul::kernels(cublasLtHandle_t lt, int count
   cublasLtMatmulPreference_t raw = nullptr;
   check_cublas(cublasLtMatmulPreferenceCreate(&raw), "cublasLtMatmulPreferenceCreate");
   const Handle<cublasLtMatmulPreference_t> preference(raw, cublasLtMatmulPreferenceDestroy);
-  const std::uint64_t room = workspace_.size();
-  check_cublas(
-      cublasLtMatmulPreferenceSetAttribute(raw, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &room, sizeof room),
-      "cublasLtMatmulPreferenceSetAttribute");
+  const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+    check_cublas(cublasLtMatmulPreferenceSetAttribute(raw, attribute, &value, sizeof value),
+                 "cublasLtMatmulPreferenceSetAttribute");
+  };
+  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{workspace_.size()});
+  for (const auto operand :
+       {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES})
+    prefer(operand, alignment);
   std::vector<cublasLtMatmulHeuristicResult_t> results(count);
   const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
       lt, operation_.get(), a_.get(), b_.get(), c_.get(), c_.get(), raw, count, results.data(), &count);

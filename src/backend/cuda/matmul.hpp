@@ -23,6 +23,9 @@ class Matmul {
     cublasComputeType_t compute;
   };
 
+  /// In bytes. Operands must have it, and kernels are chosen for no more, as they serve many calls.
+  static constexpr std::uint32_t alignment = 16;
+
   /// Of `call`, only the shape, the ops and the leading dimensions count.
   Matmul(const BlasCall& call, const Types& types, std::span<std::byte> workspace = {});
 

@@ -1,6 +1,7 @@
 #include "backend/cuda/status.hpp"
 
 #include <cuda.h>
+#include <dlfcn.h>
 
 #include "core/error.hpp"
 
@@ -33,12 +34,10 @@ int capability(int gpu) {
 }
 
 void* driver_function(const char* name) {
-  void* function = nullptr;
-#if CUDART_VERSION >= 12050
-  check_cuda(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault), name);
-#else
-  check_cuda(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault), name);
-#endif
+  // The runtime's own ways to ask vary with its version, and a caller such as PyTorch may have loaded an
+  // older one.
+  static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  void* function = driver == nullptr ? nullptr : dlsym(driver, name);
   if (function == nullptr) throw failure("the NVIDIA driver lacks {}", name);
   return function;
 }

@@ -17,7 +17,7 @@ int attribute(int gpu, cudaDeviceAttr which);
 /// Such as 90 for compute capability 9.0.
 int capability(int gpu);
 
-/// A function of the driver, which we do not link to, as CUDA 12.0 has it.
+/// A function of the driver, which we do not link to, by its exported name.
 void* driver_function(const char* name);
 
 /// Whether this thread has used a GPU. Until then cudaGetDevice says 0, and going "back" to that GPU would

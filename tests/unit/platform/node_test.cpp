@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <map>
 
 namespace gridgemm::detail {
 namespace {
@@ -43,6 +44,32 @@ TEST_F(FreeHostMemory, ObeysVersion1Cgroups) {
   put("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "500000\n");
   put("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "200000\n");
   EXPECT_EQ(free_host_memory(root), 300000);
+}
+
+TEST_F(FreeHostMemory, LeavesOutNumaNodesWithoutCores) {
+  put("sys/devices/system/node/online", "0-1\n");
+  put("sys/devices/system/node/node0/cpulist", "0-71\n");
+  put("sys/devices/system/node/node0/meminfo",
+      "Node 0 MemTotal: 6000 kB\nNode 0 MemFree: 4000 kB\nNode 0 Active(file): 300 kB\nNode 0 "
+      "Inactive(file): 700 kB\n");
+  put("sys/devices/system/node/node1/cpulist", "\n");
+  put("sys/devices/system/node/node1/meminfo", "Node 1 MemTotal: 0 kB\n");
+  EXPECT_EQ(free_host_memory(root), 8000 * KiB);
+  put("sys/devices/system/node/node1/meminfo", "Node 1 MemTotal: 3000 kB\nNode 1 MemFree: 3000 kB\n");
+  EXPECT_EQ(free_host_memory(root), 5000 * KiB);
+}
+
+TEST(RankOnNode, IsTheInnerLaunchersInsideASlurmJob) {
+  const auto rank = [](const std::map<std::string, int>& variables) {
+    return launchers_rank_on_node([&](const char* name) {
+      return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
+    });
+  };
+  for (const char* name :
+       {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "MV2_COMM_WORLD_LOCAL_RANK"})
+    EXPECT_EQ(rank({{"SLURM_LOCALID", 0}, {name, 3}}), 3) << name;
+  EXPECT_EQ(rank({{"SLURM_LOCALID", 2}}), 2);
+  EXPECT_EQ(rank({}), std::nullopt);
 }
 
 }  // namespace
