@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "cli/options/text_file.hpp"
 #include "cli/output/progress.hpp"
 #include "cli/output/report.hpp"
+#include "cli/output/selftest_table.hpp"
 #include "cli/output/summary.hpp"
 #include "cli/output/trace.hpp"
 #include "cli/watchdog/signals.hpp"
@@ -216,6 +218,37 @@ void info(Context& context, Output& output) {
   require_whole(context.description(), links);
 }
 
+void selftest(Context& context, const Settings& settings, Output& output) {
+  Description& description = context.description();
+  if (const std::string caveat = selftest_caveat(description); !caveat.empty())
+    output.say(summary_line("note", description.notes.emplace_back(caveat)));
+
+  output.enter("links");
+  Record record{.links = try_all_links(context)};
+  // Over a bad link every algorithm would fail, and hide the cause.
+  if (!std::ranges::all_of(record.links, &LinkTrial::ok)) {
+    output.say(summarize_links(description, record.links));
+    output.record(record);
+    require_whole(description, record.links);
+  }
+  output.say(selftest_links(record.links));
+
+  if (!settings.rates) {
+    output.enter("calibrate");
+    use_measured_rates(context, record.links);
+  }
+  record.rates = worker_rates(context);
+  output.say(selftest_heading(*record.rates, settings.machine));
+  for (int number = 0; const char* algorithm : names(Algorithm{})) {
+    output.enter(algorithm);
+    output.say(selftest_row(record.algorithms.emplace_back(try_algorithm(context, Algorithm(number++)))));
+  }
+  output.say(selftest_footing(record.algorithms));
+  output.record(record);
+  require_right(record.algorithms);
+  output.say(summary_line("passed", fmt::format("every check, and every checksum is {}", known_checksum)));
+}
+
 }  // namespace
 
 void run_plan(const Settings& settings) {
@@ -252,6 +285,8 @@ void run_command(const gridgemm::Context& library, const Settings& settings, con
       return calibrate_machine(context, settings, output);
     case Command::info:
       return info(context, output);
+    case Command::selftest:
+      return selftest(context, settings, output);
     case Command::ls:
       return run_ls(settings);
   }

@@ -50,6 +50,20 @@ def test_a_benchmark_has_a_rank_per_node_by_default(slurm, tmp_path, launcher):
     assert report["environment"]["CUDA_VISIBLE_DEVICES"] == "0,1,2,3"
 
 
+def test_the_selftest_runs_on_all_tasks(slurm, tmp_path):
+    (tmp_path / "machine.toml").write_text('format = 1\nbackend = "cpu"\n')
+    script = [
+        ROOT / "jobs/selftest.sbatch",
+        "--machine=machine.toml",
+        "--report=report.json",
+        "--backend=cpu",
+    ]
+    assert "\npassed " in Job(slurm, tmp_path, "--ntasks=2", *script).ends()
+    report = load_report()
+    assert report["hardware"]["ranks"] == 2
+    assert [trial["checksum_ok"] and trial["verified"] for trial in report["algorithms"]] == [True] * 4
+
+
 @pytest.mark.parametrize("launcher", ["srun", "mpirun"])
 def test_the_job_fails_with_the_programs_status(slurm, tmp_path, launcher):
     job = Job(slurm | {"GRIDGEMM_LAUNCHER": launcher}, tmp_path, "--ntasks=2", MULTIPLY, *PRODUCT[1:])

@@ -42,6 +42,9 @@ constexpr std::array commands{
                 "  mpirun -np 8 gridgemm calibrate -o here.toml"},
     CommandSpec{info, "info", "", "Show versions and where each worker runs, and test the links",
                 "  mpirun -np 4 gridgemm info"},
+    CommandSpec{selftest, "selftest", "", "Test each algorithm on these workers and links, and time it",
+                R"(  mpirun -np 4 gridgemm selftest
+  gridgemm selftest --machine here.toml --report selftest.json)"},
     CommandSpec{ls, "ls", "FILE", "List a file's matrices with shape, type and order; needs no GPU",
                 R"(  gridgemm ls data.mat
   gridgemm ls fortran.h5:/runs --column-major)"},
@@ -57,8 +60,8 @@ Reduction parse_reduction(Text text) {
 }
 
 std::vector<OptionSpec> declare_options() {
-  const std::vector all{multiply, verify, generate, bench, plan, calibrate, info};
-  const std::vector on_workers{multiply, verify, generate, bench, calibrate, info};
+  const std::vector all{multiply, verify, generate, bench, plan, calibrate, info, selftest};
+  const std::vector on_workers{multiply, verify, generate, bench, calibrate, info, selftest};
   const std::vector jobs{multiply, verify, generate, bench, plan};
   const std::vector products{multiply, verify, bench, plan};
   const std::vector planned{multiply, bench, plan};
@@ -194,6 +197,8 @@ std::vector<OptionSpec> declare_options() {
   });
   section("The plan", {
       {"machine", "FILE.toml", Form::path, planned, "Plan and predict by this machine file (default: typical rates)",
+       [](Settings& s, Text text) { s.machine = text; }},
+      {"machine", "FILE.toml", Form::path, {selftest}, "Plan and predict by this machine file (default: measure)",
        [](Settings& s, Text text) { s.machine = text; }},
       {"algorithm", "NAME", Form::value, planned, "stationary-c, stationary-a, stationary-b or split-k (default: planned)",
        [](Settings& s, Text text) { s.product.choices.algorithm = parse_name<Algorithm>(text); }},

@@ -12,7 +12,7 @@
 
 namespace gridgemm::detail {
 
-enum class Command { multiply, verify, generate, bench, plan, calibrate, info, ls };
+enum class Command { multiply, verify, generate, bench, plan, calibrate, info, selftest, ls };
 
 struct OptionSpec;
 

@@ -157,6 +157,39 @@ Json bench_fields(const Batching& batching, const Record& record, const Outcome&
           {"error", only_if(!record.error.empty(), record.error)}};
 }
 
+Json json(const Pace& pace) {
+  return {{"seconds", pace.seconds}, {"link_use", json(pace.link_use)}, {"efficiency", pace.efficiency}};
+}
+
+Json json(const AlgorithmTrial& trial) {
+  const Outcome& timed = trial.timed;
+  const Verdict verdict = timed.verdict.value_or(Verdict{});
+  const Json results = {{"grid", to_string(timed.grid)},
+                        {"checksum", trial.checksum},
+                        {"checksum_ok", trial.checksum_ok()},
+                        {"shape", json(timed.shape)},
+                        {"math", timed.math},
+                        {"moduli", only_if(timed.moduli > 0, timed.moduli)},
+                        {"verified", verdict.verified()},
+                        {"fault", only_if(!verdict.fault.empty(), verdict.fault)},
+                        {"bytes_received", timed.bytes_received},
+                        {"measured", json(trial.measured)},
+                        {"predicted", json(trial.predicted)}};
+  Json row = {{"algorithm", name(trial.algorithm)}, {"skipped", trial.skipped}};
+  for (const auto& field : results.items()) row[field.key()] = only_if(!trial.skipped, field.value());
+  return row;
+}
+
+Json selftest_fields(const Record& record) {
+  Json algorithms = Json::array();
+  for (const AlgorithmTrial& trial : record.algorithms) algorithms.push_back(json(trial));
+  const WorkerRates rates = record.rates.value_or(WorkerRates{});
+  return {{"links", json(record.links)},
+          {"rates", only_if(record.rates.has_value(), {{"flops", rates.flops}, {"link", json(rates.link)}})},
+          {"known_checksum", known_checksum},
+          {"algorithms", algorithms}};
+}
+
 /// Whether two paths, which need not exist yet, lead to one file.
 bool same_file(const fs::path& one, const fs::path& other) {
   std::error_code ignored;
@@ -182,6 +215,7 @@ Json whole_report(const Settings& settings, const Description& description, cons
       report.update(bench_fields(settings.timing.batching, record, *record.outcome));
   }
   if (settings.command == Command::info) report["links"] = json(record.links);
+  if (settings.command == Command::selftest) report.update(selftest_fields(record));
   report["seconds"]["total"] = record.total_seconds;
   report.update(Json{{"backend", description.backend},
                      {"transport", description.transport},

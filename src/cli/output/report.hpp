@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "bench/link_trials.hpp"
+#include "bench/selftest.hpp"
 #include "cli/forecast.hpp"
 
 namespace gridgemm::detail {
@@ -15,7 +15,9 @@ struct Record {
   std::optional<Timing> baseline;
   std::string error;  ///< why the product could not run; the outcome then has only its shape and type
   double total_seconds = 0;
-  std::vector<LinkTrial> links;  ///< that info tried
+  std::vector<LinkTrial> links;      ///< that info or selftest tried
+  std::optional<WorkerRates> rates;  ///< of a self-test that got past its links
+  std::vector<AlgorithmTrial> algorithms;
 };
 
 /// JSON that ends in a line break; from bench, a single line.
