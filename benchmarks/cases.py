@@ -165,7 +165,7 @@ CASES = [
     Case("link-2x2x2", "network", LinkShare("cuda", cube(3072), "2x2x2", megabits=250), 0.7),
     Case("cublasmp-4-hosts", "network", OverCublasMp(cube(6144), hosts=4, megabits=2000), 1.4),
     Case("cublasmp-9-hosts", "network", OverCublasMp(cube(3072), hosts=9, megabits=250), 1.2),
-    Case("cpu-overlap", "network-cpu", Overlap(cube(3072), "2x1"), 0.85),
+    Case("cpu-overlap", "network-cpu", Overlap(cube(4096), "2x1"), 0.85),
     Case("cpu-link-2x1", "network-cpu", LinkShare("cpu", cube(1280), "2x1", megabits=50), None),
     Case("cpu-link-2x2", "network-cpu", LinkShare("cpu", cube(1280), "2x2", megabits=50), 0.75),
     Case("cpu-link-3x3", "network-cpu", LinkShare("cpu", cube(1152), "3x3", megabits=40), 0.65),

@@ -61,11 +61,15 @@ class Meter {
     });
   }
 
-  /// Broadcasts on all of the fiber's lines at once.
+  /// All-gathers on all of the fiber's lines at once, as in a product, so links carry both directions.
   Link link_along(const Fiber& fiber) {
     team_.connect(fiber);
-    return link(std::min(part_, 256 * MiB), [&](Index bytes) {
-      const std::array segments{Segment{0, 0, bytes}};
+    const Index others = fiber.size - 1;
+    const Index each = std::max<Index>(std::min(part_, 256 * MiB) / fiber.size / 16 * 16, 16);
+    return link(each * others, [&](Index received) {
+      const Index bytes = ceil_div(received, others);
+      std::vector<Segment> segments;
+      for (int root = 0; root < fiber.size; ++root) segments.push_back({root, root * bytes, bytes});
       std::vector<CollectiveArgs> arguments;
       for (const Worker& worker : team_.workers()) {
         if (worker.number() < fiber.workers)

@@ -247,21 +247,8 @@ int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int t
   return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
 }
 
-int MPI_Ibcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm,
-               MPI_Request* request) {
-  before_sending("MPI_Ibcast", buffer);
-  return PMPI_Ibcast(buffer, count, datatype, root, comm, request);
-}
-
-int MPI_Ireduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root,
-                MPI_Comm comm, MPI_Request* request) {
-  before_sending("MPI_Ireduce", sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf);
-  return PMPI_Ireduce(sendbuf, recvbuf, count, datatype, op, root, comm, request);
-}
-
 INTERCEPT(int, cudaMalloc, (void** memory, size_t bytes), on_gpu(CALLER, name, memory, bytes))
-INTERCEPT(int, ncclBroadcast,
-          (const void* from, void* to, size_t count, int type, int root, void* comm, void* stream),
-          on_gpu(CALLER, name, from, to, count, type, root, comm, stream))
+INTERCEPT(int, ncclAllGather, (const void* from, void* to, size_t count, int type, void* comm, void* stream),
+          on_gpu(CALLER, name, from, to, count, type, comm, stream))
 
 #pragma GCC visibility pop

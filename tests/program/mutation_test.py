@@ -76,10 +76,10 @@ def test_every_fault_is_caught_on_every_route(gridgemm, route):
 @pytest.mark.parametrize(
     ("route", "call"),
     [
-        ("grid", "MPI_Ibcast 4"),
-        ("layers", "MPI_Ireduce 1"),
+        ("grid", "MPI_Isend 3"),
+        ("layers", "MPI_Isend 2"),
         ("gram", "MPI_Isend 1"),
-        ("sumsq", "MPI_Ireduce 1"),
+        ("sumsq", "MPI_Isend 1"),
     ],
 )
 def test_a_message_that_changes_on_its_way_is_caught(gridgemm, route, call):

@@ -16,7 +16,8 @@ class Messenger {
   [[nodiscard]] int rank() const { return comm_.rank(); }
 
   // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): the caller completes the requests
-  /// No bytes make no message.
+  /// No bytes make no message. Send before you receive: a receive that is posted first lets the peer fill its
+  /// link, and its leave for us to send then waits behind all of that.
   MPI_Request send(const std::byte* data, Index bytes, int to, int tag = 0) const {
     MPI_Request request = MPI_REQUEST_NULL;
     if (bytes > 0)

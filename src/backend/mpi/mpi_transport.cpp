@@ -29,15 +29,15 @@ class MpiTransport final : public Transport {
     const std::vector<std::byte*> inboxes = on_host(incoming, 1);
     const std::vector<std::byte*> outboxes = on_host(outgoing, 0);
     std::vector<MPI_Request> requests;
-    for (std::size_t i = 0; const auto& [at, from, data] : incoming) {
-      messenger_.drain(at);
-      requests.push_back(
-          messenger_.receive(inboxes[i++], std::ssize(data), worker_map_.rank_of(from), tag(at.worker)));
-    }
     for (std::size_t i = 0; const auto& [at, to, data] : outgoing) {
       messenger_.drain(at);
       messenger_.copy(at, data.data(), outboxes[i], std::ssize(data));
       requests.push_back(messenger_.send(outboxes[i++], std::ssize(data), worker_map_.rank_of(to), tag(to)));
+    }
+    for (std::size_t i = 0; const auto& [at, from, data] : incoming) {
+      messenger_.drain(at);
+      requests.push_back(
+          messenger_.receive(inboxes[i++], std::ssize(data), worker_map_.rank_of(from), tag(at.worker)));
     }
     messenger_.complete(requests);
     for (std::size_t i = 0; const auto& [at, from, data] : incoming)

@@ -16,7 +16,7 @@ namespace gridgemm::detail {
 namespace {
 
 constexpr Index lane_count = 4;
-constexpr Index largest_piece = 2 * MiB;
+constexpr Index largest_piece = MiB;
 
 class Ring {
  public:
@@ -84,8 +84,8 @@ class Ring {
       std::swap(lane.slot, lane.spare);
       const Piece coming = piece_of(lane);
       lane.in_hand = sum_ || coming.bytes == 0 ? lane.slot : on_host(lead_, coming, lane.slot);
-      lane.requests = {messenger_.receive(lane.in_hand, coming.bytes, ranks_[around(me_ - 1)]),
-                       messenger_.send(leaving, piece.bytes, ranks_[around(me_ + 1)])};
+      lane.requests = {messenger_.send(leaving, piece.bytes, ranks_[around(me_ + 1)]),
+                       messenger_.receive(lane.in_hand, coming.bytes, ranks_[around(me_ - 1)])};
       return;
     }
   }

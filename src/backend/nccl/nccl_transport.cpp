@@ -78,12 +78,12 @@ class NcclTransport final : public Transport {
 
   void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) override {
     collective(
-        "ncclBroadcast", fiber, arguments,
+        "NCCL's broadcast", fiber, arguments,
         [](std::byte* all, std::byte* own, Index bytes, auto... where) {
-          return ncclAllGather(own, all, bytes, ncclUint8, where...);
+          check_nccl(ncclAllGather(own, all, bytes, ncclUint8, where...), "ncclAllGather");
         },
         [](std::byte* data, Index bytes, auto... where) {
-          return ncclBroadcast(data, data, bytes, ncclUint8, where...);
+          check_nccl(ncclBroadcast(data, data, bytes, ncclUint8, where...), "ncclBroadcast");
         });
   }
 
@@ -91,12 +91,12 @@ class NcclTransport final : public Transport {
     const ncclDataType_t type = std::array{ncclFloat32, ncclFloat64, ncclUint64}.at(std::size_t(word));
     const Index unit = word == Word::f32 ? 4 : 8;
     collective(
-        "ncclReduce", fiber, arguments,
+        "NCCL's reduction", fiber, arguments,
         [&](std::byte* all, std::byte* own, Index bytes, auto... where) {
-          return ncclReduceScatter(all, own, bytes / unit, type, ncclSum, where...);
+          check_nccl(ncclReduceScatter(all, own, bytes / unit, type, ncclSum, where...), "ncclReduceScatter");
         },
         [&](std::byte* data, Index bytes, auto... where) {
-          return ncclReduce(data, data, bytes / unit, type, ncclSum, where...);
+          check_nccl(ncclReduce(data, data, bytes / unit, type, ncclSum, where...), "ncclReduce");
         });
   }
 
@@ -165,9 +165,11 @@ class NcclTransport final : public Transport {
           const auto [root, offset, bytes] = segments.front();
           std::byte* data = buffer + offset;
           const bool all = has_equal_parts(segments, fiber.size);
-          check_nccl(all ? for_all(data, data + fiber.place(at.worker) * bytes, bytes, comm, stream(at))
-                         : for_one(data, bytes, root, comm, stream(at)),
-                     name);
+          if (all) {
+            for_all(data, data + fiber.place(at.worker) * bytes, bytes, comm, stream(at));
+          } else {
+            for_one(data, bytes, root, comm, stream(at));
+          }
           segments = segments.subspan(all ? fiber.size : 1);
         }
       }

@@ -52,11 +52,8 @@ Steps::Steps(const Plan& its_plan, int its_worker)
   cols_ = cols_.within(cols.start, cols.start + cols.count);
 }
 
-std::vector<Index> Steps::lookahead(Index step) const {
-  if (step + 1 < opening()) return {};
-  const Index ahead = geometry.slots - 1;
-  const Index first = step < opening() ? opening() : step + std::max<Index>(ahead, 1);
-  return numbers(first, std::min(step + ahead + 1, count()));
+bool Steps::fetches_next(Index step) const {
+  return geometry.slots > 1 && step + 1 >= opening() && step + 1 < count();
 }
 
 bool Steps::finishes_own_block(Index step) const {

@@ -28,9 +28,9 @@ class Steps {
   /// How many of the first steps fetch their own panels.
   [[nodiscard]] Index opening() const { return plan.start == Start::ramp && count() > 2 ? 2 : 1; }
 
-  /// The later steps whose panels are fetched during this one.
-  [[nodiscard]] std::vector<Index> lookahead(Index step) const;
-
+  /// Whether the next step's panels are fetched after this one's product is issued. Queues run behind the
+  /// host, so the fetches get as far ahead of the products as there are slots.
+  [[nodiscard]] bool fetches_next(Index step) const;
   /// Whether it is the last of a block that no other block's steps will hide the finishing of.
   [[nodiscard]] bool finishes_own_block(Index step) const;
   [[nodiscard]] std::vector<Index> slices_of_previous_block(Index step) const;

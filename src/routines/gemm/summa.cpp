@@ -22,7 +22,7 @@ std::vector<GemmTask> summa_round(const Steps& steps, Index step) {
   // A product is issued before the transfers that it hides, because those may block the host.
   const bool sliced = steps.finishes_own_block(step);
   round.multiply(step, depth, sliced ? steps.slice(0) : steps.whole_block());
-  for (const Index later : steps.lookahead(step)) round.broadcast_panels(later, steps.whole_depth());
+  if (steps.fetches_next(step)) round.broadcast_panels(step + 1, steps.whole_depth());
 
   // A block is reduced and stored during the next one's steps; or else during its own last, slice by slice.
   const Index block = steps.block_number(step);

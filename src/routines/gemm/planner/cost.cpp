@@ -154,11 +154,13 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
   }
 
   // A step takes as long as its busiest queue, and no less than its panels' slot needs to come round.
-  const double finishing = double(g.blocks() - 1) / rounds;
+  const double finishing = double(g.blocks() - 1) / std::max(rounds - 1, 1.0);
+  // Members do not keep in step, so some of the lookahead goes into waiting for the slowest.
+  const double usable_slots = double(g.slots) - (g.slots > 1 && send > 0 ? 0.25 : 0);
   const bool one_host_thread = plan.c.residence == Residence::file;
-  const double period = std::max({multiply, send + reduce * finishing, (reduce + store) * finishing,
-                                  load + (one_host_thread ? store * finishing : 0),
-                                  (load + send + multiply) / double(g.slots)});
+  const double period =
+      std::max({multiply, send + reduce * finishing, (reduce + store) * finishing,
+                load + (one_host_thread ? store * finishing : 0), (load + send + multiply) / usable_slots});
   const auto slices = double(std::max<Index>(g.slices, 1));
   const double last_finish =
       std::max(reduce + store - multiply * (1 - 1 / slices), (reduce + store) / slices);
