@@ -25,8 +25,8 @@ struct Stage {
 struct Program {
   int count = 0;
   int tickets = 0;
-  Stage stages[20];
-  alignas(8) std::byte steps[3400];
+  Stage stages[20]{};
+  alignas(8) std::byte steps[3400]{};
 };
 
 template <int kind = 0>

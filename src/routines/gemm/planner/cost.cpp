@@ -61,7 +61,7 @@ double gemm_seconds(const Plan& plan, const Geometry& g, const Machine& machine,
 double collective_seconds(const Fiber& fiber, double bytes, double smallest_part, const Machine& machine) {
   if (fiber.size == 1) return 0;
   const Link link = link_along(fiber, machine);
-  return bytes * (1 - smallest_part) / link.bandwidth +
+  return (bytes * (1 - smallest_part) + machine.collective_overhead) / link.bandwidth +
          link.latency * std::bit_width(unsigned(fiber.size - 1));
 }
 
@@ -153,14 +153,17 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
     drain = slices * copy_seconds((bytes + rows * cols * planes) / slices);
   }
 
-  // A step takes as long as its busiest queue, and no less than its panels' slot needs to come round.
-  const double finishing = double(g.blocks() - 1) / std::max(rounds - 1, 1.0);
-  // Members do not keep in step, so some of the lookahead goes into waiting for the slowest.
+  // A step takes as long as its busiest queue, and no less than its panels' slot needs to come round. Members
+  // do not keep in step, so some of the lookahead goes into waiting for the slowest.
   const double usable_slots = double(g.slots) - (g.slots > 1 && send > 0 ? 0.25 : 0);
   const bool one_host_thread = plan.c.residence == Residence::file;
-  const double period =
-      std::max({multiply, send + reduce * finishing, (reduce + store) * finishing,
-                load + (one_host_thread ? store * finishing : 0), (load + send + multiply) / usable_slots});
+  const auto period_finishing = [&](double part_of_block) {
+    return std::max({multiply, send + reduce * part_of_block, (reduce + store) * part_of_block,
+                     load + (one_host_thread ? store * part_of_block : 0),
+                     (load + send + multiply) / usable_slots});
+  };
+  const double period = period_finishing(0);
+  const double later_steps = (steps - 1) * period + (rounds - steps) * period_finishing(1 / steps);
   const auto slices = double(std::max<Index>(g.slices, 1));
   const double last_finish =
       std::max(reduce + store - multiply * (1 - 1 / slices), (reduce + store) / slices);
@@ -181,7 +184,7 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
     start = std::max({load, start - own, start - slack}) +
             double(std::min<Index>(g.classes_per_step - 1, 2)) * extra_gemm;
   }
-  return {.total = selection + start + multiply + (rounds - 1) * period + drains + last_finish,
+  return {.total = selection + start + multiply + later_steps + drains + last_finish,
           .compute = selection + rounds * multiply + drains,
           .communication = rounds * send + double(g.blocks()) * reduce,
           .step = multiply,
