@@ -75,6 +75,12 @@ class Setup {
     Machine machine = on_gpus_ ? slowest_of(all_gpus_) : typical_cpu(int(comm_.min(threads_)));
     if (on_gpus_ && description_.transport == "mpi") machine.inside = typical_cpu(1).inside;
 
+    if (description_.nodes > 1) {
+      // A slower adapter than this is more likely for management, beside a fabric that states no rate.
+      constexpr double least_believed = 1e9;
+      const double rate = network_rate();
+      machine.between.bandwidth = -comm_.max(-(rate < least_believed ? machine.between.bandwidth : rate));
+    }
     const auto workers = std::ssize(numbers_);
     machine.workers_per_node = int(comm_.max(node_workers_));
     machine.workers_per_rank = int(comm_.max(workers));

@@ -26,7 +26,7 @@ Machine typical_gpu(int multiprocessors, int capability, int double_slowdown) {
           .launch = 10e-6,
           .kernel_wait = 350e-6,
           .memory_bandwidth = 2.6e12,
-          .collective_overhead = 500e3,
+          .collective_overhead = 1e6,
           .host = {50e9, 10e-6},
           .inside = {150e9, 15e-6},
           .between = {50e9, 20e-6},

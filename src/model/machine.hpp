@@ -30,8 +30,8 @@ struct Machine {
   double kernel_wait = 0;       ///< seconds until a small kernel gets to run beside a GEMM
   double memory_bandwidth = 0;  ///< bytes read plus bytes written, per second
 
-  double collective_overhead =
-      0;  ///< links fill and drain, which costs a collective as much as this many more bytes
+  /// Links fill and drain, which costs a collective as much as this many more bytes.
+  double collective_overhead = 0;
 
   Link host;     ///< between the worker and pinned host memory
   Link inside;   ///< between workers of one node

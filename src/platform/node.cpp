@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstring>
 #include <fstream>
+#include <map>
 
 #include "core/error.hpp"
 
@@ -124,6 +125,23 @@ Index free_host_memory(const fs::path& root) {
       free = left_in_cgroup(folder /= part, files, free);
   }
   return free;
+}
+
+double network_rate(const fs::path& root) {
+  constexpr Index active = 4;
+  std::error_code hidden;
+  Index gigabits = 0;
+  for (const fs::path& adapter : fs::directory_iterator(root / "sys/class/infiniband", hidden)) {
+    for (const fs::path& port : fs::directory_iterator(adapter / "ports", hidden))
+      gigabits += read_number(port / "state") == active ? read_number(port / "rate").value_or(0) : 0;
+  }
+  // Bridges, bonds and containers' interfaces have a speed but no device, so they add nothing to the others.
+  std::map<Index, Index> devices_by_megabits{{0, 0}};
+  for (const fs::path& interface : fs::directory_iterator(root / "sys/class/net", hidden))
+    devices_by_megabits[read_number(interface / "speed").value_or(0)] +=
+        fs::exists(interface / "device", hidden) ? 1 : 0;
+  const auto [megabits, devices] = *devices_by_megabits.rbegin();
+  return std::max(1e9 * double(gigabits), 1e6 * double(megabits * std::max<Index>(devices, 1))) / 8;
 }
 
 }  // namespace gridgemm::detail

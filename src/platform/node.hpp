@@ -35,4 +35,8 @@ std::optional<int> number_in_environment(const char* name);
 /// and what is left under each enclosing cgroup's limit. `root` is where /proc and /sys are found.
 Index free_host_memory(const std::filesystem::path& root = "/");
 
+/// Bytes per second that this node's network adapters carry each way by their nominal rates, or 0 if they
+/// state none: those of its active InfiniBand ports, or of its fastest other interfaces if that is more.
+double network_rate(const std::filesystem::path& root = "/");
+
 }  // namespace gridgemm::detail

@@ -24,6 +24,27 @@ class FreeHostMemory : public testing::Test {
   fs::path root = fs::temp_directory_path() / ("gridgemm-node-" + std::to_string(getpid()));
 };
 
+using NetworkRate = FreeHostMemory;
+
+TEST_F(NetworkRate, IsThatOfTheFastestKindOfAdapter) {
+  EXPECT_EQ(network_rate(root), 0);
+  put("sys/class/net/virtual/speed", "-1\n");
+  EXPECT_EQ(network_rate(root), 0);
+  put("sys/class/net/veth0/speed", "10000\n");
+  put("sys/class/net/veth1/speed", "10000\n");
+  EXPECT_EQ(network_rate(root), 10e9 / 8);
+  for (const fs::path name : {"hsn0", "hsn1"}) {
+    put("sys/class/net" / name / "speed", "200000\n");
+    put("sys/class/net" / name / "device", "");
+  }
+  EXPECT_EQ(network_rate(root), 400e9 / 8);
+  for (const fs::path name : {"mlx5_0", "mlx5_1", "mlx5_2"}) {
+    put("sys/class/infiniband" / name / "ports/1/rate", "400 Gb/sec (4X NDR)\n");
+    put("sys/class/infiniband" / name / "ports/1/state", name == "mlx5_2" ? "1: DOWN\n" : "4: ACTIVE\n");
+  }
+  EXPECT_EQ(network_rate(root), 800e9 / 8);
+}
+
 TEST_F(FreeHostMemory, IsWhatIsAvailableWithoutLimits) {
   put("proc/self/cgroup", "0::/job\n");
   put("sys/fs/cgroup/job/memory.max", "max\n");
