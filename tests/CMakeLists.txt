@@ -68,6 +68,8 @@ gridgemm_test(2_ranks_of_2_workers ENVIRONMENT GRIDGEMM_TEST_DEVICES=0,0
 gridgemm_test(ranks_of_1_and_3_workers
   COMMAND ${mpirun} 1 $<TARGET_FILE:mpi_tests> --label=gpu :
     ${MPIEXEC_NUMPROC_FLAG} 1 env GRIDGEMM_TEST_DEVICES=0,0,0 $<TARGET_FILE:mpi_tests> --label=gpu)
+gridgemm_test(3_ranks_of_4_workers ENVIRONMENT GRIDGEMM_TEST_DEVICES=0,0,0,0
+  COMMAND ${mpirun} 3 $<TARGET_FILE:mpi_tests> --gtest_filter=RedistributeTest.*:ProductTest.AnyPlan*)
 gridgemm_test(gpu LABEL gpu ENVIRONMENT GRIDGEMM_TEST_BACKEND=cuda
   COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --label=gpu)
 file(GLOB program_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/program program/*_test.py)

@@ -26,7 +26,9 @@ Index library_reserve(const std::vector<WorkerGpu>& all, const WorkerGpu& worker
     return other.node == worker.node ||
            (!other.nvlink_domain.empty() && other.nvlink_domain == worker.nvlink_domain);
   });
-  return kernels + (most_fibers + joined - 1) * connection;
+  // Three GPUs or more on an NVSwitch may also use its multicast (NVLS), on all three fibers of a grid.
+  const Index multicast = joined > 2 ? 3 * (128 * MiB) : 0;
+  return kernels + multicast + (most_fibers + joined - 1) * connection;
 }
 
 Machine slowest_of(const std::vector<WorkerGpu>& all) {

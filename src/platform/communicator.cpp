@@ -21,14 +21,14 @@ void check_mpi(int status, const char* call) {
 
 void wait_all(std::span<MPI_Request> requests) {
   constexpr double spin_seconds = 200e-6;
-  constexpr int polls_per_nap = 16;  // a poll moves only a few fragments of a large message
+  constexpr int polls_per_nap = 32;  // a poll moves only a few fragments of a large message
   const Stopwatch waited;
   for (int polls = 1, done = 0;; ++polls) {
     check_mpi(MPI_Testall(narrow<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE),
               "MPI_Testall");
     if (done != 0) return;
-    if (const double seconds = waited.seconds(); polls % polls_per_nap == 0 && seconds > spin_seconds) {
-      std::this_thread::sleep_for(std::chrono::duration<double>(std::clamp(seconds / 4, 50e-6, 1e-3)));
+    if (polls % polls_per_nap == 0 && waited.seconds() > spin_seconds) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
     }
   }
 }

@@ -86,14 +86,29 @@ void Team::connect(const Fiber& fiber) {
   transport_->connect(fiber);
   connected_.push_back(fiber);
 
-  const std::array greeting{Segment{0, 0, 256}};
-  std::vector<CollectiveArgs> arguments;
-  for (const Worker& worker : workers_) {
-    if (worker.number() < fiber.workers)
-      arguments.push_back({worker.endpoint(), worker.stage(Queue::load), greeting});
-  }
-  run([&] { transport_->broadcast(fiber, arguments); });
+  if (!workers_.front().device().is_host()) run([&] { warm_up(fiber); });
   comm_.barrier();
+}
+
+// NCCL chooses an algorithm by a collective's kind and size, and connects and allocates for each on first
+// use.
+void Team::warm_up(const Fiber& fiber) {
+  const auto arguments = [&](std::span<const Segment> segments) {
+    std::vector<CollectiveArgs> all;
+    for (const Worker& worker : workers_) {
+      if (worker.number() < fiber.workers)
+        all.push_back({worker.endpoint(), worker.stage(Queue::load), segments});
+    }
+    return all;
+  };
+  transport_->broadcast(fiber, arguments(std::array{Segment{0, 0, 256}}));
+  for (const Index bytes : {smallest_chunk, std::min(chunk_, 8 * MiB)}) {
+    const Index part = bytes / fiber.size / 16 * 16;
+    std::vector<Segment> segments;
+    for (int root = 0; part > 0 && root < fiber.size; ++root) segments.push_back({root, root * part, part});
+    transport_->broadcast(fiber, arguments(segments));
+    transport_->reduce(fiber, Word::f64, arguments(segments));
+  }
 }
 
 void Team::await(Event& event) const {

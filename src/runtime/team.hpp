@@ -85,6 +85,7 @@ class Team {
   [[nodiscard]] Handle<int> on_lone_error(ErrorHandler handler);
 
  private:
+  void warm_up(const Fiber& fiber);
   void abort_on_error(const std::function<void()>& work);
 
   Communicator comm_;

@@ -205,7 +205,7 @@ def test_one_of_four_nccl_ranks_is_stopped(gpu_job):
 @pytest.mark.parametrize(
     ("fault", "status", "phase", "cause"),
     [
-        ("2 ncclAllGather 1 fail 2", 1, "read|multiply", "ncclAllGather failed"),  # ncclSystemError
+        ("2 ncclAllGather 5 fail 2", 1, "read|multiply", "ncclAllGather failed"),  # ncclSystemError
         ("2 cublasDgemm 1 fail 13", 1, "multiply", "failed"),  # CUBLAS_STATUS_EXECUTION_FAILED
         ("2 cudaMalloc 4 break 2", 2, "read", "out of memory"),  # cudaErrorMemoryAllocation
     ],

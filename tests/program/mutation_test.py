@@ -76,8 +76,8 @@ def test_every_fault_is_caught_on_every_route(gridgemm, route):
 @pytest.mark.parametrize(
     ("route", "call"),
     [
-        ("grid", "MPI_Isend 3"),
-        ("layers", "MPI_Isend 2"),
+        ("grid", "MPI_Isend 1"),
+        ("layers", "MPI_Isend 1"),
         ("gram", "MPI_Isend 1"),
         ("sumsq", "MPI_Isend 1"),
     ],

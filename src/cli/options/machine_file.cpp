@@ -73,6 +73,8 @@ std::vector<Figure> figures_of(Machine& m) {
       {"launch", &m.launch, duration, "per call"},
       {"kernel-wait", &m.kernel_wait, duration, "until a small kernel runs beside a GEMM"},
       {"memory-bandwidth", &m.memory_bandwidth, bandwidth, "bytes read plus bytes written"},
+      {"collective-overhead", &m.collective_overhead, amount,
+       "a collective costs as much as this many more bytes"},
       {"host-bandwidth", &m.host.bandwidth, bandwidth, "between a worker and pinned host memory, one way"},
       {"host-latency", &m.host.latency, duration, "per copy"},
       {"inside-bandwidth", &m.inside.bandwidth, bandwidth, "between workers of one node, one way"},

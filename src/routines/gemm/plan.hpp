@@ -17,6 +17,9 @@ enum class Start {
   own_tiles,  ///< on the k for which the worker has both A's tiles and B's, if there are any
 };
 
+/// The parts of a ramp are multiples of 8, so a narrower cut is taken whole.
+inline constexpr Index least_ramp_cut = 64;
+
 /// How one product runs. All ranks hold the same plan.
 ///
 /// Worker (p, q, l) multiplies A(rows of p, k of l) by B(k of l, columns of q). That piece of A is dealt over

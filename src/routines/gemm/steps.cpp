@@ -82,7 +82,8 @@ std::vector<Index> Steps::ramp_in_cut(Index step) const {
   const Index within = step % geometry.steps;
   std::vector<Index> ends;
   if (plan.start != Start::ramp || within >= opening()) return ends;
-  for (Index end = geometry.cut / 64 * (within == 0 ? 8 : 32); end > 0 && end <= geometry.cut / 2; end *= 2)
+  for (Index end = geometry.cut / least_ramp_cut * (within == 0 ? 8 : 32); end > 0 && end <= geometry.cut / 2;
+       end *= 2)
     ends.push_back(end);
   return ends;
 }

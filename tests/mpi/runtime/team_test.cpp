@@ -1,4 +1,4 @@
-// What a team leaves behind when the work that it runs throws.
+// What a team keeps connected, and what it leaves behind when the work that it runs throws.
 
 #include "runtime/team.hpp"
 
@@ -7,6 +7,7 @@
 #include "backend/cpu/cpu_device.hpp"
 #include "backend/mpi/mpi_transport.hpp"
 #include "core/error.hpp"
+#include "routines/gemm/run.hpp"
 #include "runtime/redistribute.hpp"
 #include "tests/mpi/label.hpp"
 #include "tests/mpi/support.hpp"
@@ -15,6 +16,7 @@ namespace gridgemm::detail {
 namespace {
 
 const GpuLabel transport_label{"TransportAfterAnError"};
+const GpuLabel grids_label{"ManyGrids"};
 
 /// MPI, but an abort destroys the connections, as it does NCCL's communicators.
 class LikeNccl final : public Transport {
@@ -51,6 +53,49 @@ class LikeNccl final : public Transport {
   std::set<Fiber> connected_;
 };
 
+Team team_like_nccl(int workers) {
+  return {Communicator::duplicate(MPI_COMM_SELF),
+          {make_cpu_devices(workers, 1), GiB, GiB},
+          [](const Communicator& comm, const WorkerMap& worker_map, const auto& /*devices*/) {
+            return std::make_unique<LikeNccl>(comm, worker_map);
+          }};
+}
+
+/// On a grid of each shape that has at most so many workers.
+std::vector<Plan> plans_up_to(int most_workers) {
+  std::vector<Plan> plans;
+  for (int rows = 1; rows <= most_workers; ++rows) {
+    for (int cols = 1; rows * cols <= most_workers; ++cols) {
+      Plan& plan = plans.emplace_back(Plan{{40, 30, 20}, Type::f64});
+      const int workers = rows * cols;
+      plan.distribute({{rows, 1, workers}, {cols, rows, workers}, {1, 1, workers}}, {4, 4, 4});
+      plan.block_rows = plan.block_cols = plan.panel = 64;
+    }
+  }
+  return plans;
+}
+
+TEST(Connections, StayFewHoweverManyGridsAreUsed) {
+  Team team = team_like_nccl(12);
+  team.reserve(smallest_chunk);
+  team.connect({12, 1, 12});
+  for (const Plan& plan : plans_up_to(12)) prepare(team, plan);
+  const Axis all = Axis::cyclic(8, 8, 1);
+  const auto on = [&](int worker) {
+    return Matrix::allocate(team, {{all, all, {}, {}, worker}, Residence::device}, Type::f64);
+  };
+  EXPECT_NO_THROW(redistribute(team, on(0), on(1)));
+}
+
+// Six workers have grids enough to free communicators and make them again.
+TEST(ManyGrids, EachCarriesItsProduct) {
+  std::vector<Plan> plans = plans_up_to(std::min(test_team().size(), 6));
+  plans.push_back(plans.at(std::min<std::size_t>(plans.size() - 1, 1)));
+  for (const Plan& plan : plans)
+    ASSERT_EQ(multiply(plan, 1, filled(40, 20, 2), filled(20, 30, 3), 0, filled(40, 30, 0)),
+              filled(40, 30, 120));
+}
+
 /// One rank with two workers, whose context stays usable after bad input.
 class TeamAfterAnError : public testing::Test {
  protected:
@@ -78,11 +123,7 @@ class TeamAfterAnError : public testing::Test {
   }
 
   static constexpr Index side = 500;
-  Team team{Communicator::duplicate(MPI_COMM_SELF),
-            {make_cpu_devices(2, 1), GiB, GiB},
-            [](const Communicator& comm, const WorkerMap& worker_map, const auto& /*devices*/) {
-              return std::make_unique<LikeNccl>(comm, worker_map);
-            }};
+  Team team = team_like_nccl(2);
 };
 
 TEST_F(TeamAfterAnError, ConnectsAgain) {

@@ -25,8 +25,8 @@ TEST(LibraryReserve, GrowsWithTheGpusThatNvlinkJoins) {
   };
   const Index without_peers = reserve(2, 1, 0);
   EXPECT_GT(without_peers, MiB * 96 * most_fibers);
-  EXPECT_EQ(reserve(64, 8, 0), without_peers + MiB * 96 * 7);
-  EXPECT_EQ(reserve(144, 4, 72), without_peers + MiB * 96 * 71);
+  EXPECT_EQ(reserve(64, 8, 0), without_peers + MiB * (96 * 7 + 384));
+  EXPECT_EQ(reserve(144, 4, 72), without_peers + MiB * (96 * 71 + 384));
   EXPECT_EQ(reserve(144, 4, 72, false), GiB);
   EXPECT_EQ(reserve(1, 1, 0), GiB);
 }

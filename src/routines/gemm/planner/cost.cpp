@@ -57,20 +57,19 @@ double gemm_seconds(const Plan& plan, const Geometry& g, const Machine& machine,
   return machine.launch + std::max(arithmetic / rate, traffic / machine.memory_bandwidth);
 }
 
-/// The segments go round a ring, so the busiest link carries all but the smallest member's part of the bytes.
-double collective_seconds(const Fiber& fiber, double bytes, double smallest_part, const Machine& machine) {
+/// A collective on `segments` equal parts of the bytes, whose roots are the members in turn. They go round a
+/// ring, so the busiest link carries all but the smallest member's part, which is no more than it owns of
+/// `axis`.
+double collective_seconds(const Fiber& fiber, double bytes, Index segments, const Axis& axis,
+                          const Machine& machine) {
   if (fiber.size == 1) return 0;
   const Link link = link_along(fiber, machine);
-  return (bytes * (1 - smallest_part) + machine.collective_overhead) / link.bandwidth +
-         link.latency * std::bit_width(unsigned(fiber.size - 1));
-}
-
-/// Of what `roots` equal segments hold, when they go to the members in turn; or less, if the last member owns
-/// less than that of the axis.
-double smallest_part(const Fiber& fiber, Index roots, const Axis& axis) {
   const double owned = double(axis.owned(axis.procs - 1).count) / double(std::max<Index>(axis.most(), 1));
-  const Index turns = roots / fiber.size;
-  return std::min(double(turns) / double(roots), owned / (owned + fiber.size - 1));
+  const Index turns = segments / fiber.size;
+  const double smallest_part = std::min(double(turns) / double(segments), owned / (owned + fiber.size - 1));
+  const Index calls = segments % fiber.size == 0 ? turns : segments;  // all-gathers, or else broadcasts
+  return (bytes * (1 - smallest_part) + machine.collective_overhead) / link.bandwidth +
+         link.latency * double(calls - 1 + std::bit_width(unsigned(fiber.size - 1)));
 }
 
 }  // namespace
@@ -126,7 +125,7 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
     if (operand.residence == Residence::host && by_chunks)
       load += machine.kernel_wait * owners_part / double(plan.chunk);
     const Axis& owners = &operand == &plan.a ? operand.layout.cols : operand.layout.rows;
-    send += collective_seconds(sharers, bytes, smallest_part(sharers, g.classes_per_step, owners), machine);
+    send += collective_seconds(sharers, bytes, g.classes_per_step, owners, machine);
   };
   if (g.pack_a)
     fetch(plan.a, along_n, rows * depth * element, !g.transpose_a && plan.a.order != Order::column_major);
@@ -144,9 +143,8 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
     const auto slices = double(g.slices);
     const Index roots = std::min<Index>(along_k.size, ceil_div(g.cols, plan.c.layout.cols.tile));
     const Index roots_per_slice = g.slices_rows ? roots : ceil_div(roots, g.slices);
-    reduce =
-        slices * collective_seconds(along_k, rows * cols * double(g.reduce_entry) / slices,
-                                    smallest_part(along_k, roots_per_slice, plan.c.layout.cols), machine);
+    reduce = slices * collective_seconds(along_k, rows * cols * double(g.reduce_entry) / slices,
+                                         roots_per_slice, plan.c.layout.cols, machine);
     if (plan.arithmetic.method != Method::magnitudes)
       store = streaming_seconds(plan.c.residence, bytes / double(roots), plan, machine);
     const int planes = plan.arithmetic.in_planes() ? plan.arithmetic.planes(plan.type) : 0;
@@ -174,8 +172,8 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
   const double slack = rounds > 1 ? (period - std::max(load, send)) * (rounds > 2 ? 1.5 : 1) : start;
   const double extra_gemm = gemm_seconds(plan, g, machine, rows, cols, 0);
   if (plan.start == Start::ramp) {
-    const double latency =
-        collective_seconds(along_m, 0, 0, machine) + collective_seconds(along_n, 0, 0, machine);
+    const double latency = collective_seconds(along_m, 0, g.classes_per_step, plan.b.layout.rows, machine) +
+                           collective_seconds(along_n, 0, g.classes_per_step, plan.a.layout.cols, machine);
     start = std::max({start / 8, start - multiply / 2, start - slack}) +
             (rounds > 2 ? 4 : 3) * (extra_gemm + latency);
   } else if (plan.start == Start::own_tiles) {

@@ -57,6 +57,7 @@ class Search {
   double consider(const Plan& plan) {
     const Geometry geometry(plan);
     if (!fits(footprint(plan, geometry), machine_) || wastes_scratch(plan, geometry)) return unfit;
+    if (plan.start == Start::ramp && geometry.cut < least_ramp_cut) return unfit;
     const Cost cost = predict(plan, geometry, machine_);
     const double score = scorer_.score(geometry, cost);
     if (score < best_.score) best_ = {plan, cost, score};
