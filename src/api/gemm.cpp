@@ -29,7 +29,7 @@ Request start(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const
     }
     const std::vector<void*> defaults(after_default_streams ? workers : 0);
     return Inside::request(c.context(),
-                           inside.requests().start(product, choices, options.check,
+                           inside.requests().start(std::move(product), choices, options.check,
                                                    options.streams.empty() ? defaults : options.streams));
   });
 }

@@ -13,11 +13,11 @@ bool conflict(const Product& x, const Product& y) {
 
 }  // namespace
 
-std::shared_ptr<Pending> Requests::start(const Product& given, const Choices& choices, bool check,
+std::shared_ptr<Pending> Requests::start(Product given, const Choices& choices, bool check,
                                          const std::vector<void*>& streams) {
   const bool gram = is_gram(context_.comm(), given);
   auto pending = std::make_shared<Pending>();
-  const Product& product = pending->product = gram ? with_b_as_view(given) : given;
+  const Product& product = pending->product = gram ? with_b_as_view(given) : std::move(given);
   if (pool_.suits(product, choices, gram)) pending->completion = start_on_pool(product, gram, check, streams);
   pending->on_pool = bool(pending->completion);
   if (!pending->on_pool) {
@@ -46,7 +46,7 @@ void Requests::complete(Pending& pending) {
   const auto entry = std::ranges::find(pending_, &pending, &std::shared_ptr<Pending>::get);
   const std::shared_ptr<Pending> alive = *entry;
   pending_.erase(entry);
-  pending.product = {};
+  const Product operands = std::exchange(pending.product, {});  // the check may read them again
   try {
     pending.outcome = std::exchange(pending.completion, nullptr)();
   } catch (...) {

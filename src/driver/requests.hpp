@@ -24,7 +24,7 @@ class Requests {
   explicit Requests(Context& context) : context_(context), pool_(context) {}
 
   /// The product has valid operands, and a C that is not empty. No streams means all earlier work.
-  std::shared_ptr<Pending> start(const Product& given, const Choices& choices, bool check,
+  std::shared_ptr<Pending> start(Product given, const Choices& choices, bool check,
                                  const std::vector<void*>& streams);
 
   /// Of a product that is under way. It keeps the error that it throws.

@@ -60,12 +60,11 @@ Completion StreamPool::start(const Product& product, bool gram, bool check, std:
   }
   entry.busy = true;
 
-  // The check may read the operands again, and a Product keeps them.
-  return [this, &entry, product, shape, gram, check] {
+  return [this, &entry, type = c.type, shape, gram, check] {
     entry.busy = false;
     if (!check) context_.team().await(*entry.done);
     Outcome outcome{.shape = shape,
-                    .type = product.c.type(),
+                    .type = type,
                     .algorithm = std::string(name(Algorithm::stationary_c)),
                     .tile = shape,
                     .block_rows = shape.m,

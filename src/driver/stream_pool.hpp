@@ -20,7 +20,7 @@ class StreamPool {
   [[nodiscard]] bool suits(const Product& product, const Choices& choices, bool gram) const;
 
   /// Starts a product that suits, after the caller's stream if there is one. Fewer than `count` are under
-  /// way. The result is empty if the check has no room.
+  /// way. The caller keeps the operands until it is complete. The result is empty if the check has no room.
   Completion start(const Product& product, bool gram, bool check, std::optional<void*> stream);
 
   /// Frees the memory of the entries, which are idle.
