@@ -77,7 +77,7 @@ double collective_seconds(const Fiber& fiber, double bytes, Index segments, cons
 bool all_have_own_tiles(const Plan& plan) {
   const auto [rows, cols, layers] = plan.grid_shape();
   return !plan.owners_take_turns && rows * cols > 1 &&
-         classes_of_all_owners(plan.grid_shape()) == rows * cols && std::gcd(rows, cols) == 1;
+         classes_of_all_owners(plan.grid_shape()) == Index{rows} * cols && std::gcd(rows, cols) == 1;
 }
 
 Link link_along(const Fiber& fiber, const Machine& machine) {
@@ -178,7 +178,7 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
             (rounds > 2 ? 4 : 3) * (extra_gemm + latency);
   } else if (plan.start == Start::own_tiles) {
     const double own =
-        g.classes_per_step < along_m.size * along_n.size ? 0 : multiply / double(g.classes_per_step);
+        g.classes_per_step < Index{along_m.size} * along_n.size ? 0 : multiply / double(g.classes_per_step);
     start = std::max({load, start - own, start - slack}) +
             double(std::min<Index>(g.classes_per_step - 1, 2)) * extra_gemm;
   }
