@@ -44,7 +44,7 @@ NVIDIA_HEADERS = (
 )
 NVIDIA_USERS = ("kernels/", "src/backend/cuda/", "src/backend/nccl/", "benchmarks/", "tests/")
 HDF5_HEADERS = r"(.*/)?(hdf5\w*|H5\w*)\.h"
-CUDA_SWITCH = "src/driver/backends.cpp"
+CUDA_SWITCH = "src/driver/hardware/backends.cpp"
 C_HEADERS = ("mpi.h", "stddef.h", "stdint.h")
 
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "driver/binding.hpp"
+#include "driver/hardware/binding.hpp"
 #include "driver/plan_cache.hpp"
 #include "driver/requests.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/error.hpp"
-#include "driver/setup.hpp"
+#include "driver/hardware/setup.hpp"
 
 namespace gridgemm::detail {
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "bench/link_trials.hpp"
-#include "driver/binding.hpp"
+#include "driver/hardware/binding.hpp"
 #include "platform/node.hpp"
 #include "platform/topology.hpp"
 #include "tests/mpi/label.hpp"

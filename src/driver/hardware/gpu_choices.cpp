@@ -1,4 +1,4 @@
-#include "driver/gpu_choices.hpp"
+#include "driver/hardware/gpu_choices.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/description.hpp"
+#include "driver/hardware/description.hpp"
 #include "model/machine.hpp"
 #include "platform/placement.hpp"
 #include "routines/gemm/plan.hpp"

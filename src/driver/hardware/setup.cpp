@@ -1,4 +1,4 @@
-#include "driver/setup.hpp"
+#include "driver/hardware/setup.hpp"
 
 #include <unistd.h>
 
@@ -9,9 +9,9 @@
 #include "backend/mpi/mpi_transport.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "driver/backends.hpp"
-#include "driver/binding.hpp"
-#include "driver/gpu_choices.hpp"
+#include "driver/hardware/backends.hpp"
+#include "driver/hardware/binding.hpp"
+#include "driver/hardware/gpu_choices.hpp"
 #include "platform/gather.hpp"
 #include "platform/node.hpp"
 #include "platform/nvlink.hpp"

@@ -1,4 +1,4 @@
-#include "driver/binding.hpp"
+#include "driver/hardware/binding.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/description.hpp"
+#include "driver/hardware/description.hpp"
 #include "platform/communicator.hpp"
 #include "platform/placement.hpp"
 

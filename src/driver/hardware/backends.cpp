@@ -1,4 +1,4 @@
-#include "driver/backends.hpp"
+#include "driver/hardware/backends.hpp"
 
 #include <dlfcn.h>
 
