@@ -2,11 +2,16 @@
 add_compile_options($<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
 
 if(SCALAPACK_LIBRARY)
-  add_executable(bench_scalapack bench_scalapack.cpp)
-  target_include_directories(bench_scalapack SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
-  # OpenBLAS comes first, so that ScaLAPACK calls the same dgemm as we do.
-  target_link_libraries(bench_scalapack PRIVATE
-    gridgemm_platform PkgConfig::OpenBLAS ${SCALAPACK_LIBRARY} CLI11::CLI11 nlohmann_json::nlohmann_json)
+  add_library(time_pdgemm OBJECT bench_scalapack.cpp)
+  target_link_libraries(time_pdgemm PUBLIC gridgemm_backend CLI11::CLI11 nlohmann_json::nlohmann_json)
+  # Our BLAS comes first, so that the others call the same dgemm as we do.
+  add_executable(bench_scalapack)
+  target_link_libraries(bench_scalapack PRIVATE time_pdgemm PkgConfig::OpenBLAS ${SCALAPACK_LIBRARY})
+  find_library(COSMA_PXGEMM_LIBRARY cosma_pxgemm)
+  if(COSMA_PXGEMM_LIBRARY)
+    add_executable(bench_cosma)
+    target_link_libraries(bench_cosma PRIVATE time_pdgemm PkgConfig::OpenBLAS ${COSMA_PXGEMM_LIBRARY} ${SCALAPACK_LIBRARY})
+  endif()
 else()
   message(STATUS "ScaLAPACK was not found, so bench_scalapack is left out")
 endif()

@@ -53,7 +53,7 @@ void compare(const Shape& shape, bool pageable) {
   }
   const auto ours = [&] {
     return time_together(team.comm(), [&] {
-      if (pageable) return void(start_product(context, product, {.math = Math::native}, true)());
+      if (pageable) return void(start_product(context, product, {}, true)());
       execute(team, plan, product);
     });
   };

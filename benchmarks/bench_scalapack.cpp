@@ -1,9 +1,6 @@
 // Times ScaLAPACK's pdgemm over block sizes and grids, and prints the best as JSON. It takes no matrix code
 // from gridgemm, so that a fault of ours cannot slow the peer.
 
-#include <Random123/philox.h>
-#include <cblas.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
@@ -11,12 +8,16 @@
 #include <cstdint>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <numbers>
+#include <optional>
 #include <vector>
 
+#include "backend/cpu/cpu_device.hpp"
 #include "core/clock.hpp"
 #include "core/error.hpp"
 #include "core/type.hpp"
 #include "platform/communicator.hpp"
+#include "platform/thread_pool.hpp"
 
 // ScaLAPACK installs no header.
 extern "C" {
@@ -38,6 +39,7 @@ struct Settings {
   std::array<int, 3> shape{};  ///< m, n, k
   char op_a = 'n';
   char op_b = 'n';
+  bool gram = false;  ///< B is A's array
   std::vector<int> blocks{32, 64, 128, 256, 512};
   int grid_rows = 0;  ///< 0 for every grid
   int repeats = 3;
@@ -71,19 +73,29 @@ struct BlacsGrid {
   }
 };
 
-/// A random matrix of which any rank can compute any element.
+/// A matrix of normal values, of which any rank can compute any element.
 struct RandomMatrix {
-  std::uint32_t seed = 0;
+  std::uint64_t seed = 0;
 
   double operator()(int i, int j) const {
-    const auto bits = r123::Philox2x32()({{std::uint32_t(i), std::uint32_t(j)}}, {{seed}});
-    return (bits[0] + bits[1] * 0x1p-32) * 0x1p-31 - 1;
+    const std::uint64_t counter = (std::uint64_t(i) << 31 | std::uint64_t(j)) << 2 | seed;
+    const std::uint64_t first = split_mix(counter);
+    const auto uniform = [](std::uint64_t bits) { return double((bits >> 11) + 1) * 0x1p-53; };
+    return std::sqrt(-2 * std::log(uniform(first))) *
+           std::cos(2 * std::numbers::pi * uniform(split_mix(first)));
+  }
+
+  /// SplitMix64's n-th number.
+  static std::uint64_t split_mix(std::uint64_t n) {
+    n *= 0x9e3779b97f4a7c15;
+    n = (n ^ n >> 30) * 0xbf58476d1ce4e5b9;
+    n = (n ^ n >> 27) * 0x94d049bb133111eb;
+    return n ^ n >> 31;
   }
 };
 
 constexpr RandomMatrix random_a{1};
 constexpr RandomMatrix random_b{2};
-constexpr RandomMatrix random_c{3};
 
 /// This rank's share of a matrix X, where op(X) is `source`, of m x n.
 struct Share {
@@ -97,19 +109,20 @@ struct Share {
     rows = grid.rows.count(m, block);
     cols = grid.cols.count(n, block);
     descriptor = {1, grid.context.get(), m, n, block, block, 0, 0, std::max(rows, 1)};
-    values.reserve(std::size_t(rows) * cols);
-    for (int col = 0; col < cols; ++col) {
+    values.resize(std::size_t(rows) * cols);
+    ThreadPool(int(Topology::here().bound_cores().size())).for_each(cols, [&](Index col) {
       for (int row = 0; row < rows; ++row) {
         const int i = grid.rows.global(row, block);
-        const int j = grid.cols.global(col, block);
-        values.push_back(op == 'n' ? source(i, j) : source(j, i));
+        const int j = grid.cols.global(int(col), block);
+        values[col * rows + row] = op == 'n' ? source(i, j) : source(j, i);
       }
-    }
+    });
   }
 };
 
 /// Whether some elements, spread from the first of this rank's to the last, equal their dot products.
-bool samples_agree(const BlacsGrid& grid, int block, int k, const Share& c) {
+bool samples_agree(const BlacsGrid& grid, int block, const Settings& settings, const Share& c) {
+  const int k = settings.shape[2];
   constexpr Index samples = 16;
   for (Index sample = 0; sample < samples && !c.values.empty(); ++sample) {
     const Index at = (std::ssize(c.values) - 1) * sample / (samples - 1);
@@ -118,7 +131,7 @@ bool samples_agree(const BlacsGrid& grid, int block, int k, const Share& c) {
     double sum = 0;
     double magnitude = 0;
     for (int l = 0; l < k; ++l) {
-      const double term = random_a(i, l) * random_b(l, j);
+      const double term = random_a(i, l) * (settings.gram ? random_a(j, l) : random_b(l, j));
       sum += term;
       magnitude += std::abs(term);
     }
@@ -131,8 +144,9 @@ nlohmann::json time_pdgemm(const Communicator& world, const BlacsGrid& grid, int
                            const Settings& settings) {
   const auto [m, n, k] = settings.shape;
   const Share a(grid, block, m, k, settings.op_a, random_a);
-  const Share b(grid, block, k, n, settings.op_b, random_b);
-  Share c(grid, block, m, n, 'n', random_c);
+  std::optional<Share> own_b;
+  const Share& b = settings.gram ? a : own_b.emplace(grid, block, k, n, settings.op_b, random_b);
+  Share c(grid, block, m, n, 'n', random_b);
 
   const int first = 1;
   const double alpha = 1;
@@ -151,7 +165,7 @@ nlohmann::json time_pdgemm(const Communicator& world, const BlacsGrid& grid, int
   const double median = (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
 
   world.agree([&] {
-    if (!samples_agree(grid, block, settings.shape[2], c)) throw failure("pdgemm's result is wrong");
+    if (!samples_agree(grid, block, settings, c)) throw failure("pdgemm's result is wrong");
   });
   return {{"block", block},
           {"grid", {grid.rows.size, grid.cols.size}},
@@ -173,8 +187,8 @@ void sweep(const Settings& settings) {
 
   auto best = *std::min_element(tried.begin(), tried.end(),
                                 [](const auto& x, const auto& y) { return x["seconds"] < y["seconds"]; });
-  best["blas"] = openblas_get_config();
-  best["threads"] = openblas_get_num_threads();
+  best["blas"] = blas_version();
+  best["threads"] = blas_threads();
   best["tried"] = tried;
   if (world.rank() == 0) fmt::print("{}\n", best.dump());
 }
@@ -186,10 +200,14 @@ int run(int argc, char** argv) {
   app.add_option("--shape", settings.shape, "MxNxK")->delimiter('x')->check(CLI::PositiveNumber)->required();
   app.add_option("--op-a", settings.op_a)->check(ops);
   app.add_option("--op-b", settings.op_b)->check(ops);
+  app.add_flag("--gram", settings.gram, "Pass one array as A and B, under different ops");
   app.add_option("--blocks", settings.blocks, "Block sizes")->delimiter(',')->check(CLI::PositiveNumber);
   app.add_option("--grid-rows", settings.grid_rows, "Try only the grid with this many rows");
   app.add_option("--repeats", settings.repeats, "Timed runs of each choice")->check(CLI::PositiveNumber);
   CLI11_PARSE(app, argc, argv);
+
+  if (settings.gram && (settings.op_a == settings.op_b || settings.shape[0] != settings.shape[1]))
+    throw bad_input("--gram needs m = n, and one operand transposed");
 
   check_mpi(MPI_Init(nullptr, nullptr), "MPI_Init");
   sweep(settings);

@@ -8,7 +8,6 @@ from benchmarks.comparisons import (
     CheckpointCost,
     CheckShare,
     Comparison,
-    DropIn,
     FastOverNative,
     FileToFile,
     Peer,
@@ -20,6 +19,7 @@ from benchmarks.comparisons import (
     VendorGemm,
 )
 from benchmarks.decoding import Decoding
+from benchmarks.drop_in import DropIn, GramOfHostArrays, SharedGpu
 from benchmarks.network import LinkShare, OverCublasMp, Overlap
 from benchmarks.runner import Launch, Shape, one_core_each
 
@@ -107,6 +107,9 @@ CASES = [
     Case("streamed", "gpu", VendorGemm(cube(32768), f"{NATIVE} --memory 4GiB --repeats 3"), 0.90),
     Case("cublasxt", "gpu", Peer("bench_cublasxt", cube(16384)), 1.2),
     Case("pageable", "gpu", Peer("bench_cublasxt", cube(16384), "--pageable"), 1.5),
+    Case("numpy", "gpu", RealShape(cube(16384), "--numpy --seconds 2"), None),
+    Case("host-gram", "gpu", GramOfHostArrays((8192, 8192, 65536)), None),
+    Case("shared-gpu", "gpu", SharedGpu(cube(16384), (2, 4)), 0.6),
     Case("call", "gpu", Peer("bench_library", cube(2048)), 0.95),
     Case("call-unchecked", "gpu", Peer("bench_library", cube(2048), "--no-check"), 0.95),
     Case("eight", "gpu", Peer("bench_library", cube(256), "--together 8"), 2),
@@ -144,6 +147,9 @@ CASES = [
     Case("long-k", "cpu", Scalapack((256, 256, 200000), ranks=2, ops="tn"), 1.5),
     Case("drop-in", "cpu", DropIn(cube(3072), ranks=2), 1.2),
     Case("drop-in-long-k", "cpu", DropIn((256, 256, 200000), ranks=2, ops="tn"), 1.2),
+    Case("drop-in-gram", "cpu", DropIn((2048, 2048, 20000), ranks=2, ops="nt", gram=True), 2.2),
+    Case("cosma", "cpu", DropIn(cube(3072), ranks=2, rival="bench_cosma"), 1.05),
+    Case("cosma-long-k", "cpu", DropIn((512, 512, 100000), ranks=2, ops="tn", rival="bench_cosma"), 1.15),
     Case("drop-in-small", "cpu", DropIn(cube(64), ranks=2, repeats=2000), 0.9),
     Case(
         "checkpoint",

@@ -335,31 +335,3 @@ class Scalapack:
         choice = f"--blocks {best['block']} --grid-rows {rows}"
         rate, report, baseline = in_turns(ours, lambda: pdgemm(choice)["tflops"])
         return rates(rate, baseline, report, f"pdgemm: block {best['block']}, grid {rows}x{cols}")
-
-
-@dataclass(frozen=True)
-class DropIn:
-    """pdgemm's rate on the CPU with our drop-in over that without, in blocks of 64 on its best grid."""
-
-    shape: Shape
-    ranks: int
-    ops: str = "nn"
-    repeats: int = 3
-
-    def measure(self, runner: Runner) -> Figures:
-        plain = one_core_each(self.ranks)
-        preload = ["-x", f"LD_PRELOAD={runner.programs / 'libgridgemm_scalapack.so'}"]
-        preloaded = Launch(
-            [*plain.launcher, *preload], {**plain.environment, "GRIDGEMM_OPTIONS": "backend=cpu"}
-        )
-        ops = f"--op-a {self.ops[0]} --op-b {self.ops[1]}"
-        words = f"--shape {runner.shape(self.shape)} {ops} --blocks 64 --repeats {self.repeats}".split()
-        rows, cols = runner.peer("bench_scalapack", words, plain)["grid"]
-        words += ["--grid-rows", str(rows)]
-
-        def run(launch: Launch) -> tuple[float, Report]:
-            report = runner.peer("bench_scalapack", words, launch)
-            return report["tflops"], report
-
-        rate, report, baseline = in_turns(lambda: run(preloaded), lambda: run(plain)[0])
-        return Figures(rate, baseline, "TFLOP/s", rate / baseline, report["blas"], f"grid {rows}x{cols}")

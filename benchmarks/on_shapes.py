@@ -1,6 +1,6 @@
 """Times one product of normal data with default settings, the check included, against CuPy's.
 
-The operands are on the GPU. It prints one JSON object.
+The operands are on the GPU, unless they are NumPy's. It prints one JSON object.
 """
 
 import argparse
@@ -18,6 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shape", required=True, metavar="MxNxK")
     parser.add_argument("--matmul", action="store_true", help="time gridgemm.matmul, which makes its result")
+    parser.add_argument("--numpy", action="store_true", help="the same, from and to NumPy arrays")
     parser.add_argument("--seconds", type=float, default=1.0, help="for each side")
     arguments = parser.parse_args()
     m, n, k = map(int, arguments.shape.split("x"))
@@ -27,15 +28,22 @@ def main() -> None:
     x, y, z = (gridgemm.Matrix.wrap(context, each.shape, [each], layout=whole) for each in (a, b, c))
     verdict = gridgemm.gemm(x, y, z).verdict
 
+    on_host = (a.get(), b.get()) if arguments.numpy else ()
+
+    def run_cupy() -> object:
+        if on_host:
+            return cp.matmul(*map(cp.asarray, on_host)).get()
+        return cp.matmul(a, b, out=None if arguments.matmul else c)
+
     def run_ours() -> object:
+        if on_host:
+            return gridgemm.matmul(*on_host)
         return gridgemm.matmul(a, b) if arguments.matmul else gridgemm.gemm(x, y, z)
 
     ours: list[float] = []
     theirs: list[float] = []
     for _ in range(2):  # rates drift, so the two take turns
-        theirs += times_of(
-            lambda: cp.matmul(a, b, out=None if arguments.matmul else c), arguments.seconds / 2
-        )
+        theirs += times_of(run_cupy, arguments.seconds / 2)
         ours += times_of(run_ours, arguments.seconds / 2)
     report = {
         "verified": verdict is not None and verdict.verified,

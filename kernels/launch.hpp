@@ -18,6 +18,10 @@ void fill_random(cudaStream_t stream, const View& to, const Runs& rows, const Ru
                  Draw draw);
 void scan_rows(cudaStream_t stream, const View& matrix, const RowScan& scan);
 
+/// to += from, for float, double and std::uint64_t.
+template <class T>
+void add(cudaStream_t stream, const T* from, T* to, Index count);
+
 struct CheckSteps;
 
 /// For check(), in device memory and for one stream. They are zero between launches.

@@ -49,6 +49,12 @@ __global__ void copy_transposing(View from, View to, Wide beta, Tiling tiling) {
   });
 }
 
+template <class T>
+__global__ void add_elements(const T* from, T* to, Index count) {
+  const Index threads = Index{gridDim.x} * blockDim.x;
+  for (Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += threads) to[i] += from[i];
+}
+
 }  // namespace
 
 int lowest_capability() { return std::min({__CUDA_ARCH_LIST__}) / 10; }
@@ -65,5 +71,15 @@ void copy(cudaStream_t stream, const View& from, const View& to, const Wide& bet
     }
   });
 }
+
+template <class T>
+void add(cudaStream_t stream, const T* from, T* to, Index count) {
+  constexpr int threads = lanes * warps;
+  const auto blocks = unsigned(std::min<Index>(ceil_div(count, 4 * threads), 1 << 20));
+  add_elements<<<blocks, threads, 0, stream>>>(from, to, count);
+}
+template void add(cudaStream_t, const float*, float*, Index);
+template void add(cudaStream_t, const double*, double*, Index);
+template void add(cudaStream_t, const std::uint64_t*, std::uint64_t*, Index);
 
 }  // namespace gridgemm::detail::kernels

@@ -1,6 +1,6 @@
 gridgemm_layer(backend
   SOURCES device.cpp partial_sums.cpp transport.cpp cpu/check_steps.cpp cpu/compute_thread.cpp cpu/cpu_device.cpp
-    cpu/cpu_pages.cpp cpu/cpu_residues.cpp cpu/loops.cpp mpi/mpi_transport.cpp mpi/ring.cpp
+    cpu/cpu_pages.cpp cpu/cpu_residues.cpp cpu/loops.cpp mpi/ipc_transport.cpp mpi/mpi_transport.cpp mpi/ring.cpp
   USES gridgemm_platform gridgemm_layout gridgemm_elements
   HIDES PkgConfig::OpenBLAS Threads::Threads)
 
@@ -8,7 +8,7 @@ set_source_files_properties(cpu/check_steps.cpp PROPERTIES COMPILE_OPTIONS "-fop
 
 if(GRIDGEMM_HAS_CUDA)
   add_library(gridgemm_cuda MODULE
-    cuda/cuda_device.cpp cuda/cuda_pages.cpp cuda/cuda_residues.cpp cuda/gemm.cpp
+    cuda/cuda_device.cpp cuda/cuda_ipc.cpp cuda/cuda_pages.cpp cuda/cuda_residues.cpp cuda/gemm.cpp
     cuda/matmul.cpp cuda/module.cpp cuda/status.cpp nccl/nccl_transport.cpp)
   target_link_libraries(gridgemm_cuda PRIVATE gridgemm_backend gridgemm_kernels CUDA::cudart CUDA::cublas CUDA::cublasLt NCCL::nccl ${CMAKE_DL_LIBS})
   target_link_options(gridgemm_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "backend/transport.hpp"
+#include "backend/ipc.hpp"
 #include "platform/communicator.hpp"
 
 // The CUDA back end is a module, libgridgemm_cuda-VERSION.so, that is loaded only where there is a driver.
@@ -42,6 +42,7 @@ struct CudaBackend {
   /// `devices` are this rank's, from make_device. They and `comm` must outlive the transport.
   std::unique_ptr<Transport> (*make_transport)(const Communicator& comm, const WorkerMap& worker_map,
                                                const std::vector<Device*>& devices);
+  Ipc (*ipc)();
 };
 
 }  // namespace gridgemm::detail

@@ -57,6 +57,10 @@ class Transport {
   /// Frees what they hold. Nothing is in flight, and it is not the fiber of all workers. Likewise collective.
   virtual void disconnect(const Fiber& fiber) = 0;
 
+  /// Names the allocations in which all that this rank's first worker sends will lie. None must be named
+  /// before those are freed. Likewise collective.
+  virtual void share(const std::vector<std::span<std::byte>>& /*buffers*/) {}
+
   virtual void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) = 0;
   virtual void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> arguments) = 0;
 

@@ -123,7 +123,7 @@ class RandomBatch {
         is_double(type) ? put(page, i, 1.0) : put(page, i, 1.0F);
     }
     const auto store = make_host_arrays({weights.rows(), k, type, Order::row_major, size_of(type)},
-                                        {{{all.rows, all.cols}, all}}, true, 1);
+                                        {{{all.rows, all.cols}, all}}, true);
     read_matrix(team_, Matrix::in_store(store, weights.layout()), weights);
   }
 

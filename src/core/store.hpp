@@ -33,6 +33,9 @@ class Store {
   virtual void read(const Runs& rows, const Runs& cols, std::byte* dense, Access access) = 0;
   virtual void write(const Runs& rows, const Runs& cols, const std::byte* dense, Access access) = 0;
 
+  /// Hears that all of these elements are about to be written, while the host has nothing else to do.
+  virtual void expect_write(const Runs& /*rows*/, const Runs& /*cols*/) {}
+
   /// Makes each rank's writes visible to later reads. Collective.
   virtual void flush() {}
 };

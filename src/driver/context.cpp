@@ -5,6 +5,7 @@
 #include "driver/hardware/binding.hpp"
 #include "driver/plan_cache.hpp"
 #include "driver/requests.hpp"
+#include "platform/thread_pool.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -51,6 +52,17 @@ Context::Context(MPI_Comm comm, const Options& options)
 }
 
 Context::~Context() = default;
+
+const std::shared_ptr<ThreadPool>& Context::copiers() {
+  constexpr int enough_for_a_gpu = 16;
+  if (!copiers_) {
+    const std::vector<Worker>& workers = team().workers();
+    const int threads = description().workers.at(workers.front().number()).threads;
+    copiers_ = std::make_shared<ThreadPool>(std::min(threads, enough_for_a_gpu * int(workers.size())),
+                                            Topology::here().process_cores());
+  }
+  return copiers_;
+}
 
 void Context::use_rates(Machine rates) {
   rates.workers_per_node = machine().workers_per_node;

@@ -8,6 +8,7 @@ namespace gridgemm::detail {
 class Matrix;
 class PlanCache;
 class Requests;
+class ThreadPool;
 
 /// Below this, reading free memory first would cost more than it is likely to save.
 inline constexpr Index small_allocation = 16 * MiB;
@@ -29,6 +30,9 @@ class Context {
   [[nodiscard]] Team& team() const { return *hardware_.team; }
   [[nodiscard]] PlanCache& plans() const { return *plans_; }
   [[nodiscard]] Requests& requests() const { return *requests_; }
+
+  /// The threads that copy between ordinary host memory and the pinned rings.
+  const std::shared_ptr<ThreadPool>& copiers();
 
   /// Plans by these rates from now on, in place of typical ones. Their memory and counts are ignored.
   void use_rates(Machine rates);
@@ -93,6 +97,7 @@ class Context {
   Hardware hardware_;
   std::unique_ptr<PlanCache> plans_;
   std::unique_ptr<Requests> requests_;
+  std::shared_ptr<ThreadPool> copiers_;
   std::optional<std::string> broken_;
   Index matrices_ = 0;
 };

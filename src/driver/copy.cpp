@@ -45,7 +45,7 @@ Matrix reachable(Team& team, const Matrix& matrix, bool with_values) {
 
 InputMatrix* compressed(const Matrix& matrix) {
   InputMatrix* const input = input_behind(matrix);
-  return input != nullptr && io::decodes(*input) ? input : nullptr;
+  return input != nullptr && input->decodes() ? input : nullptr;
 }
 
 bool is_whole(const Matrix& stored) {
@@ -64,7 +64,7 @@ void read_input(Team& team, const Matrix& from, const Matrix& to, const Progress
     values.conjugate = from.operand().conjugate;
     keep_shares(team, rows, cols, values, target);
   };
-  io::decode_for_all(team.comm(), *input, {allocate, visit}, progress);
+  input->decode_for_all(team.comm(), {allocate, visit}, progress);
 }
 
 void copy_matrix(Context& context, const Matrix& from, const Matrix& to, const Progress& progress) {

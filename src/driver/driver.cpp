@@ -63,6 +63,10 @@ void Driver::start(const Product& given, std::optional<Job> job) {
 Outcome Driver::finish() {
   // Between workers the check's vectors pass through the host, which must not wait before the caller does.
   if (beside_ && team_.size() > 1) beside_->start_beside(multiplier_.slack(), 0);
+  if (!job_ && given_.c.store() && !in_place(plan().c)) {
+    for (const Worker& worker : team_.workers())
+      given_.c.expect_write(given_.c.layout().share(worker.number()));
+  }
   if (!job_) team_.finish();
   Outcome outcome = measure(team_, multiplier_);
   if (check_)

@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "driver/copy.hpp"
-#include "driver/wrapping.hpp"
 #include "routines/gemm/planner/fixed_layouts.hpp"
 
 namespace gridgemm::detail {
@@ -72,7 +71,9 @@ PlanCache::Entry& PlanCache::entry_for(const Key& key) {
   Machine machine = context_.machine();
   machine.memory = key.memory;
   // The only stores here are arrays in host memory.
-  machine.file = {std::min(3e9 * copy_threads(context_, 0), 25e9) * machine.workers_per_node, 100e-6};
+  constexpr double rate_of_a_thread = 4.5e9;
+  const int threads = context_.description().workers.front().threads;
+  machine.file = {rate_of_a_thread * threads * machine.workers_per_node / machine.workers_per_rank, 50e-6};
   Plan plan;
   team.comm().agree(
       [&] { plan = plan_for_layouts(key.problem, key.check, team.size(), key.choices, machine); });

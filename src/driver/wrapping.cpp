@@ -35,10 +35,6 @@ Memory locate(const Worker& worker, const View& share) {
 
 }  // namespace
 
-int copy_threads(const Context& context, int worker) {
-  return std::min(context.description().workers.at(worker).threads, 12);
-}
-
 Matrix wrap_arrays(Context& context, const Distribution& layout, Type type, Order order,
                    const std::vector<Array>& arrays) {
   const Communicator& comm = context.comm();
@@ -81,7 +77,7 @@ Matrix wrap_arrays(Context& context, const Distribution& layout, Type type, Orde
   const Store::Header header{layout.rows.extent, layout.cols.extent, type, order, size_of(type)};
   const bool whole = comm.size() == 1 && owned.size() == 1;
   return Matrix::wrap({layout, Residence::file, order}, type, first, std::move(shares))
-      .through(make_host_arrays(header, std::move(owned), whole, copy_threads(context, first)));
+      .through(make_host_arrays(header, std::move(owned), whole, context.copiers()));
 }
 
 }  // namespace gridgemm::detail

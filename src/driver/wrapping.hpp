@@ -10,7 +10,4 @@ namespace gridgemm::detail {
 Matrix wrap_arrays(Context& context, const Distribution& layout, Type type, Order order,
                    const std::vector<Array>& arrays);
 
-/// How many threads copy between a caller's ordinary host memory and a worker's pinned ring.
-int copy_threads(const Context& context, int worker);
-
 }  // namespace gridgemm::detail

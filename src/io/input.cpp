@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/scalar.hpp"
+#include "io/compression/decoding.hpp"
 #include "io/dataset/dataset.hpp"
 #include "io/dataset/storage.hpp"
 #include "io/dataset/virtual.hpp"
@@ -49,6 +50,11 @@ class Input final : public InputMatrix {
   [[nodiscard]] const Origin& origin() const override { return found_.origin; }
   [[nodiscard]] bool integral() const override { return matrix_.element.integral; }
 
+  [[nodiscard]] bool decodes() override { return io::decodes(*this); }
+  void decode_for_all(const Communicator& comm, const Audience& audience,
+                      const std::function<void(double)>& progress) override {
+    io::decode_for_all(comm, *this, audience, progress);
+  }
   [[nodiscard]] Dataset& dataset() override { return dataset_; }
 
   void fold(Index rows, Index cols) override {

@@ -10,7 +10,8 @@ namespace gridgemm::detail {
 
 namespace io {
 class Dataset;
-}
+struct Audience;
+}  // namespace io
 
 struct Reading {
   Index cache_bytes = 0;       ///< for decoded chunks
@@ -51,7 +52,12 @@ class InputMatrix : public MatrixFile {
   /// Dropping an imaginary part is bad input.
   virtual void read_as(Type type) = 0;
 
-  /// For io/compression/decoding.hpp.
+  /// Those of io/compression/decoding.hpp. The driver calls them here, so that it links without HDF5.
+  [[nodiscard]] virtual bool decodes() = 0;
+  virtual void decode_for_all(const Communicator& comm, const io::Audience& audience,
+                              const std::function<void(double)>& progress) = 0;
+
+  /// For the same header.
   [[nodiscard]] virtual io::Dataset& dataset() = 0;
 };
 

@@ -48,4 +48,14 @@ Machine typical_cpu(int threads) {
           .file = {2e9, 100e-6}};
 }
 
+Machine in_turns(Machine gpu, int processes) {
+  constexpr double context_switch = 135e-6;  // on an H200
+  for (double& rate : gpu.flops) rate /= processes;
+  for (double* rate : {&gpu.int8_ops, &gpu.memory_bandwidth, &gpu.host.bandwidth}) *rate /= processes;
+  gpu.launch *= processes;
+  gpu.collective_overhead = 0;
+  gpu.inside = {gpu.memory_bandwidth / 2, 2 * context_switch * processes};
+  return gpu;
+}
+
 }  // namespace gridgemm::detail

@@ -49,4 +49,7 @@ struct Machine {
 Machine typical_gpu(int multiprocessors = 132, int capability = 90, int double_slowdown = 2);
 Machine typical_cpu(int threads);
 
+/// What each of several processes has of a GPU on which they take turns, and copy from each other's memory.
+Machine in_turns(Machine gpu, int processes);
+
 }  // namespace gridgemm::detail

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <array>
-#include <functional>
-#include <optional>
 
+#include "platform/launcher.hpp"
 #include "platform/placement.hpp"
 
 // The usual mistakes in launching a job. Each warning says what to do instead, and is empty if all is well.
@@ -26,9 +25,6 @@ std::string warn_of_far_cores(const NodePlace& node);
 
 inline constexpr std::array node_warnings{warn_of_idle_gpus, warn_of_gpu_binding, warn_of_few_cores,
                                           warn_of_far_cores};
-
-/// The value of an environment variable, if it is set to a number.
-using Environment = std::function<std::optional<int>(const char*)>;
 
 /// Of a launcher that started several processes, which MPI did not join into one job. `ranks` is the size of
 /// this process's world, and `output` is what it is going to write, if anything.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cstring>
 #include <fstream>
 #include <map>
 
@@ -80,28 +78,11 @@ std::string mpi_version() {
   return all.substr(0, all.find_first_of(",\n"));
 }
 
-std::optional<int> launchers_rank_on_node(const std::function<std::optional<int>(const char*)>& number) {
-  // SLURM's comes last: under another launcher inside a job, it is 0 on every rank.
-  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
-                           "PALS_LOCAL_RANKID", "SLURM_LOCALID"}) {
-    if (const auto rank = number(name)) return rank;
-  }
-  return std::nullopt;
-}
-
 int rank_on_node() {
   if (const auto rank = launchers_rank_on_node(number_in_environment)) return *rank;
   int rank = 0;
   check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank), "MPI_Comm_rank");
   return rank;
-}
-
-std::optional<int> number_in_environment(const char* name) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  int number = 0;
-  if (text == nullptr || std::from_chars(text, text + std::strlen(text), number).ec != std::errc{})
-    return std::nullopt;
-  return number;
 }
 
 Index free_host_memory(const fs::path& root) {

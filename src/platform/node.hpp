@@ -1,11 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
-#include <optional>
 #include <string>
 
 #include "platform/communicator.hpp"
+#include "platform/launcher.hpp"
 
 namespace gridgemm::detail {
 
@@ -18,18 +17,12 @@ std::string mpi_version();
 /// rank. It is not collective.
 int rank_on_node();
 
-/// The same from the launcher's variables alone, which `number` reads.
-std::optional<int> launchers_rank_on_node(const std::function<std::optional<int>(const char*)>& number);
-
 /// A CUDA-aware MPICH makes GPU 0 current in MPI_Init, and most other MPIs derive from MPICH.
 #ifdef OPEN_MPI
 inline constexpr bool mpi_may_choose_a_gpu = false;
 #else
 inline constexpr bool mpi_may_choose_a_gpu = true;
 #endif
-
-/// The value of an environment variable, if it is set to a number.
-std::optional<int> number_in_environment(const char* name);
 
 /// Host memory that this process can still take: the least of what the system has available beside its cores
 /// and what is left under each enclosing cgroup's limit. `root` is where /proc and /sys are found.

@@ -59,11 +59,15 @@ Topology::Topology(const std::string& synthetic, std::filesystem::path root) : r
   if (hwloc_topology_load(raw) == 0) topology_ = std::move(topology);
 }
 
-Cores Topology::bound_cores() const {
+Cores Topology::binding(int of) const {
   const auto bits = bitmap();
-  if (topology_) hwloc_get_cpubind(topology_.get(), bits.get(), HWLOC_CPUBIND_THREAD);
+  if (topology_) hwloc_get_cpubind(topology_.get(), bits.get(), of);
   return members(bits.get());
 }
+
+Cores Topology::bound_cores() const { return binding(HWLOC_CPUBIND_THREAD); }
+
+Cores Topology::process_cores() const { return binding(HWLOC_CPUBIND_PROCESS); }
 
 Cores Topology::permitted_cores() const {
   return topology_ ? members(hwloc_topology_get_allowed_cpuset(topology_.get())) : Cores{};
@@ -93,6 +97,10 @@ Handle<int> Topology::prefer_memory(int numa_node) const {
 
 void Topology::bind_process(const Cores& cores) const {
   if (topology_) hwloc_set_cpubind(topology_.get(), bitmap(cores).get(), HWLOC_CPUBIND_PROCESS);
+}
+
+void Topology::bind_thread(const Cores& cores) const {
+  if (topology_) hwloc_set_cpubind(topology_.get(), bitmap(cores).get(), HWLOC_CPUBIND_THREAD);
 }
 
 }  // namespace gridgemm::detail

@@ -36,6 +36,9 @@ class Topology {
   /// The cores that the calling thread may run on; none if the system does not say.
   [[nodiscard]] Cores bound_cores() const;
 
+  /// Those that any thread of this process may run on. OpenMP may have bound each to one of them.
+  [[nodiscard]] Cores process_cores() const;
+
   /// Those that it could be bound to: all that its cgroup has.
   [[nodiscard]] Cores permitted_cores() const;
 
@@ -48,8 +51,11 @@ class Topology {
 
   /// Confines all threads of this process, and so those that they start.
   void bind_process(const Cores& cores) const;
+  void bind_thread(const Cores& cores) const;
 
  private:
+  [[nodiscard]] Cores binding(int of) const;
+
   Handle<hwloc_topology*> topology_;  ///< empty if it could not be read
   std::filesystem::path root_;
 };

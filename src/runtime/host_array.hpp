@@ -5,6 +5,7 @@
 
 #include "core/store.hpp"
 #include "layout/distribution.hpp"
+#include "platform/thread_pool.hpp"
 
 namespace gridgemm::detail {
 
@@ -15,8 +16,9 @@ struct OwnedArray {
 };
 
 /// A rank's shares of a matrix in ordinary host memory, which a GPU cannot reach at speed. As a store they
-/// stream through the pinned ring, and `threads` copy each chunk. A read or write stays within one share.
-std::shared_ptr<Store> make_host_arrays(const Store::Header& header, std::vector<OwnedArray> arrays,
-                                        bool whole, int threads);
+/// stream through the pinned ring, and `copiers` copy each chunk. A read or write stays within one share.
+std::shared_ptr<Store> make_host_arrays(
+    const Store::Header& header, std::vector<OwnedArray> arrays, bool whole,
+    std::shared_ptr<ThreadPool> copiers = std::make_shared<ThreadPool>(1));
 
 }  // namespace gridgemm::detail

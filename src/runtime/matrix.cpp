@@ -109,6 +109,11 @@ void Matrix::write(const Runs& some_rows, const Runs& some_cols, const std::byte
   store_->write(part.rows, part.cols, dense, Access::independent);
 }
 
+void Matrix::expect_write(const Share& part) const {
+  const auto [stored_rows, stored_cols] = in_store_terms(part.rows, part.cols);
+  store_->expect_write(stored_rows, stored_cols);
+}
+
 Share Matrix::in_store_terms(const Runs& some_rows, const Runs& some_cols) const {
   Share part{some_rows.shifted(row_), some_cols.shifted(col_)};
   if (turned_) std::swap(part.rows, part.cols);

@@ -54,6 +54,7 @@ class Matrix {
   [[nodiscard]] Matrix laid_out(const Distribution& other) const;
   void read(const Runs& some_rows, const Runs& some_cols, std::byte* dense) const;
   void write(const Runs& some_rows, const Runs& some_cols, const std::byte* dense) const;
+  void expect_write(const Share& part) const;
 
  private:
   [[nodiscard]] Share in_store_terms(const Runs& some_rows, const Runs& some_cols) const;

@@ -38,6 +38,7 @@ Team::Team(Communicator comm, Members members, const MakeTransport& make_transpo
 
 void Team::reserve(Index chunk, Index scratch_bytes) {
   if (chunk <= chunk_ && scratch_bytes <= scratch_bytes_) return;
+  transport_->share({});
   try {
     comm_.agree([&] {
       for (Worker& worker : workers_) {
@@ -57,9 +58,16 @@ void Team::reserve(Index chunk, Index scratch_bytes) {
   }
   chunk_ = std::max(chunk_, chunk);
   scratch_bytes_ = std::max(scratch_bytes_, scratch_bytes);
+
+  const Worker& first = workers_.front();
+  std::vector<std::span<std::byte>> buffers{{first.stage(Queue::load), std::size_t(device_chunks * chunk_)},
+                                            {first.scratch(), std::size_t(scratch_bytes_)}};
+  std::erase_if(buffers, [](std::span<std::byte> buffer) { return buffer.empty(); });
+  transport_->share(buffers);
 }
 
 void Team::release() {
+  transport_->share({});
   for (Worker& worker : workers_) {
     worker.resize_scratch(0);
     worker.resize_staging(0);

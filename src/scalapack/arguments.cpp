@@ -87,6 +87,25 @@ Distribution Descriptor::layout(const ProcessGrid& grid) const {
   return {down, across, {down.procs, grid.cols}, {across.procs, 1}};
 }
 
+Call Call::read(char precision, void* const* arguments) {
+  const auto type = Type(std::string_view("sdcz").find(precision));
+  const auto letter = [&](int at) { return *static_cast<const char*>(arguments[at]); };
+  const auto integers = [&](int at) { return static_cast<const int*>(arguments[at]); };
+  const auto scalar = [&](int at) {
+    const auto part = [&](int i) {
+      return is_double(type) ? static_cast<const double*>(arguments[at])[i]
+                             : double(static_cast<const float*>(arguments[at])[i]);
+    };
+    return Scalar(part(0), is_complex(type) ? part(1) : 0);
+  };
+  const auto submatrix = [&](int at) {
+    return Submatrix{arguments[at], *integers(at + 1), *integers(at + 2), Descriptor(integers(at + 3))};
+  };
+  return {type,           letter(0),       letter(1),       {*integers(2), *integers(3), *integers(4)},
+          scalar(5),      submatrix(a_at), submatrix(b_at), scalar(14),
+          submatrix(c_at)};
+}
+
 Op op_of(char letter) { return Op(op_letters.find(letter) / 2); }
 
 int first_error(const Call& call, const ProcessGrid& grid) {

@@ -47,6 +47,14 @@ struct Submatrix {
 };
 
 struct Call {
+  /// Where the arrays are among the arguments. Each is followed by its row, its column and its descriptor.
+  static constexpr int a_at = 6;
+  static constexpr int b_at = 10;
+  static constexpr int c_at = 15;
+
+  /// `precision` is s, d, c or z.
+  static Call read(char precision, void* const* arguments);
+
   Type type;
   char op_a;
   char op_b;

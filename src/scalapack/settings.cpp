@@ -41,14 +41,13 @@ bool Settings::insists(const Shape& shape, Type type) const {
   return threshold == 0 || needs_residues(choices, type, shape.k);
 }
 
-bool Settings::worth_taking(const Shape& shape, Type type, int ranks) const {
-  if (insists(shape, type)) return true;
+const char* Settings::too_little(const Shape& shape, int ranks) const {
   const auto m = double(shape.m);
   const auto n = double(shape.n);
   const auto k = double(shape.k);
   const auto side = double(threshold);
-  return 3 * m * n * k >= side * (m * n + n * k + m * k) &&
-         m * n * k >= std::max(side * side * side * ranks, 1.0);
+  if (m * n * k < std::max(side * side * side * ranks, 1.0)) return "too small for the threshold";
+  return 3 * m * n * k < side * (m * n + n * k + m * k) ? "too thin for the threshold" : nullptr;
 }
 
 Settings parse_settings(std::string_view text) {

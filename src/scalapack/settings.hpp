@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "core/index.hpp"
-#include "driver/context.hpp"
+#include "gridgemm/gridgemm.hpp"
 #include "routines/gemm/choices.hpp"
 
 namespace gridgemm::detail::scalapack {
@@ -19,9 +19,9 @@ struct Settings {
   /// Whether the next p?gemm may not take this product.
   [[nodiscard]] bool insists(const Shape& shape, Type type) const;
 
-  /// Whether we would be quicker than the next p?gemm. A thin product does too little with each element to
-  /// pay for moving it, and a small one spread over many ranks is all latency.
-  [[nodiscard]] bool worth_taking(const Shape& shape, Type type, int ranks) const;
+  /// Why the next p?gemm would be quicker; null if it would not. A thin product does too little with each
+  /// element to pay for moving it, and a small one spread over many ranks is all latency.
+  [[nodiscard]] const char* too_little(const Shape& shape, int ranks) const;
 };
 
 /// From KEY=VALUE items, separated by commas. Throws bad input.

@@ -3,6 +3,10 @@
 #include <array>
 #include <cstring>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "kernels/random/random.hpp"
 
 namespace gridgemm::detail::loops {
@@ -19,7 +23,25 @@ Index row_run(const View& view, Index i, Index most) {
   return run;
 }
 
-template <class E>
+/// With non-temporal stores, which the C library keeps for copies far longer than a column. Arm's processors
+/// stop reading what they overwrite by themselves.
+void stream(void* to, const void* from, std::size_t bytes) {
+  auto* target = static_cast<std::byte*>(to);
+  const auto* source = static_cast<const std::byte*>(from);
+  std::size_t done = 0;
+#ifdef __SSE2__
+  constexpr std::size_t line = 64;
+  done = std::min(bytes, -reinterpret_cast<std::uintptr_t>(to) % line);
+  std::memcpy(target, source, done);
+  for (const std::size_t end = bytes - (bytes - done) % line; done < end; done += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(target + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(source + done)));
+  }
+#endif
+  std::memcpy(target + done, source + done, bytes - done);
+}
+
+template <class E, bool past_cache = false>
 void copy_same_order(const View& from, const View& to, const kernels::Wide& beta) {
   const bool verbatim = from.data != nullptr && !from.conjugate && beta.re == 0 && beta.im == 0;
   // Rows are taken in batches of runs, so that finding the runs is not repeated for each column.
@@ -39,7 +61,8 @@ void copy_same_order(const View& from, const View& to, const kernels::Wide& beta
         const E* source = from.data == nullptr ? nullptr : elements<E>(from) + from.offset(i, j);
         E* target = elements<E>(to) + to.offset(i, j);
         if (verbatim) {
-          std::memcpy(target, source, run * sizeof(E));
+          past_cache ? stream(target, source, run * sizeof(E))
+                     : void(std::memcpy(target, source, run * sizeof(E)));
           continue;
         }
         for (Index r = 0; r < run; ++r) {
@@ -96,6 +119,13 @@ void copy(const View& from, const View& to, const kernels::Wide& beta) {
   kernels::with_element(to.type, [&]<class E>(E) {
     (from.order == to.order ? copy_same_order<E> : copy_transposing<E>)(from, to, beta);
   });
+}
+
+void copy_past_cache(const View& from, const View& to) {
+  kernels::with_element(to.type, [&]<class E>(E) { copy_same_order<E, true>(from, to, {}); });
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
 }
 
 void fill_random(const View& to, const Runs& rows, const Runs& cols, bool transposed, kernels::Draw draw) {

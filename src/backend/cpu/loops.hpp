@@ -8,6 +8,11 @@
 namespace gridgemm::detail::loops {
 
 void copy(const View& from, const View& to, const kernels::Wide& beta);
+
+/// For views of one order, and a `to` that is too large for the cache: writing it then does not read it
+/// first.
+void copy_past_cache(const View& from, const View& to);
+
 void fill_random(const View& to, const Runs& rows, const Runs& cols, bool transposed, kernels::Draw draw);
 void scan_rows(const View& matrix, const kernels::RowScan& scan);
 

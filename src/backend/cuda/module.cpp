@@ -64,6 +64,6 @@ std::vector<std::pair<std::string, std::string>> cuda_versions() {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const CudaBackend gridgemm_cuda_backend{
-    visible_gpus, cuda_versions, make_cuda_device, make_nccl_transport};
+    visible_gpus, cuda_versions, make_cuda_device, make_nccl_transport, cuda_ipc};
 
 }  // namespace gridgemm::detail

@@ -36,8 +36,8 @@ void bind_and_warn(const Communicator& comm, const RankPlace& place, Description
   const Cores narrowed = narrow_cores(before).at(node.rank()).cores;
   if (narrowed != before.at(node.rank()).cores) Topology::here().bind_process(narrowed);
 
-  const auto all =
-      gather_values(comm, std::pair(format_cores(Topology::here().bound_cores()), thread_share(node)));
+  const int threads = thread_share(node, description.backend == "cuda");
+  const auto all = gather_values(comm, std::pair(format_cores(Topology::here().bound_cores()), threads));
   for (WorkerInfo& worker : description.workers) std::tie(worker.cores, worker.threads) = all.at(worker.rank);
   add_warnings(comm,
                {.host = host_name(),
@@ -48,8 +48,11 @@ void bind_and_warn(const Communicator& comm, const RankPlace& place, Description
                description);
 }
 
-int thread_share(const Communicator& node) {
-  return std::min(core_shares(gather_places(node, {})).at(node.rank()), blas_threads());
+int thread_share(const Communicator& node, bool on_gpus) {
+  const Topology& here = Topology::here();
+  const RankPlace mine{.cores = on_gpus ? here.process_cores() : here.bound_cores()};
+  const int share = core_shares(gather_values(node, mine)).at(node.rank());
+  return on_gpus ? share : std::min(share, blas_threads());
 }
 
 }  // namespace gridgemm::detail

@@ -11,7 +11,8 @@ namespace gridgemm::detail {
 /// the first node that has it. Collective.
 void bind_and_warn(const Communicator& comm, const RankPlace& place, Description& description);
 
-/// This rank's share of the cores, and no more than the user's limit on BLAS threads. Collective over `node`.
-int thread_share(const Communicator& node);
+/// This rank's share of the cores. On the CPU those multiply, so it is no more than the user's limit on BLAS
+/// threads. Beside GPUs they copy. Collective over `node`.
+int thread_share(const Communicator& node, bool on_gpus);
 
 }  // namespace gridgemm::detail

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "backend/cpu/cpu_device.hpp"
+#include "backend/mpi/ipc_transport.hpp"
 #include "backend/mpi/mpi_transport.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -66,14 +67,17 @@ class Setup {
 
   [[nodiscard]] Team::MakeTransport transport() const {
     if (description_.transport == "nccl") return cuda_->make_transport;
-    return [](const Communicator& comm, const WorkerMap& worker_map, const auto& /*devices*/) {
-      return make_mpi_transport(comm, worker_map);
-    };
+    return
+        [this](const Communicator& comm, const WorkerMap& worker_map, const std::vector<Device*>& devices) {
+          return uses_ipc_ ? make_ipc_transport(comm, worker_map, *devices.front(), cuda_->ipc())
+                           : make_mpi_transport(comm, worker_map);
+        };
   }
 
   [[nodiscard]] Machine machine() const {
     Machine machine = on_gpus_ ? slowest_of(all_gpus_) : typical_cpu(int(comm_.min(threads_)));
     if (on_gpus_ && description_.transport == "mpi") machine.inside = typical_cpu(1).inside;
+    if (uses_ipc_) machine = in_turns(machine, int(comm_.max(sharers_.on_gpu.front())));
 
     if (description_.nodes > 1) {
       // A slower adapter than this is more likely for management, beside a fabric that states no rate.
@@ -184,9 +188,11 @@ class Setup {
         throw bad_input("NCCL cannot join MIG slices of one card; use --transport mpi, or whole GPUs");
     });
     if (automatic && sharing == GpuSharing::one_gpu) {
-      description_.notes.emplace_back(
-          "Workers share a GPU, which NCCL does not allow, so panels travel through MPI and host memory. "
-          "One worker per GPU is faster.");
+      uses_ipc_ = std::ssize(all_gpus_) == comm_.size();
+      description_.notes.push_back(fmt::format(
+          "Workers share a GPU, which NCCL does not allow, so panels travel through {}MPI and host "
+          "memory. One worker per GPU is faster.",
+          uses_ipc_ ? "CUDA IPC where that is possible, and otherwise through " : ""));
     }
     if (automatic && sharing == GpuSharing::slices_of_a_card) {
       description_.notes.emplace_back(
@@ -211,7 +217,7 @@ class Setup {
   }
 
   void open_devices() {
-    threads_ = thread_share(node_);
+    threads_ = thread_share(node_, on_gpus_);
     comm_.agree([&] {
       if (!on_gpus_) members_.devices = make_cpu_devices(int(numbers_.size()), threads_);
       for (std::size_t i = 0; on_gpus_ && i < numbers_.size(); ++i) {
@@ -271,6 +277,7 @@ class Setup {
   const CudaBackend* cuda_ = nullptr;
   VisibleGpus visible_;
   bool on_gpus_ = false;
+  bool uses_ipc_ = false;
   std::vector<int> numbers_;           ///< of this rank's devices
   std::multiset<std::string> in_use_;  ///< the device of each of the node's workers
   std::vector<Locality> localities_;   ///< of this rank's devices

@@ -168,7 +168,7 @@ TEST_F(BatchTest, GivesUpItsScratchToPutResultsInPlace) {
   for (const Worker& worker : team.workers())
     owned.push_back({layout.share(worker.number()), arrays.shares()[owned.size()]});
   const Store::Header header{2 * pages, 400, type, Order::row_major, size_of(type)};
-  batch.result = Stack::of(Matrix::in_store(make_host_arrays(header, owned, false, 1), layout), pages);
+  batch.result = Stack::of(Matrix::in_store(make_host_arrays(header, owned, false), layout), pages);
 
   team.release();
   team.reserve(64 * KiB, MiB);

@@ -53,7 +53,7 @@ class GramTest : public testing::Test {
     return Matrix::wrap({matrix.layout(), Residence::file, matrix.order()}, type,
                         team.workers().front().number(), matrix.shares())
         .through(make_host_arrays({matrix.rows(), matrix.cols(), type, matrix.order(), size_of(type)}, owned,
-                                  whole, 1));
+                                  whole));
   }
 
   Matrix perhaps_as_store(const Matrix& matrix) {

@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "scalapack/host_copy.hpp"
-#include "scalapack/products.hpp"
+#include "scalapack/dispatch/host_copy.hpp"
+#include "scalapack/engine/products.hpp"
 #include "tests/mpi/label.hpp"
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
@@ -130,7 +130,7 @@ TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
   const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
   Settings settings{test_options()};
   settings.options.one_worker = true;
-  Context& context = context_of(comm.get(), settings.options);
+  Context context(comm.get(), settings.options);
 
   for (int trial = 0; trial < 90; ++trial) {
     SCOPED_TRACE(trial);

@@ -1,4 +1,4 @@
-#include "scalapack/products.hpp"
+#include "scalapack/engine/products.hpp"
 
 #include "driver/copy.hpp"
 #include "driver/requests.hpp"
@@ -6,28 +6,7 @@
 
 namespace gridgemm::detail::scalapack {
 
-Context& context_of(MPI_Comm comm, const Options& options) {
-  static const int key = [] {
-    const auto destroy = [](MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
-      delete static_cast<Context*>(value);
-      return MPI_SUCCESS;
-    };
-    int made = MPI_KEYVAL_INVALID;
-    check_mpi(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, destroy, &made, nullptr),
-              "MPI_Comm_create_keyval");
-    return made;
-  }();
-  void* value = nullptr;
-  int found = 0;
-  check_mpi(MPI_Comm_get_attr(comm, key, static_cast<void*>(&value), &found), "MPI_Comm_get_attr");
-  if (found == 0) {
-    value = new Context(comm, options);
-    check_mpi(MPI_Comm_set_attr(comm, key, value), "MPI_Comm_set_attr");
-  }
-  return *static_cast<Context*>(value);
-}
-
-void multiply(Context& context, const Call& call, const ProcessGrid& grid, const Settings& settings) {
+Outcome multiply(Context& context, const Call& call, const ProcessGrid& grid, const Settings& settings) {
   // `base` is the first rank of one copy of a replicated matrix.
   const auto matrix = [&](const Submatrix& x, Op op, Index rows, Index cols, int base = 0) {
     if (op != Op::n) std::swap(rows, cols);
@@ -46,8 +25,9 @@ void multiply(Context& context, const Call& call, const ProcessGrid& grid, const
   const Matrix b = matrix(call.b, op_of(call.op_b), depth, n);
   const Matrix c = matrix(call.c, Op::n, m, n);
   Requests& requests = context.requests();
-  requests.complete(
-      *requests.start({call.alpha, a, b, call.beta, {}, c}, settings.choices, settings.check, {}));
+  const auto pending =
+      requests.start({call.alpha, a, b, call.beta, {}, c}, settings.choices, settings.check, {});
+  requests.complete(*pending);
 
   const Descriptor& result = call.c.descriptor;
   for (int row = 0; row < (result.source_row == Descriptor::replicated ? grid.rows : 1); ++row) {
@@ -60,6 +40,7 @@ void multiply(Context& context, const Call& call, const ProcessGrid& grid, const
       }
     }
   }
+  return pending->outcome;
 }
 
 }  // namespace gridgemm::detail::scalapack

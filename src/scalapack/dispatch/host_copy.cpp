@@ -1,4 +1,4 @@
-#include "scalapack/host_copy.hpp"
+#include "scalapack/dispatch/host_copy.hpp"
 
 #include <dlfcn.h>
 #include <link.h>

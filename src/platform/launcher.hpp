@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+// What mpirun, srun and the like tell a process through its environment. Nothing here calls MPI.
+
+namespace gridgemm::detail {
+
+/// The value of an environment variable, if it is set to a number.
+std::optional<int> number_in_environment(const char* name);
+using Environment = std::function<std::optional<int>(const char*)>;
+
+/// The process's number in the whole job, and among the job's on its node.
+std::optional<int> launchers_rank(const Environment& environment);
+std::optional<int> launchers_rank_on_node(const Environment& environment);
+
+/// Whether a program of that name is a launcher, or a daemon of one.
+bool is_launcher(std::string_view program);
+
+}  // namespace gridgemm::detail

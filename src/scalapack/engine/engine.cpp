@@ -1,0 +1,72 @@
+#include "scalapack/engine/engine.hpp"
+
+#include "core/clock.hpp"
+#include "scalapack/engine/products.hpp"
+
+namespace gridgemm::detail::scalapack {
+namespace {
+
+/// A grid's context, or else why it has none.
+struct Started {
+  std::optional<Context> context;
+  std::optional<Error> error;
+};
+
+/// It is made at first use, and lives as long as the communicator does. BLACS reuses its own context numbers,
+/// so those cannot be the key.
+Started& started_on(MPI_Comm comm, const Options& options, double& seconds) {
+  static const int key = [] {
+    const auto destroy = [](MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
+      delete static_cast<Started*>(value);
+      return MPI_SUCCESS;
+    };
+    int made = MPI_KEYVAL_INVALID;
+    check_mpi(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, destroy, &made, nullptr),
+              "MPI_Comm_create_keyval");
+    return made;
+  }();
+  void* value = nullptr;
+  int found = 0;
+  check_mpi(MPI_Comm_get_attr(comm, key, static_cast<void*>(&value), &found), "MPI_Comm_get_attr");
+  if (found != 0) return *static_cast<Started*>(value);
+
+  const Stopwatch watch;
+  auto* const started = new Started;
+  check_mpi(MPI_Comm_set_attr(comm, key, started), "MPI_Comm_set_attr");
+  try {
+    started->context.emplace(comm, options);
+  } catch (const Error& error) {
+    if (!error.on_all_ranks()) throw;
+    started->error = error;  // such as a GPU that admits one process, or is full
+  }
+  seconds = watch.seconds();
+  return *started;
+}
+
+Answer offer(MPI_Comm grid_ranks, const Call& call, const ProcessGrid& grid, const Settings& settings,
+             bool may_decline) {
+  Answer answer;
+  auto& [context, start_error] = started_on(grid_ranks, settings.options, answer.seconds_to_start);
+  if (start_error && !may_decline) throw Error(*start_error);
+  if (start_error) {
+    answer.cannot_start = true;
+    answer.why_not = fmt::format("it cannot start: {}", start_error->what());
+  }
+  if (!context) return answer;
+
+  answer.hardware = &context->description();
+  try {
+    answer.outcome = multiply(*context, call, grid, settings);
+  } catch (const Error& error) {
+    if (!may_decline || !error.on_all_ranks() || error.status() != Status::bad_input) throw;
+    context->release();
+    answer.why_not = error.cause() == Cause::out_of_memory ? "there is not enough memory" : error.what();
+  }
+  return answer;
+}
+
+}  // namespace
+
+extern "C" const Engine gridgemm_engine{offer};
+
+}  // namespace gridgemm::detail::scalapack
