@@ -81,20 +81,7 @@ endforeach()
 gridgemm_test(cluster SLOW COMMAND ${pytest} tests/cluster)
 gridgemm_test(large LABEL large COMMAND ${pytest} -m large tests/program)
 add_subdirectory(python)
-
-if(SCALAPACK_LIBRARY)
-  add_executable(dropin_tests scalapack/dropin_test.cpp)
-  target_link_libraries(dropin_tests PRIVATE gridgemm_options gridgemm_scalapack ${SCALAPACK_LIBRARY} MPI::MPI_CXX GTest::gtest)
-  # In a folder of its own, so that no other program takes it for the driver.
-  add_library(fake_driver SHARED scalapack/fake_driver.cpp)
-  set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
-  add_dependencies(dropin_tests fake_driver)
-  target_link_libraries(dropin_tests PRIVATE ${CMAKE_DL_LIBS})
-  gridgemm_test(dropin ENVIRONMENT GRIDGEMM_OPTIONS=backend=cpu FAKE_DRIVER=$<TARGET_FILE:fake_driver>
-    COMMAND ${mpirun} 8 $<TARGET_FILE:dropin_tests> --gtest_brief=1)
-else()
-  gridgemm_test(dropin COMMAND sh -c "echo ScaLAPACK was not found && exit 77")
-endif()
+add_subdirectory(scalapack)
 
 foreach(part products errors threads)
   add_executable(c_${part}_tests c/${part}_test.c)

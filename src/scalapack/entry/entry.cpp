@@ -17,13 +17,18 @@ namespace {
 std::timespec began;
 pid_t process;  // a child that is forked off has no summary of its own
 
-/// Null if it does not load.
+/// Null if it does not load, and then dlerror() says why.
+const Dispatcher* load_dispatcher() {
+  void* const module = dlopen(GRIDGEMM_DISPATCH_MODULE, RTLD_NOW | RTLD_LOCAL);
+  return static_cast<const Dispatcher*>(module == nullptr ? nullptr : dlsym(module, "gridgemm_dispatcher"));
+}
+
+/// The same, once for all calls.
 const Dispatcher* dispatcher() {
   static const Dispatcher* loaded;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
-    void* const module = dlopen(GRIDGEMM_DISPATCH_MODULE, RTLD_NOW | RTLD_LOCAL);
-    if (module != nullptr) loaded = static_cast<const Dispatcher*>(dlsym(module, "gridgemm_dispatcher"));
+    loaded = load_dispatcher();
     if (loaded == nullptr)  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's is
       std::fprintf(stderr, "gridgemm: passing every call on, as a part of it does not load: %s\n", dlerror());
   });
@@ -75,7 +80,7 @@ void enter(RawCall call) {
   const char* options = std::getenv("GRIDGEMM_OPTIONS");  // NOLINT(concurrency-mt-unsafe)
   if (options == nullptr || strcasestr(options, "summary") == nullptr || getpid() != process) return;
   in_default_environment([](std::fenv_t* /*callers*/) {
-    if (const Dispatcher* const loaded = dispatcher()) loaded->finish(began);
+    if (const Dispatcher* const loaded = load_dispatcher()) loaded->finish(began);
   });
 }
 
