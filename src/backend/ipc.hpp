@@ -8,10 +8,14 @@ namespace gridgemm::detail {
 
 /// How one process reaches another's device memory on the same node: CUDA's inter-process communication.
 struct Ipc {
-  using MemoryHandle = std::array<char, 64>;
+  /// Of an allocation, and a place in it.
+  struct MemoryHandle {
+    std::array<char, 64> allocation{};
+    Index offset = 0;
+  };
 
-  /// These two throw where the system does not allow it. `allocation` is what Device::allocate gave.
-  MemoryHandle (*export_memory)(Device& device, std::byte* allocation);
+  /// These two throw where the system does not allow it.
+  MemoryHandle (*export_memory)(Device& device, std::byte* memory);
   Handle<std::byte*> (*import_memory)(Device& device, const MemoryHandle& handle);
 
   /// to += from, on the comm queue.

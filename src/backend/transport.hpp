@@ -39,6 +39,12 @@ struct Message {
   std::span<std::byte> data;
 };
 
+/// Another rank's array, which this rank's device can read while this lives.
+struct Mapping {
+  View array;
+  Handle<std::byte*> memory;
+};
+
 /// What a reduction adds up.
 enum class Word { f32, f64, u64 };
 
@@ -68,6 +74,12 @@ class Transport {
   /// their peers, and has at most half a bounce buffer for a worker. No message is empty, or for its own
   /// sender.
   virtual void exchange(std::span<const Message> outgoing, std::span<const Message> incoming) = 0;
+
+  /// Where each rank has one worker: shows its array, which may be empty, and maps those of some `peers`.
+  /// Nothing, on all ranks, unless all can. Likewise collective.
+  virtual std::optional<std::vector<Mapping>> map(const View& /*own*/, std::span<const int> /*peers*/) {
+    return std::nullopt;
+  }
 
   /// Throws if something that was started has failed.
   virtual void poll() = 0;

@@ -32,6 +32,12 @@ std::shared_ptr<Pending> Requests::start(Product given, const Choices& choices, 
   return pending_.emplace_back(std::move(pending));
 }
 
+Outcome Requests::run(const Product& given, const Choices& choices, bool check) {
+  const std::shared_ptr<Pending> pending = start(given, choices, check, {});
+  complete(*pending);
+  return std::move(pending->outcome);
+}
+
 Completion Requests::start_on_pool(const Product& product, bool gram, bool check,
                                    const std::vector<void*>& streams) {
   complete_where([&](const Pending& other) {

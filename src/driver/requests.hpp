@@ -27,6 +27,9 @@ class Requests {
   std::shared_ptr<Pending> start(Product given, const Choices& choices, bool check,
                                  const std::vector<void*>& streams);
 
+  /// Starts it after all earlier work, and completes it.
+  Outcome run(const Product& given, const Choices& choices, bool check);
+
   /// Of a product that is under way. It keeps the error that it throws.
   void complete(Pending& pending);
 

@@ -1,3 +1,5 @@
+#include <cuda.h>
+
 #include <bit>
 
 #include "backend/cuda/cuda_device.hpp"
@@ -13,21 +15,28 @@ void check_ipc(cudaError_t status, const char* call) {
   check_cuda(status, call);
 }
 
-Ipc::MemoryHandle export_memory(Device& device, std::byte* allocation) {
+Ipc::MemoryHandle export_memory(Device& device, std::byte* memory) {
+  static const auto find_allocation =
+      reinterpret_cast<decltype(&cuMemGetAddressRange_v2)>(driver_function("cuMemGetAddressRange_v2"));
   const UseGpu use(dynamic_cast<CudaDevice&>(device).gpu());
+  const auto address = reinterpret_cast<CUdeviceptr>(memory);
+  CUdeviceptr base = 0;
+  if (find_allocation(&base, nullptr, address) != CUDA_SUCCESS) throw failure("cuMemGetAddressRange failed");
+  const auto offset = Index(address - base);
   cudaIpcMemHandle_t handle{};
-  check_ipc(cudaIpcGetMemHandle(&handle, allocation), "cudaIpcGetMemHandle");
-  return std::bit_cast<Ipc::MemoryHandle>(handle);
+  check_ipc(cudaIpcGetMemHandle(&handle, memory - offset), "cudaIpcGetMemHandle");
+  return {std::bit_cast<decltype(Ipc::MemoryHandle::allocation)>(handle), offset};
 }
 
 Handle<std::byte*> import_memory(Device& device, const Ipc::MemoryHandle& handle) {
   const int gpu = dynamic_cast<CudaDevice&>(device).gpu();
   const UseGpu use(gpu);
-  void* memory = nullptr;
-  check_ipc(cudaIpcOpenMemHandle(&memory, std::bit_cast<cudaIpcMemHandle_t>(handle),
+  void* base = nullptr;
+  check_ipc(cudaIpcOpenMemHandle(&base, std::bit_cast<cudaIpcMemHandle_t>(handle.allocation),
                                  cudaIpcMemLazyEnablePeerAccess),
             "cudaIpcOpenMemHandle");
-  return owned_on(gpu, static_cast<std::byte*>(memory), cudaIpcCloseMemHandle);
+  return owned_on(gpu, static_cast<std::byte*>(base) + handle.offset,
+                  [base](std::byte* /*memory*/) { cudaIpcCloseMemHandle(base); });
 }
 
 void add(Device& device, Word word, const std::byte* from, std::byte* to, Index bytes) {

@@ -17,10 +17,16 @@ struct Address {
   Index offset = 0;
 };
 
+struct Exported {
+  View array;
+  Ipc::MemoryHandle handle;
+};
+
 class IpcTransport final : public Transport {
  public:
   IpcTransport(const Communicator& comm, const WorkerMap& worker_map, Device& device, const Ipc& ipc)
       : through_host_(make_mpi_transport(comm, worker_map)),
+        comm_(comm),
         messenger_(comm),
         node_(comm.node()),
         device_(device),
@@ -41,10 +47,13 @@ class IpcTransport final : public Transport {
     buffers_ = buffers;
     if (buffers_.empty()) return node_.barrier();  // an owner may free only what nobody has mapped
 
+    std::vector<View> arrays;
+    for (const std::span<std::byte> buffer : buffers_) arrays.push_back({buffer.data()});
     std::string reached;
-    for (std::size_t i = 0; const std::string& handles : node_.all_gather(export_buffers())) {
+    for (std::size_t i = 0; const std::string& theirs : node_.all_gather(export_arrays(arrays))) {
       const int rank = neighbours_[i++];
-      reached += rank == messenger_.rank() || import_buffers(rank, handles) ? '1' : '0';
+      if (rank != messenger_.rank()) mapped_[rank] = import_arrays(theirs);
+      reached += mapped_[rank].empty() ? '0' : '1';
     }
     const std::vector<std::string> all = node_.all_gather(reached);
     for (std::size_t i = 0; i < all.size(); ++i) {
@@ -77,28 +86,43 @@ class IpcTransport final : public Transport {
     through_host_->exchange(those(outgoing, false), those(incoming, false));
   }
 
- private:
-  /// Their handles, end to end; nothing if they cannot be shared.
-  [[nodiscard]] std::string export_buffers() const try {
-    std::string handles;
-    for (const std::span<std::byte> buffer : buffers_) {
-      const Ipc::MemoryHandle handle = ipc_.export_memory(device_, buffer.data());
-      handles.append(handle.begin(), handle.end());
+  std::optional<std::vector<Mapping>> map(const View& own, std::span<const int> peers) override {
+    const std::vector<std::string> all = node_.all_gather(own.empty() ? "" : export_arrays({own}));
+    std::vector<Mapping> mappings;
+    for (const int peer : peers) {
+      if (!joined(messenger_.rank(), peer)) break;
+      const auto neighbour = std::ranges::find(neighbours_, peer) - neighbours_.begin();
+      std::ranges::move(import_arrays(all.at(neighbour)), std::back_inserter(mappings));
     }
-    return handles;
+    if (comm_.min(Index{mappings.size() == peers.size()}) == 0) return std::nullopt;
+    return mappings;
+  }
+
+ private:
+  /// The arrays as text for other processes; nothing if they cannot be shared.
+  [[nodiscard]] std::string export_arrays(const std::vector<View>& arrays) const try {
+    std::string text;
+    for (const View& array : arrays) {
+      const Exported one{array, ipc_.export_memory(device_, array.data)};
+      text.append(reinterpret_cast<const char*>(&one), sizeof one);
+    }
+    return text;
   } catch (const Error&) {
     return "";
   }
 
-  bool import_buffers(int rank, const std::string& handles) try {
-    Ipc::MemoryHandle handle{};
-    for (std::size_t at = 0; at < handles.size(); at += handle.size()) {
-      handles.copy(handle.data(), handle.size(), at);
-      mapped_[rank].push_back(ipc_.import_memory(device_, handle));
+  /// All of them, or none.
+  [[nodiscard]] std::vector<Mapping> import_arrays(const std::string& text) const try {
+    std::vector<Mapping> all;
+    Exported one;
+    for (std::size_t at = 0; at < text.size(); at += sizeof one) {
+      text.copy(reinterpret_cast<char*>(&one), sizeof one, at);
+      Mapping& mapping = all.emplace_back(Mapping{one.array, ipc_.import_memory(device_, one.handle)});
+      mapping.array.data = mapping.memory.get();
     }
-    return !handles.empty();
+    return all;
   } catch (const Error&) {
-    return false;
+    return {};
   }
 
   [[nodiscard]] bool joined(int x, int y) const { return pairs_.contains(std::minmax(x, y)); }
@@ -151,7 +175,7 @@ class IpcTransport final : public Transport {
     tell(outgoing, ours, incoming, theirs);
     for (std::size_t i = 0; const Message& message : incoming) {
       const auto [buffer, offset] = theirs[i++];
-      const std::byte* from = mapped_.at(message.peer).at(buffer).get() + offset;
+      const std::byte* from = mapped_.at(message.peer).at(buffer).memory.get() + offset;
       const auto bytes = std::ssize(message.data);
       sum ? ipc_.add(device_, *sum, from, message.data.data(), bytes)
           : device_.copy_bytes(Queue::comm, from, message.data.data(), bytes);
@@ -175,14 +199,15 @@ class IpcTransport final : public Transport {
   }
 
   std::unique_ptr<Transport> through_host_;
+  const Communicator& comm_;
   Messenger messenger_;
   Communicator node_;
   Device& device_;
   Ipc ipc_;
   std::vector<int> neighbours_;  ///< the ranks of `node_`
   std::vector<std::span<std::byte>> buffers_;
-  std::map<int, std::vector<Handle<std::byte*>>> mapped_;  ///< the neighbours' buffers
-  std::set<std::pair<int, int>> pairs_;                    ///< of neighbours that have mapped each other's
+  std::map<int, std::vector<Mapping>> mapped_;  ///< the neighbours' buffers
+  std::set<std::pair<int, int>> pairs_;         ///< of neighbours that have mapped each other's
 };
 
 }  // namespace

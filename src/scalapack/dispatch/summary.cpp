@@ -21,7 +21,7 @@ std::string describe(const Description& hardware) {
   text += fmt::format(". Threads of a rank: {}.", first.threads);
   if (on_gpus && sharers * first.threads < 8)
     text += "\nHost arrays reach a GPU at full speed with 8 cores or more. Try mpirun --bind-to none.";
-  for (const std::string& note : hardware.notes) text += "\n" + note;
+  if (!on_gpus && !hardware.notes.empty()) text += "\n" + hardware.notes.front();
   return text;
 }
 

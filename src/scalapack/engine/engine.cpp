@@ -10,6 +10,19 @@ namespace {
 struct Started {
   std::optional<Context> context;
   std::optional<Error> error;
+  int sharers = 1;  ///< ranks to a GPU
+  std::unique_ptr<Leaders> leaders;
+
+  void start(MPI_Comm comm, const Options& options) {
+    const Description& hardware = context.emplace(comm, options).description();
+    if (hardware.backend != "cuda") return;
+    const std::vector<int> first = first_on_each_gpu(hardware);
+    sharers = int(ceil_div(hardware.ranks, std::ssize(first)));
+    // A leader needs the memory of several ranks, and a transport of its own.
+    if (sharers > 1 && !options.memory && !options.host_memory &&
+        options.transport == TransportKind::automatic)
+      leaders = Leaders::of(*context, first);
+  }
 };
 
 /// It is made at first use, and lives as long as the communicator does. BLACS reuses its own context numbers,
@@ -34,7 +47,7 @@ Started& started_on(MPI_Comm comm, const Options& options, double& seconds) {
   auto* const started = new Started;
   check_mpi(MPI_Comm_set_attr(comm, key, started), "MPI_Comm_set_attr");
   try {
-    started->context.emplace(comm, options);
+    started->start(comm, options);
   } catch (const Error& error) {
     if (!error.on_all_ranks()) throw;
     started->error = error;  // such as a GPU that admits one process, or is full
@@ -46,7 +59,8 @@ Started& started_on(MPI_Comm comm, const Options& options, double& seconds) {
 Answer offer(MPI_Comm grid_ranks, const Call& call, const ProcessGrid& grid, const Settings& settings,
              bool may_decline) {
   Answer answer;
-  auto& [context, start_error] = started_on(grid_ranks, settings.options, answer.seconds_to_start);
+  auto& [context, start_error, sharers, leaders] =
+      started_on(grid_ranks, settings.options, answer.seconds_to_start);
   if (start_error && !may_decline) throw Error(*start_error);
   if (start_error) {
     answer.cannot_start = true;
@@ -55,8 +69,14 @@ Answer offer(MPI_Comm grid_ranks, const Call& call, const ProcessGrid& grid, con
   if (!context) return answer;
 
   answer.hardware = &context->description();
+  // A call waits for the GPU some twenty times, and each wait lasts a turn of all that share it.
+  if (may_decline && sharers > 1 &&
+      settings.too_little(call.shape, 4 * sharers * grid.rows * grid.cols) != nullptr) {
+    answer.why_not = "too small for ranks that share a GPU";
+    return answer;
+  }
   try {
-    answer.outcome = multiply(*context, call, grid, settings);
+    answer.outcome = multiply(*context, leaders.get(), call, grid, settings);
   } catch (const Error& error) {
     if (!may_decline || !error.on_all_ranks() || error.status() != Status::bad_input) throw;
     context->release();

@@ -6,7 +6,8 @@
 
 namespace gridgemm::detail::scalapack {
 
-Outcome multiply(Context& context, const Call& call, const ProcessGrid& grid, const Settings& settings) {
+Outcome multiply(Context& context, Leaders* leaders, const Call& call, const ProcessGrid& grid,
+                 const Settings& settings) {
   // `base` is the first rank of one copy of a replicated matrix.
   const auto matrix = [&](const Submatrix& x, Op op, Index rows, Index cols, int base = 0) {
     if (op != Op::n) std::swap(rows, cols);
@@ -24,10 +25,10 @@ Outcome multiply(Context& context, const Call& call, const ProcessGrid& grid, co
   const Matrix a = matrix(call.a, op_of(call.op_a), m, depth);
   const Matrix b = matrix(call.b, op_of(call.op_b), depth, n);
   const Matrix c = matrix(call.c, Op::n, m, n);
-  Requests& requests = context.requests();
-  const auto pending =
-      requests.start({call.alpha, a, b, call.beta, {}, c}, settings.choices, settings.check, {});
-  requests.complete(*pending);
+  const Product product{call.alpha, a, b, call.beta, {}, c};
+  std::optional<Outcome> outcome;
+  if (leaders != nullptr && depth > 0) outcome = leaders->multiply(product, settings.choices, settings.check);
+  if (!outcome) outcome = context.requests().run(product, settings.choices, settings.check);
 
   const Descriptor& result = call.c.descriptor;
   for (int row = 0; row < (result.source_row == Descriptor::replicated ? grid.rows : 1); ++row) {
@@ -40,7 +41,7 @@ Outcome multiply(Context& context, const Call& call, const ProcessGrid& grid, co
       }
     }
   }
-  return pending->outcome;
+  return *outcome;
 }
 
 }  // namespace gridgemm::detail::scalapack

@@ -1,12 +1,13 @@
 #pragma once
 
-#include "driver/context.hpp"
 #include "scalapack/arguments.hpp"
+#include "scalapack/engine/leaders.hpp"
 #include "scalapack/settings.hpp"
 
 namespace gridgemm::detail::scalapack {
 
-/// Collective. The call has no error, and m and n are not 0.
-Outcome multiply(Context& context, const Call& call, const ProcessGrid& grid, const Settings& settings);
+/// Collective. The call has no error, and m and n are not 0. Any `leaders` multiply, if they can.
+Outcome multiply(Context& context, Leaders* leaders, const Call& call, const ProcessGrid& grid,
+                 const Settings& settings);
 
 }  // namespace gridgemm::detail::scalapack

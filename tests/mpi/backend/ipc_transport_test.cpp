@@ -27,14 +27,15 @@ Handle<std::byte*> map(int file) {
   return {static_cast<std::byte*>(memory), [](std::byte* used) { munmap(used, words * word_bytes); }};
 }
 
-const Ipc by_files{[](Device& /*device*/, std::byte* /*allocation*/) {
+const Ipc by_files{[](Device& /*device*/, std::byte* /*memory*/) {
                      Ipc::MemoryHandle path{};
-                     fmt::format("/proc/{}/fd/{}", getpid(), own_file).copy(path.data(), path.size() - 1);
+                     fmt::format("/proc/{}/fd/{}", getpid(), own_file)
+                         .copy(path.allocation.data(), path.allocation.size() - 1);
                      return path;
                    },
                    [](Device& /*device*/, const Ipc::MemoryHandle& path) {
                      if (refuses) throw failure("not allowed");
-                     const Handle<int> file(open(path.data(), O_RDWR), close);
+                     const Handle<int> file(open(path.allocation.data(), O_RDWR), close);
                      return map(file.get());
                    },
                    [](Device& /*device*/, Word /*word*/, const std::byte* from, std::byte* to, Index bytes) {
@@ -126,6 +127,18 @@ TEST_P(IpcTransportTest, ExchangesWithAllOthers) {
   }
   transport->exchange(outgoing, incoming);
   for (const Message& message : incoming) EXPECT_EQ(word(500 + message.peer), first_value(message.peer, me));
+}
+
+TEST_P(IpcTransportTest, MapsArraysOnAllRanksOrOnNone) {
+  const int next = (comm.rank() + 1) % comm.size();
+  const View own = View::dense(buffer.get(), Type::f64, 3 + comm.rank(), 2, Order::column_major);
+  const auto mapped = transport->map(own, std::array{next});
+  ASSERT_EQ(mapped.has_value(), GetParam() == -1);
+  for (const Mapping& mapping : mapped ? std::span(*mapped) : std::span<const Mapping>()) {
+    EXPECT_EQ(mapping.array.ld, 3 + next);
+    EXPECT_EQ(reinterpret_cast<const std::uint64_t*>(mapping.array.data)[5], first_value(next, 5));
+  }
+  comm.barrier();
 }
 
 INSTANTIATE_TEST_SUITE_P(RankThatCannotMap, IpcTransportTest, testing::Values(-1, 0));

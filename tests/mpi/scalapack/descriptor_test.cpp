@@ -131,6 +131,16 @@ TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
   Settings settings{test_options()};
   settings.options.one_worker = true;
   Context context(comm.get(), settings.options);
+  // As if all ranks shared a GPU; or each two did; or a node's four took its two GPUs in turn.
+  std::vector<std::unique_ptr<Leaders>> leaders(1);
+  for (const auto& [node, gpus] : {std::pair{comm.size(), 1}, {2, 1}, {4, 2}}) {
+    std::vector<int> ranks;
+    for (int rank = 0; rank < comm.size(); ++rank) {
+      if (rank % node < gpus) ranks.push_back(rank);
+    }
+    ASSERT_NE(leaders.emplace_back(Leaders::of(context, ranks)), nullptr);
+  }
+  EXPECT_EQ(Leaders::of(context, {0, 1, 3}), nullptr);
 
   for (int trial = 0; trial < 90; ++trial) {
     SCOPED_TRACE(trial);
@@ -153,12 +163,36 @@ TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
 
     const Call call{type, op_a, op_b, shape, alpha, a.argument(), b.argument(), beta, c.argument()};
     ASSERT_EQ(first_error(call, grid), 0);
-    multiply(context, call, grid, settings);
+    multiply(context, leaders[trial % 7 % leaders.size()].get(), call, grid, settings);
 
     const Dense product =
         reference(alpha, a.part(op_of(op_a), m, k), b.part(op_of(op_b), k, n), beta, c.part(Op::n, m, n));
     for (Index at = 0; at < m * n; ++at) c.values(c.row + at / n, c.col + at % n) = product.values[at];
     ASSERT_TRUE(a.holds_values() && b.holds_values() && c.holds_values());
+  }
+}
+
+TEST(DescriptorsTest, LeadersKeepAGramProductAndLeaveOneThatTheyHaveNoRoomFor) {
+  const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
+  const ProcessGrid grid{1, comm.size(), 0, comm.rank()};
+  constexpr Index n = 40;
+  constexpr Index k = 6000;
+  for (const Index cap : {64 * MiB, n * k * 16}) {
+    Random random(62);
+    Settings settings{test_options()};
+    settings.options.one_worker = true;
+    settings.options.memory = cap;
+    Context context(comm.get(), settings.options);
+    Array s(random, grid, Type::c128, n, k, true, false);
+    Array c(random, grid, Type::c128, n, n, true, false);
+    const Call call{Type::c128, 'N', 'C', {n, n, k}, 1, s.argument(), s.argument(), 0, c.argument()};
+    const Outcome outcome = multiply(context, Leaders::of(context, {0}).get(), call, grid, settings);
+
+    const bool led = cap == 64 * MiB;
+    EXPECT_EQ(outcome.gram, !led || comm.rank() == 0);
+    const Dense product = reference(1, s.part(Op::n, n, k), s.part(Op::c, k, n), 0, c.part(Op::n, n, n));
+    for (Index at = 0; at < n * n; ++at) c.values(at / n, at % n) = product.values[at];
+    ASSERT_TRUE(c.holds_values());
   }
 }
 
