@@ -43,7 +43,7 @@ Multiplier::Multiplier(Team& team, const Machine& machine, const Problem& proble
 
 Multiplier::Multiplier(Team& team, const Machine& machine, const Plan& plan, const Choices& choices,
                        bool gram)
-    : team_(team), plans_(plan, choices, machine), gram_(gram) {
+    : team_(team), plans_(plan, choices, machine, gram), gram_(gram) {
   describe(plan);
 }
 
@@ -57,7 +57,7 @@ void Multiplier::keep_native(const std::string& reason) {
   if (selects_moduli()) {
     const auto native = plans_({});
     if (!native) throw everywhere(out_of_memory("the native product needs more memory"));
-    plans_ = Retuner(native->plan, plans_.choices(), plans_.machine());
+    plans_ = Retuner(native->plan, plans_.choices(), plans_.machine(), gram_);
     describe(plan());
   }
   outcome_.math_reason = reason;

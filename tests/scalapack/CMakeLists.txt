@@ -32,4 +32,4 @@ foreign_scalapack(scalapack_like_open_mpi INTEGER=int LIKE_OPEN_MPI)
 
 gridgemm_test(dropin_process ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE} COMMAND ${pytest} tests/scalapack/process_test.py)
 gridgemm_test(applications LABEL applications ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE}
-  COMMAND ${pytest} tests/scalapack/applications)
+  COMMAND ${pytest} tests/scalapack/applications_test.py)

@@ -5,6 +5,7 @@
 
 #include "routines/gemm/planner/score.hpp"
 #include "routines/gemm/planner/sizes.hpp"
+#include "routines/syrk/triangle_blocks.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -120,6 +121,20 @@ void improve(const Plan& plan, const Scorer& scorer, const Choices& choices, con
   }
 }
 
+/// Each band of a Gram product splits X again, so what suits all of C may not suit those.
+void retune_for_bands(Candidate& candidate, const Choices& choices, const Machine& machine) {
+  Plan plan = candidate.plan;
+  const Index side = plan.shape.m;
+  plan.window = {Runs::range(0, ceil_div(side, 6)),
+                 Runs::range(0, ceil_div(7 * side, 12))};  // a middling one
+  const auto found = retune(plan, choices, machine);
+  if (!found) return;
+  plan = found->plan;
+  plan.window.reset();
+  if (TriangleBlocks(plan, machine).seconds() < TriangleBlocks(candidate.plan, machine).seconds())
+    candidate = {plan, predict(plan, machine), candidate.score};
+}
+
 }  // namespace
 
 Candidate tune(const Plan& lean, const Arithmetic& arithmetic, bool from_files, int workers,
@@ -158,8 +173,10 @@ std::optional<Candidate> Retuner::operator()(const Arithmetic& arithmetic, std::
   Machine machine = machine_;
   machine.memory -= share_bytes(first_).device - share_bytes(plan).device;
   machine.host_memory -= share_bytes(first_).host - share_bytes(plan).host;
-  answers_.push_back({arithmetic, plan.shape.k, retune(plan, choices_, machine)});
-  return answers_.back().candidate;
+  std::optional<Candidate> found = retune(plan, choices_, machine);
+  if (found && gram_ && arithmetic.method == Method::residues) retune_for_bands(*found, choices_, machine);
+  answers_.push_back({arithmetic, plan.shape.k, found});
+  return found;
 }
 
 }  // namespace gridgemm::detail

@@ -16,8 +16,8 @@ std::optional<Candidate> retune(Plan plan, const Choices& choices, const Machine
 /// Retunes one plan for whatever arithmetic the data turns out to need, and remembers the answers.
 class Retuner {
  public:
-  Retuner(const Plan& first, const Choices& choices, const Machine& machine)
-      : first_(first), choices_(choices), machine_(machine) {}
+  Retuner(const Plan& first, const Choices& choices, const Machine& machine, bool gram = false)
+      : first_(first), choices_(choices), machine_(machine), gram_(gram) {}
 
   [[nodiscard]] const Plan& first() const { return first_; }
   [[nodiscard]] const Choices& choices() const { return choices_; }
@@ -36,6 +36,7 @@ class Retuner {
   Plan first_;
   Choices choices_;
   Machine machine_;
+  bool gram_;
   std::vector<Answer> answers_;
 };
 
