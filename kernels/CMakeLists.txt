@@ -1,5 +1,4 @@
 gridgemm_layer(elements SOURCES residue/moduli.cpp USES gridgemm_core)
-target_include_directories(gridgemm_elements SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 
 if(GRIDGEMM_HAS_CUDA)
   # Its instructions exist on compute capability 9.0 alone, and it is launched nowhere else.

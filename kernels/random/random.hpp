@@ -1,11 +1,10 @@
 #pragma once
 
-#include <Random123/philox.h>
-
 #include <cmath>
 
 #include "kernels/element.hpp"
 #include "kernels/random/draw.hpp"
+#include "kernels/random/philox.hpp"
 
 namespace gridgemm::detail::kernels {
 
@@ -22,17 +21,15 @@ GRIDGEMM_SHARED Real uniform(std::uint32_t high, std::uint32_t low) {
 /// Element (row, col) of the random matrix that a seed names. Users keep such matrices: never change this.
 template <class E>
 GRIDGEMM_SHARED E random_element(const Draw& draw, Index row, Index col) {
-  const philox4x32_ctr_t counter{
-      {std::uint32_t(row), std::uint32_t(row >> 32), std::uint32_t(col), std::uint32_t(col >> 32)}};
-  const philox4x32_key_t key{{std::uint32_t(draw.seed), std::uint32_t(draw.seed >> 32)}};
-  const philox4x32_ctr_t bits = philox4x32(counter, key);
+  const PhiloxWords bits =
+      philox({std::uint32_t(row), std::uint32_t(row >> 32), std::uint32_t(col), std::uint32_t(col >> 32)},
+             draw.seed);
   if (draw.normal) {  // Box and Muller's transform
-    const double radius = sqrt(-2 * log(0.5 - uniform<double>(bits.v[0], bits.v[1]) / 2));
-    const double angle = 3.141592653589793 * uniform<double>(bits.v[2], bits.v[3]);
+    const double radius = sqrt(-2 * log(0.5 - uniform<double>(bits[0], bits[1]) / 2));
+    const double angle = 3.141592653589793 * uniform<double>(bits[2], bits[3]);
     return E::of(typename E::Real(radius * cos(angle)), typename E::Real(radius * sin(angle)));
   }
-  return E::of(uniform<typename E::Real>(bits.v[0], bits.v[1]),
-               uniform<typename E::Real>(bits.v[2], bits.v[3]));
+  return E::of(uniform<typename E::Real>(bits[0], bits[1]), uniform<typename E::Real>(bits[2], bits[3]));
 }
 
 }  // namespace gridgemm::detail::kernels
