@@ -3,10 +3,9 @@ add_compile_options($<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
 
 if(SCALAPACK_LIBRARY)
   add_executable(bench_scalapack bench_scalapack.cpp)
-  target_include_directories(bench_scalapack SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
   # OpenBLAS comes first, so that ScaLAPACK calls the same dgemm as we do.
   target_link_libraries(bench_scalapack PRIVATE
-    gridgemm_platform PkgConfig::OpenBLAS ${SCALAPACK_LIBRARY} CLI11::CLI11 nlohmann_json::nlohmann_json)
+    gridgemm_platform gridgemm_blas ${SCALAPACK_LIBRARY} CLI11::CLI11 nlohmann_json::nlohmann_json)
 else()
   message(STATUS "ScaLAPACK was not found, so bench_scalapack is left out")
 endif()

@@ -1,9 +1,10 @@
 gridgemm_layer(backend
-  SOURCES device.cpp partial_sums.cpp transport.cpp cpu/check_steps.cpp cpu/compute_thread.cpp cpu/cpu_device.cpp
-    cpu/cpu_pages.cpp cpu/cpu_residues.cpp cpu/loops.cpp mpi/mpi_transport.cpp mpi/ring.cpp
+  SOURCES device.cpp partial_sums.cpp transport.cpp cpu/blas_job.cpp cpu/blas_vendor.cpp cpu/check_steps.cpp cpu/compute_thread.cpp
+    cpu/cpu_device.cpp cpu/cpu_pages.cpp cpu/cpu_residues.cpp cpu/loops.cpp mpi/mpi_transport.cpp mpi/ring.cpp
   USES gridgemm_platform gridgemm_layout gridgemm_elements
-  HIDES PkgConfig::OpenBLAS Threads::Threads)
+  HIDES gridgemm_blas Threads::Threads)
 
+set_source_files_properties(cpu/blas_vendor.cpp PROPERTIES COMPILE_DEFINITIONS "${gridgemm_blas_definitions}")
 set_source_files_properties(cpu/check_steps.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-math-errno;-fno-tree-slp-vectorize")
 
 if(GRIDGEMM_HAS_CUDA)

@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from matrices import DTYPES, PRODUCT, load, load_report, random, save
+from matrices import DTYPES, PRODUCT, integers, load, load_report, random, save
 
 REPORT = ("--report", "report.json")
 ADD_C = ("--c", "in.h5:/C", "--beta")
@@ -195,3 +195,14 @@ def test_weights_leave_the_range_in_neither_order(gridgemm, kind, extreme, reduc
         save(**{name: np.full(shape, value, DTYPES[kind]) for name, (shape, value) in full.items()})
         gridgemm(*PRODUCT, "--overwrite", "--inner", "in.h5:/W", *reduce)
         np.testing.assert_allclose(load(), 2 * extreme * (300 if reduce else 1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["f32", "c128"])
+@pytest.mark.parametrize(("m", "n"), [(3, 6000), (6000, 3), (130, 128)])
+@pytest.mark.parametrize("op", ["n", "t"])
+def test_an_update_of_a_thin_result(gridgemm, kind, m, n, op):
+    """With a BLAS other than OpenBLAS, it is summed apart from C, in several tiles."""
+    a, b, c = integers(m, 7, kind), integers(7, n, kind, 1), integers(m, n, kind, 2)
+    save(A=a.T if op == "t" else a, B=b.T if op == "t" else b, C=c)
+    flags = ("--op-a", op, "--op-b", op, "--c", "in.h5:/C", "--beta", -2, "--math", "native")
+    assert np.array_equal(multiply(gridgemm, *flags), a @ b - 2 * c)

@@ -1,11 +1,11 @@
 #include "backend/cpu/cpu_device.hpp"
 
-#include <cblas.h>
 #include <sys/mman.h>
 
 #include <cstring>
 #include <fstream>
 
+#include "backend/cpu/blas_job.hpp"
 #include "backend/cpu/check_steps.hpp"
 #include "backend/cpu/compute_thread.hpp"
 #include "backend/cpu/cpu_pages.hpp"
@@ -17,43 +17,6 @@
 
 namespace gridgemm::detail {
 namespace {
-
-CBLAS_TRANSPOSE cblas_op(Op op) {
-  return std::array{CblasNoTrans, CblasTrans, CblasConjTrans}.at(std::size_t(op));
-}
-
-/// The call with its sizes narrowed, as a job that cannot throw.
-std::function<void()> blas_job(const BlasCall& call) {
-  const auto m = narrow<blasint>(call.shape.m);
-  const auto n = narrow<blasint>(call.shape.n);
-  const auto k = narrow<blasint>(call.shape.k);
-  const auto lda = narrow<blasint>(call.lda);
-  const auto ldb = narrow<blasint>(call.ldb);
-  const auto ldc = narrow<blasint>(call.ldc);
-  return [=] {
-    const auto run = [&]<class T>(T, auto gemm, auto alpha, auto beta) {
-      const auto parts = size_of(call.type) / Index(sizeof(T));
-      for (Index i = 0; i < call.count; ++i) {
-        gemm(CblasColMajor, cblas_op(call.op_a), cblas_op(call.op_b), m, n, k, alpha,
-             reinterpret_cast<const T*>(call.a) + i * call.stride_a * parts, lda,
-             reinterpret_cast<const T*>(call.b) + i * call.stride_b * parts, ldb, beta,
-             reinterpret_cast<T*>(call.c) + i * call.stride_c * parts, ldc);
-      }
-    };
-    const std::complex<float> alpha(call.alpha);
-    const std::complex<float> beta(call.beta);
-    switch (call.type) {
-      case Type::f32:
-        return run(0.0F, cblas_sgemm, alpha.real(), beta.real());
-      case Type::f64:
-        return run(0.0, cblas_dgemm, call.alpha.real(), call.beta.real());
-      case Type::c64:
-        return run(0.0F, cblas_cgemm, &alpha, &beta);
-      case Type::c128:
-        return run(0.0, cblas_zgemm, &call.alpha, &call.beta);
-    }
-  };
-}
 
 class CpuEvent final : public Event {
  public:
@@ -151,13 +114,7 @@ class CpuDevice final : public Device {
   void do_gemm(const BlasCall& call) override { run_with_blas(blas_job(call)); }
 
   void run_with_blas(std::function<void()> work) {
-    // The count of threads belongs to the process, so a program that calls us gets its own back.
-    run(Queue::compute, [job = std::move(work), threads = threads_] {
-      const int before = openblas_get_num_threads();
-      if (before != threads) openblas_set_num_threads(threads);
-      job();
-      if (before != threads) openblas_set_num_threads(before);
-    });
+    run(Queue::compute, [job = std::move(work), threads = threads_] { with_blas_threads(threads, job); });
   }
 
   void do_fill_random(Queue queue, const View& to, const Runs& rows, const Runs& cols, bool transposed,
@@ -189,10 +146,6 @@ std::vector<std::unique_ptr<Device>> make_cpu_devices(int count, int threads) {
   for (auto& device : devices) device = std::make_unique<CpuDevice>(thread, threads);
   return devices;
 }
-
-int blas_threads() { return openblas_get_num_threads(); }
-
-std::string blas_version() { return openblas_get_config(); }
 
 std::string cpu_model() {
   std::ifstream file("/proc/cpuinfo");

@@ -1,10 +1,9 @@
 #include "backend/cpu/cpu_residues.hpp"
 
-#include <cblas.h>
-
 #include <cmath>
 #include <span>
 
+#include "backend/cpu/cblas.hpp"
 #include "kernels/residue/rebuild.hpp"
 #include "kernels/residue/split.hpp"
 
@@ -71,8 +70,8 @@ void multiply_plane(const PlaneProduct& call, int p, const Modulus modulus) {
       const Index rows = to_floats(call.x, i, k, depth, x);
       for (Index j = 0; j < call.y.lines; j += side) {
         const Index cols = to_floats(call.y, j, k, depth, y);
-        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, blasint(rows), blasint(cols), blasint(depth), 1,
-                    x, blasint(side), y, blasint(side), 0, product, blasint(side));
+        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, int(rows), int(cols), int(depth), 1, x,
+                    int(side), y, int(side), 0, product, int(side));
         for (Target target : std::span(call.targets).first(call.target_count)) {
           target.first = target.first && k == 0;
           const Index length = std::min(cols, target.sums.length - j);

@@ -10,7 +10,7 @@ namespace gridgemm::detail {
 /// speed.
 class CpuResidues final : public ResidueKernels {
  public:
-  /// `submit` runs a job on the compute queue, with OpenBLAS's threads set.
+  /// `submit` runs a job on the compute queue, with the BLAS's threads set.
   explicit CpuResidues(std::function<void(std::function<void()>)> submit) : submit_(std::move(submit)) {}
 
   void split(const kernels::SplitCall& call, const kernels::Moduli& moduli) override;
