@@ -2,6 +2,9 @@
 add_library(gridgemm_options INTERFACE)
 target_include_directories(gridgemm_options INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/include ${PROJECT_SOURCE_DIR})
 target_link_libraries(gridgemm_options INTERFACE fmt::fmt)
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  target_compile_definitions(gridgemm_options INTERFACE FMT_DEPRECATED_HEAVY_CORE)  # keeps fmt::format in fmt/core.h
+endif()
 # The CPU and the GPU share their per-element arithmetic, and give the same bits only without contraction.
 target_compile_options(gridgemm_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers;-ffp-contract=off>"

@@ -1,6 +1,7 @@
 #include "files/file_batch.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 
 #include "core/error.hpp"

@@ -1,6 +1,7 @@
 #include "cli/options/command_line.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -39,8 +40,12 @@ class HelpFormatter : public CLI::Formatter {
     return fmt::format("\nUsage: {} {}{}[OPTIONS]\n", name, usage, usage.empty() ? "" : " ");
   }
 
-  std::string make_option_opts(const CLI::Option* option) const override {
-    return option->get_positional() ? "" : fmt::format(" {}", option->get_type_name());
+  /// gridgemm-study reads these lines, and CLI11's own layout of them changed in its version 2.5.
+  std::string make_option(const CLI::Option* option, bool positional) const override {
+    std::string name = "  " + make_option_name(option, positional);
+    if (!positional) name += " " + option->get_type_name();
+    if (name.size() >= get_column_width()) name += "\n" + std::string(get_column_width(), ' ');
+    return fmt::format("{:{}}{}\n", name, get_column_width(), option->get_description());
   }
 };
 
@@ -101,20 +106,23 @@ CommandLine parse_command_line(const std::vector<std::string>& arguments) {
   CommandLine line{.arguments = arguments};
   CLI::App app("Multiplies matrices on any number of GPUs and nodes", "gridgemm");
   app.formatter(std::make_shared<HelpFormatter>());
-  app.allow_extras()->require_subcommand(0, 1)->footer(overview);
+  app.allow_extras()->require_subcommand(0, 1);
   app.set_help_flag("-h,--help", "Show this help");
   app.set_version_flag("--version", fmt::format("gridgemm {}\n", version()))->description("Show the version");
   for (const CommandSpec& spec : command_specs()) {
     CLI::App* parser = app.add_subcommand(std::string(spec.name), std::string(spec.help));
     parser->preparse_callback([&](std::size_t /*arguments*/) { line.command = spec.command; });
-    parser->group("Commands")->footer(fmt::format("Examples:\n{}", spec.examples));
+    parser->group("Commands");
     for (const OptionSpec* option : options_of(spec.command)) declare(*parser, *option);
   }
 
   try {
     parse(app, line);
   } catch (const CLI::CallForHelp&) {
-    line.answer = app.help();
+    // These are not CLI11's footers, whose lines it fills from version 2.5 on.
+    line.answer = app.get_subcommands().empty()
+                      ? fmt::format("{}{}\n", app.help(), overview)
+                      : fmt::format("{}Examples:\n{}\n", app.help(), spec_of(line.command).examples);
   } catch (const CLI::CallForVersion& answer) {
     line.answer = answer.what();
   } catch (const std::runtime_error& error) {  // CLI11's or ours

@@ -1,6 +1,7 @@
 #include "cli/output/summary.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

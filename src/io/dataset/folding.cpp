@@ -1,6 +1,7 @@
 #include "io/dataset/folding.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <functional>
 #include <numeric>

@@ -40,6 +40,8 @@ Id posix_access(bool locking) {
   // rank's.
   check(H5Pset_sieve_buf_size(access.get(), 0));
   check(H5Pset_file_locking(access.get(), locking, true));
+  // MATLAB's files have the oldest format, which was the default before HDF5 2.
+  check(H5Pset_libver_bounds(access.get(), H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST));
   return access;
 }
 

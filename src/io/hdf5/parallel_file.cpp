@@ -54,6 +54,15 @@ void configure_open_mpi() {
   }
 }
 
+/// ROMIO, which is MPICH's MPI-IO, locks the file to sieve a write, and aborts where there are no locks.
+Handle<MPI_Info> hints() {
+  MPI_Info info = MPI_INFO_NULL;
+  check_mpi(MPI_Info_create(&info), "MPI_Info_create");
+  Handle<MPI_Info> owned(info, [](MPI_Info used) { MPI_Info_free(&used); });
+  check_mpi(MPI_Info_set(info, "romio_ds_write", "disable"), "MPI_Info_set");
+  return owned;
+}
+
 }  // namespace
 
 void in_step(const Communicator& comm, const fs::path& path, const std::function<void()>& calls) {
@@ -76,7 +85,7 @@ std::shared_ptr<ParallelFile> ParallelFile::open(const Communicator& comm, const
                                                  bool writable) {
   configure_open_mpi();
   const Id access = own(H5Pcreate(H5P_FILE_ACCESS));
-  check(H5Pset_fapl_mpio(access.get(), comm.get(), MPI_INFO_NULL));
+  check(H5Pset_fapl_mpio(access.get(), comm.get(), hints().get()));
   auto file = std::make_shared<ParallelFile>();
   file->ranks_ = group_of(comm);
   open_files().push_back(file);

@@ -38,7 +38,8 @@ def environment_of(study: Study, run: Run) -> list[str]:
         return []
     ranks, visible = run.point.count, os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = map(str, range(ranks)) if visible is None else visible.split(",")[:ranks]
-    return [f"GRIDGEMM_RANKS={ranks}", "OPENBLAS_NUM_THREADS=1", f"CUDA_VISIBLE_DEVICES={','.join(gpus)}"]
+    threads = [f"{library}_NUM_THREADS=1" for library in ("OMP", "MKL", "BLIS", "OPENBLAS")]
+    return [f"GRIDGEMM_RANKS={ranks}", *threads, f"CUDA_VISIBLE_DEVICES={','.join(gpus)}"]
 
 
 def commands_of(study: Study, run: Run, program: Program) -> list[list[str]]:
