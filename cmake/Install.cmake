@@ -3,20 +3,21 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(libraries gridgemm_shared gridgemm_scalapack)
+set(modules ${gridgemm_dropin_modules})
 if(GRIDGEMM_HAS_CUDA)
-  set(module gridgemm_cuda)
+  list(APPEND modules gridgemm_cuda)
 endif()
 
-# dlopen finds the CUDA module through $ORIGIN, and each file finds MPI, CUDA and the rest where it was linked
+# dlopen finds the modules through $ORIGIN, and each file finds MPI, CUDA and the rest where it was linked
 # to them. The build tree has the same rpath: to leave room for another, CMake would pad it with empty entries,
 # which mean the current folder.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(gridgemm ${libraries} ${module} PROPERTIES
+set_target_properties(gridgemm ${libraries} ${modules} PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
-set_property(TARGET gridgemm ${libraries} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+set_property(TARGET gridgemm ${libraries} ${gridgemm_dropin_modules} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
 set_property(TARGET gridgemm APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
 
-install(TARGETS gridgemm ${module} COMPONENT runtime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+install(TARGETS gridgemm ${modules} COMPONENT runtime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 install(TARGETS ${libraries} EXPORT gridgemm
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -3,7 +3,8 @@ if(NOT GRIDGEMM_PYTHON)
   return()
 endif()
 
-set(package PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+list(JOIN BLAS_LIBRARIES " " blas)
+set(package PYTHONPATH=${PROJECT_BINARY_DIR}/python "GRIDGEMM_TEST_BLAS=${blas}")
 gridgemm_test(python ENVIRONMENT ${package}
   COMMAND ${pytest} tests/python --ignore tests/python/install_test.py)
 # Under mpi4py's runner, a rank whose test fails takes the waiting ones down.
@@ -16,7 +17,7 @@ set(settings ${CMAKE_CURRENT_BINARY_DIR}/settings.cmake)
 set(lines "")
 foreach(name GRIDGEMM_WERROR GRIDGEMM_CUDA CMAKE_CUDA_ARCHITECTURES CMAKE_CXX_COMPILER CMAKE_CXX_FLAGS
     CMAKE_CXX_COMPILER_LAUNCHER CMAKE_CUDA_COMPILER CMAKE_CUDA_COMPILER_LAUNCHER CMAKE_PREFIX_PATH
-    CUDAToolkit_ROOT HDF5_ROOT NCCL_ROOT)
+    CUDAToolkit_ROOT HDF5_ROOT NCCL_ROOT BLA_VENDOR)
   if(NOT "${${name}}" STREQUAL "")
     string(APPEND lines "set(${name} [[${${name}}]] CACHE STRING \"\" FORCE)\n")
   endif()

@@ -1,4 +1,4 @@
-"""pip builds the package, and installs it into environments outside the checkout.
+"""pip builds the package and the commands, and installs them into environments outside the checkout.
 
 CMAKE_ARGS holds the settings of the development build. With those, and the same relative paths, ccache
 already has every object.
@@ -80,6 +80,27 @@ class Environment:
         output = run_python(script, python=self.python, environment={"PYTHONPATH": ""}, cwd=self.scratch)
         assert output == f"{self.site}/gridgemm/__init__.py [17. 39.]\n"
 
+    def expect_working_commands(self):
+        def command(name, *arguments):
+            variables = {"PYTHONPATH": "", "GRIDGEMM_RANKS": "2"}
+            return run(self.folder / "bin" / name, *arguments, environment=variables, cwd=self.scratch).stdout
+
+        command("gridgemm", "generate", "a.h5:A", "--shape=9x9", "--backend=cpu")
+        assert "in 2 ranks" in command(
+            "gridgemm-local", "multiply", "a.h5:A", "a.h5:A", "-oc.h5", "--backend=cpu"
+        )
+
+        shared = self.folder / "share/gridgemm"
+        assert (shared / "jobs/multiply.sbatch").is_file()
+        assert os.access(self.folder / "bin/gridgemm-slurm", os.X_OK)
+        study = shared / "configs/studies/workstation.toml"
+        assert "gridgemm-local multiply" in command("gridgemm-study", "run", study, "--dry-run")
+
+        dropin = Path(command("gridgemm-dropin-path").strip())
+        assert dropin.parent == (self.site / "gridgemm").resolve()
+        assert " T pdgemm_" in run("nm", "--dynamic", dropin).stdout
+        assert "not found" not in run("ldd", dropin).stdout
+
 
 def test_installs_from_a_wheel(repository, tmp_path):
     environment = Environment(tmp_path)
@@ -90,11 +111,14 @@ def test_installs_from_a_wheel(repository, tmp_path):
     environment.expect_a_working_package()
 
     with zipfile.ZipFile(wheel) as archive:
-        files = {name for name in archive.namelist() if ".dist-info/" not in name and not name.endswith("/")}
-    (extension,) = environment.site.glob("gridgemm/_core.*.so")
-    beside = [extension, *BUILD.glob("libgridgemm_cuda-*.so"), *ROOT.glob("src/python/gridgemm/*.*")]
-    assert files == {f"gridgemm/{path.name}" for path in beside}
-    assert "[$ORIGIN" in run("readelf", "--dynamic", extension).stdout
+        files = {name for name in archive.namelist() if name.startswith("gridgemm/") and name[-1] != "/"}
+    package = environment.site / "gridgemm"
+    libraries = [path.name for path in BUILD.glob("libgridgemm_*.so")]  # the drop-in's, and the CUDA module
+    compiled = [package / "gridgemm", *package.glob("_core.*.so"), *(package / name for name in libraries)]
+    assert files == {f"gridgemm/{path.name}" for path in (*compiled, *ROOT.glob("src/python/gridgemm/*.*"))}
+    for path in compiled:
+        assert "[$ORIGIN" in run("readelf", "--dynamic", path).stdout
+    environment.expect_working_commands()
 
 
 def test_installs_from_a_git_url(repository, tmp_path):
