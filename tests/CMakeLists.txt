@@ -1,8 +1,5 @@
 add_compile_options($<$<CONFIG:Release>:-O1>)  # the time is in the libraries, and this compiles sooner
 
-find_package(GTest REQUIRED)
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
-
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE gridgemm_cli GTest::gtest_main)
@@ -38,7 +35,10 @@ target_link_libraries(no_locks PRIVATE gridgemm_options ${CMAKE_DL_LIBS})
 set(test_environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1
-  OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo GRIDGEMM=$<TARGET_FILE:gridgemm>)
+  OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
+  MPIR_CVAR_CH4_PROGRESS_THROTTLE=1 MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=20
+  HYDRA_IFACE=lo UCX_TLS=self,sm FI_PROVIDER=tcp FI_TCP_IFACE=lo
+  GRIDGEMM=$<TARGET_FILE:gridgemm>)
 # Each process would load hwloc's plug-ins, and let OpenBLAS's idle threads spin.
 list(APPEND test_environment HWLOC_PLUGINS_PATH=/nonexistent OPENBLAS_THREAD_TIMEOUT=4)
 
@@ -74,6 +74,10 @@ gridgemm_test(gpu LABEL gpu ENVIRONMENT GRIDGEMM_TEST_BACKEND=cuda
   COMMAND ${mpirun} 2 $<TARGET_FILE:mpi_tests> --label=gpu)
 file(GLOB program_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/program program/*_test.py)
 list(REMOVE_ITEM program_tests large_test.py)
+if(NOT GRIDGEMM_OPEN_MPI)
+  list(REMOVE_ITEM program_tests pblas_test.py)
+  gridgemm_test(program_pblas COMMAND sh -c "echo the PBLAS testers need Open MPI && exit 77")
+endif()
 foreach(file IN LISTS program_tests)
   string(REPLACE _test.py "" topic ${file})
   gridgemm_test(program_${topic} COMMAND ${pytest} tests/program/${file})
@@ -107,4 +111,5 @@ target_compile_definitions(c_errors_tests PRIVATE EXPECTED_VERSION="${PROJECT_VE
 gridgemm_test(c_products COMMAND ${mpirun} 3 $<TARGET_FILE:c_products_tests> ${CMAKE_CURRENT_BINARY_DIR}/c_products.h5)
 gridgemm_test(c_errors COMMAND ${mpirun} 2 $<TARGET_FILE:c_errors_tests>)
 gridgemm_test(c_threads COMMAND ${mpirun} 1 $<TARGET_FILE:c_threads_tests> ${CMAKE_CURRENT_BINARY_DIR}/c_threads)
+gridgemm_test(configure COMMAND ${pytest} tests/packaging/configure_test.py)
 gridgemm_test(install SLOW COMMAND ${pytest} tests/packaging/install_test.py)

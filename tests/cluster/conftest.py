@@ -9,7 +9,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "program"))
 pytest.register_assert_rewrite("batch", "launcher", "matrices")
 
 import local_slurm  # noqa: E402
-from launcher import MPI_SETTINGS, PROGRAM  # noqa: E402
+from launcher import MPI_SETTINGS, PROGRAM, open_mpi_series  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +23,8 @@ def environment():
 @pytest.fixture(scope="session")
 def slurm(environment):
     """The environment in which sbatch reaches a SLURM of one node, with 8 CPUs and 4 stand-in GPUs."""
+    if not open_mpi_series():
+        pytest.skip("the tests under SLURM start their ranks as Open MPI needs")
     if reason := local_slurm.why_not():
         pytest.skip(reason)
     # Not under TMPDIR: the daemons' sockets need a short path, through folders that everyone may enter.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import h5py
 import pytest
+from launcher import open_mpi_series
 from matrices import PRODUCT, assert_same, integers, load, load_report, save
 
 SLOW_NETWORK = Path(__file__).resolve().parents[2] / "tools/slow-network"
@@ -17,6 +18,8 @@ SLOW_NETWORK = Path(__file__).resolve().parents[2] / "tools/slow-network"
 @pytest.fixture
 def two_hosts():
     """The words that take the place of mpirun."""
+    if not open_mpi_series():
+        pytest.skip("tools/slow-network needs Open MPI")
     if os.geteuid() != 0 or not shutil.which("ip") or not shutil.which("tc"):
         pytest.skip("network namespaces need root and iproute2")
     if subprocess.run(["unshare", "--net", "--uts", "--mount", "true"], capture_output=True).returncode != 0:

@@ -51,7 +51,7 @@ std::deque<Fault>* read_faults() {
   std::istringstream words(variable("INJECT", ""));
   Fault fault;
   for (std::string rank; words >> rank >> fault.call >> fault.nth >> fault.action >> fault.number;) {
-    if (rank == variable("OMPI_COMM_WORLD_RANK", "0")) faults->push_back(fault);
+    if (rank == variable("OMPI_COMM_WORLD_RANK", variable("PMI_RANK", "0"))) faults->push_back(fault);
   }
   return faults;
 }
@@ -224,6 +224,8 @@ TRANSFER(pwritev64, int)
 INTERCEPT(int, fsync, (int file), on_file<int>(name, name, file))
 INTERCEPT(int, fdatasync, (int file), on_file<int>(name, name, file))
 INTERCEPT(int, fallocate, (int file, int mode, off_t at, off_t bytes),
+          on_file<int>(name, name, file, mode, at, bytes))
+INTERCEPT(int, fallocate64, (int file, int mode, off_t at, off_t bytes),
           on_file<int>(name, name, file, mode, at, bytes))
 INTERCEPT(int, rename, (const char* from, const char* to), posix<int>(name, name, from, to))
 INTERCEPT(int, renameat2, (int at, const char* from, int to_at, const char* to, unsigned flags),

@@ -163,6 +163,7 @@ def test_nothing_installed_leads_back_to_the_checkout(prefix):
     )
     texts = [file.read_text() for kind in ("*.cmake", "*.pc") for file in (prefix / LIB).rglob(kind)]
     for text in rpaths + texts:
+        text = text.replace(str(BUILD / "conda"), "")  # where the tools put conda-forge's libraries
         assert str(ROOT) not in text
         assert str(BUILD) not in text
 

@@ -10,7 +10,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP
 
 import pytest
 from disks import fill, small_disk
-from launcher import await_fault, await_state, injecting, ranks_of, resume
+from launcher import await_fault, await_state, injecting, open_mpi_series, ranks_of, resume
 from matrices import PRODUCT, assert_same, integers, load, save
 
 A, B, C = integers(600, 100), integers(100, 100), integers(600, 100)
@@ -43,6 +43,8 @@ class Job:
 
     def leave_the_ending_to_the_ranks(self):
         """Open MPI 4 then ignores a death, and MPI_Abort too, and its exit status means nothing."""
+        if open_mpi_series() != 4:
+            pytest.skip("only Open MPI 4 lets the other ranks go on")
         self.gridgemm.environment["OMPI_MCA_orte_enable_recovery"] = "1"
 
     def fails(self, fault, *flags, ranks=2, status=1, within=15, meanwhile=None):
@@ -90,8 +92,10 @@ def gpu_job(job):
     return job
 
 
+@pytest.mark.skipif(not open_mpi_series(), reason="MPICH kills the other ranks before they can say so")
 def test_a_rank_that_dies_is_named(job):
-    job.gridgemm.environment["OMPI_MCA_odls_base_sigkill_timeout"] = "2"
+    for series in "OMPI", "PRTE":
+        job.gridgemm.environment[f"{series}_MCA_odls_base_sigkill_timeout"] = "2"
     job.fails(after_a_heartbeat("1 cblas 1", f"signal {SIGKILL:d}"), *ROWS, status=128 + SIGKILL)
     job.blames(1, "multiply", "stopped answering")
 

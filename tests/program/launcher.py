@@ -1,7 +1,9 @@
 """Runs the program as a user would, under a time limit."""
 
 import contextlib
+import functools
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -20,6 +22,16 @@ MPI_SETTINGS = {
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_oob_tcp_if_include": "lo",
+    # Open MPI 5
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_memory": "^patcher",  # which would overwrite the mmap of tests/faults
+    # MPICH
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",  # or waiting ranks spin
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "20",
+    "HYDRA_IFACE": "lo",
+    "UCX_TLS": "self,sm",
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": "lo",
 }
 # These halve the cost of a short launch. The tests of the installed program start one rank the usual way.
 QUICK_START = {
@@ -27,6 +39,14 @@ QUICK_START = {
     "HWLOC_PLUGINS_PATH": "/nonexistent",
     "OPENBLAS_THREAD_TIMEOUT": "4",  # idle threads do not spin
 }
+
+
+@functools.cache
+def open_mpi_series():
+    """Such as 4, or 0 if the mpirun on PATH is another MPI's."""
+    version = subprocess.run(["mpirun", "--version"], capture_output=True, text=True).stdout
+    found = re.search(r"\(Open MPI\) (\d+)", version)
+    return int(found[1]) if found else 0
 
 
 def preloading(*names):
@@ -79,9 +99,11 @@ def ranks_of(process):
     """The ids of the ranks that a launch has now."""
     if process.args[0] != "mpirun":
         return [process.pid]
-    return sorted(
-        int(pid) for pid in os.listdir("/proc") if pid.isdigit() and state_of(pid)[1] == process.pid
-    )
+    parents = {int(pid): state_of(pid)[1] for pid in os.listdir("/proc") if pid.isdigit()}
+    starters = [process.pid]
+    if not open_mpi_series():  # MPICH's mpirun starts a proxy, which starts the ranks
+        starters = [pid for pid, parent in parents.items() if parent == process.pid]
+    return sorted(pid for pid, parent in parents.items() if parent in starters)
 
 
 class Launcher:

@@ -130,7 +130,7 @@ def test_a_header_that_claims_more_than_is_stored(gridgemm):
     create()
     stored = Path("in.h5").read_bytes()
     Path("in.h5").write_bytes(stored.replace(struct.pack("<2Q", 24, 10), struct.pack("<2Q", 2**40, 10)))
-    refusal(gridgemm, "only 1920 are stored", ranks=2)
+    refusal(gridgemm, "only 1920 are stored|invalid dataset size", ranks=2)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import os
 import pty
 
 import pytest
+from launcher import open_mpi_series
 from matrices import PRODUCT, integers, save
 
 
@@ -26,6 +27,8 @@ def test_log_gets_plain_lines(gridgemm, ranks):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_terminal_gets_a_bar_that_is_then_erased(gridgemm, ranks):
+    if ranks > 1 and not open_mpi_series():
+        pytest.skip("MPICH gives its ranks pipes, whatever mpirun writes to")
     screen, terminal = pty.openpty()
     text = b""
     with gridgemm.start(*PRODUCT, ranks=ranks, stdout=terminal, stderr=terminal) as process:

@@ -41,7 +41,7 @@ def test_updates_of_one_dataset_take_turns(gridgemm, system):
                 gridgemm.start(*UPDATE, "--alpha", 10, ranks=2, wrapper=preloading(*system))
             )
             assert "Waiting for another job that is updating out.h5" in second.stderr.readline()
-        assert second.wait() == 0
+        assert second.wait() == 0, second.stderr.read()
     assert_same(load(), 11 * A @ B + C)
     assert not hidden()
 

@@ -26,6 +26,11 @@ extern "C" [[gnu::visibility("default")]] FILE* fopen64(const char* filename, co
   return file;
 }
 
+// Or with fopen, in some builds of libstdc++. The label keeps <cstdio> from renaming it to fopen64.
+extern "C" [[gnu::visibility("default")]] FILE* plain_fopen(const char* filename,
+                                                            const char* modes) __asm__("fopen");
+FILE* plain_fopen(const char* filename, const char* modes) { return fopen64(filename, modes); }
+
 namespace gridgemm {
 namespace {
 

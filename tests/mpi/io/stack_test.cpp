@@ -1,6 +1,7 @@
 // Vectors, stacks and groups as matrices, and how a job refuses those that do not fit.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 
