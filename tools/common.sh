@@ -11,7 +11,7 @@ export CCACHE_SLOPPINESS=locale # Python sets one for its children where there i
 
 program_packages=(
   g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin libhdf5-openmpi-dev libopenblas-dev
-  libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev librandom123-dev libhwloc-dev zlib1g-dev
+  libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev libhwloc-dev zlib1g-dev
   liblzf-dev
 )
 developer_packages=(
@@ -30,6 +30,14 @@ die() {
 # Prints the comment at the top of the calling script.
 usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
 
+# missing_packages NAME...: prints those of Debian's packages that are not installed.
+missing_packages() {
+  local package
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || echo "$package"
+  done
+}
+
 # install_packages NAME...: installs those that are missing, and asks for no password when none is.
 install_packages() {
   local package missing=() offered=() as_root=()
@@ -37,9 +45,7 @@ install_packages() {
     say "this system has no apt, so the libraries in docs/building.md must be installed already"
     return
   fi
-  for package in "$@"; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
-  done
+  mapfile -t missing < <(missing_packages "$@")
   ((${#missing[@]})) || return 0
 
   if ((EUID != 0)); then
@@ -73,6 +79,23 @@ install_cluster_packages() {
   for daemon in "${new[@]}"; do
     { invoke-rc.d --quiet "$daemon" stop && update-rc.d "$daemon" disable; } || say "could not turn $daemon off"
   done
+}
+
+# run_in_conda FILE PREFIX COMMAND...: makes the environment of FILE in PREFIX, unless that is up to date, and
+# replaces this script by the command, run in it.
+run_in_conda() {
+  local file=$1 prefix=$2 conda streaming=()
+  shift 2
+  conda=$(type -P micromamba mamba conda | head -n 1) || true
+  [[ $conda ]] || die "this needs micromamba, mamba or conda. Install the first with this, and try again in a new shell:
+  bash <(curl -L https://micro.mamba.pm/install.sh)"
+  if ! cmp -s "$file" "$prefix/environment.yml"; then
+    say "installing packages from conda-forge into $prefix"
+    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$conda" env create --quiet --file "$file" --prefix "$prefix"
+    cp "$file" "$prefix/environment.yml"
+  fi
+  [[ $conda != */conda ]] || streaming=(--no-capture-output)
+  exec "$conda" run "${streaming[@]}" --prefix "$prefix" "$@"
 }
 
 make_venv() {
@@ -124,8 +147,10 @@ stay_on_this_machine() {
   local setting name
   for setting in \
     OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 \
-    OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_plm=isolated OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader \
-    OMPI_MCA_oob_tcp_if_include=lo NCCL_SOCKET_IFNAME=lo NCCL_NET=Socket NCCL_IB_DISABLE=1 NCCL_RAS_ENABLE=0; do
+    OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo \
+    OMPI_MCA_plm=isolated PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
+    HYDRA_IFACE=lo UCX_TLS=self,sm FI_PROVIDER=tcp FI_TCP_IFACE=lo \
+    NCCL_SOCKET_IFNAME=lo NCCL_NET=Socket NCCL_IB_DISABLE=1 NCCL_RAS_ENABLE=0; do
     name=${setting%%=*}
     [[ -v $name ]] || export "${setting?}"
   done

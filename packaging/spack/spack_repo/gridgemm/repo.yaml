@@ -1,0 +1,3 @@
+repo:
+  namespace: gridgemm
+  api: v2.0
