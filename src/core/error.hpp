@@ -13,7 +13,11 @@ namespace gridgemm::detail {
 /// As fmt::format, for a text that may name options.
 template <class... Args>
 std::string format_message(fmt::format_string<Args...> text, Args&&... args) {
+#if FMT_VERSION >= 100000
+  const fmt::string_view own = text.get();
+#else
   const fmt::string_view own = text;
+#endif
   return fmt::vformat(with_option_names({own.data(), own.size()}), fmt::make_format_args(args...));
 }
 
