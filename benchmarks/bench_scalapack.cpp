@@ -12,7 +12,7 @@
 #include <optional>
 #include <vector>
 
-#include "backend/cpu/cpu_device.hpp"
+#include "backend/cpu/blas_vendor.hpp"
 #include "core/clock.hpp"
 #include "core/error.hpp"
 #include "core/type.hpp"

@@ -1,6 +1,6 @@
 # entry/entry.hpp says why there are three libraries. Each takes from the layers only what it calls.
 gridgemm_layer(descriptors EXCEPT entry/entry.cpp entry/lookup.cpp dispatch/dispatch.cpp engine/engine.cpp
-  USES gridgemm_driver HIDES ${CMAKE_DL_LIBS})
+  engine/own_blas.cpp USES gridgemm_driver HIDES ${CMAKE_DL_LIBS})
 
 foreach(part dispatch engine)
   add_library(gridgemm_${part} MODULE ${part}/${part}.cpp)
@@ -10,6 +10,8 @@ foreach(part dispatch engine)
   # The names have the version, as all three must come from one build.
   set_target_properties(gridgemm_${part} PROPERTIES OUTPUT_NAME gridgemm_${part}-${PROJECT_VERSION})
 endforeach()
+target_sources(gridgemm_engine PRIVATE engine/own_blas.cpp)
+target_link_options(gridgemm_engine PRIVATE LINKER:--wrap=cblas_sgemm,--wrap=cblas_dgemm,--wrap=cblas_cgemm,--wrap=cblas_zgemm)
 set(gridgemm_dropin_modules gridgemm_dispatch gridgemm_engine PARENT_SCOPE)
 target_compile_definitions(gridgemm_dispatch PRIVATE GRIDGEMM_ENGINE_MODULE="$<TARGET_FILE_NAME:gridgemm_engine>")
 

@@ -49,6 +49,13 @@ ctypes.CDLL({str(BUILD / "libcaller_extension.so")!r}).call(b"pdgemm_", 100, 0, 
     assert "too small for the threshold" in output
 
 
+def test_the_engine_keeps_to_its_own_blas_where_the_program_has_another():
+    counting_blas = BUILD / "libmeter.so"
+    output = run(on_ranks(1, preloaded(CALLER, "pdgemm_", 300, options=CPU, drop_in=f"{DROP_IN} {counting_blas}")))
+    assert counts(output) == (2, 0)
+    assert "meter 0 " in output
+
+
 @pytest.mark.parametrize("math", ["fast", "reproducible"])
 def test_traps_and_rounding_do_not_reach_a_call_that_is_taken(math):
     output = run(on_ranks(2, preloaded(CALLER, "pdgemm_", 400, "traps", options=f"{CPU},math={math}")))

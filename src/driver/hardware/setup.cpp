@@ -33,7 +33,7 @@ Description::Pairs environment_of_rank_0(const Communicator& comm) {
     const std::string_view setting = *entry;
     const std::size_t equals = setting.find('=');
     for (const char* prefix : {"GRIDGEMM_PORTABLE", "CUBLAS", "CUDA_VISIBLE", "CUDA_DEVICE", "NVIDIA_TF32",
-                               "NCCL_", "OPENBLAS_", "OMP_NUM"}) {
+                               "NCCL_", "OPENBLAS_", "MKL_", "BLIS_", "OMP_NUM"}) {
       if (setting.starts_with(prefix))
         pairs.emplace_back(setting.substr(0, equals), setting.substr(equals + 1));
     }
