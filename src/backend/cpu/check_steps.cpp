@@ -1,6 +1,8 @@
 #include "backend/cpu/check_steps.hpp"
 
+#include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "core/vectorised.hpp"
 
@@ -113,18 +115,26 @@ class RealSums {
     }
   }
 
-  /// The lanes share a line.
+  /// The lanes share a line. Its stretch is too short for the processor's own prefetching to get up to speed,
+  /// so the next line's is fetched meanwhile.
   [[gnu::always_inline]] void along(const Tile& piece) {
+    constexpr Index lanes = 8;
+    const Index whole = piece.terms.count / lanes * lanes;
     for (Index i = 0; i < piece.lines.count; ++i) {
       const Real* line = piece.line<Real>(i) + piece.terms.start;
-      double value = 0;
-      double size = 0;
-      double largest = 0;
-#pragma omp simd simdlen(8) reduction(+ : value, size) reduction(max : largest)
-      for (Index j = 0; j < piece.terms.count; ++j) add(line[j], j, value, size, largest);
-      values_[i] = value;
-      sizes_[i] = size;
-      largest_[i] = largest;
+      const Real* next = piece.line<Real>(std::min(i + 1, piece.lines.count - 1)) + piece.terms.start;
+      std::array<double, lanes> value{};
+      std::array<double, lanes> size{};
+      std::array<double, lanes> largest{};
+      for (Index j = 0; j < whole; j += lanes) {
+        __builtin_prefetch(next + j);
+#pragma omp simd
+        for (Index l = 0; l < lanes; ++l) add(line[j + l], j + l, value[l], size[l], largest[l]);
+      }
+      values_[i] = std::reduce(value.begin(), value.end());
+      sizes_[i] = std::reduce(size.begin(), size.end());
+      largest_[i] = std::ranges::max(largest);
+      for (Index j = whole; j < piece.terms.count; ++j) add(line[j], j, values_[i], sizes_[i], largest_[i]);
     }
   }
 
