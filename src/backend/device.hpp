@@ -108,6 +108,10 @@ class Device {
   /// under a cap.
   virtual Handle<std::byte*> allocate(Index bytes) = 0;
   virtual Handle<std::byte*> allocate_pinned(Index bytes) = 0;
+
+  /// Gives up released memory that it has kept for the next allocation.
+  virtual void trim() {}
+
   virtual std::unique_ptr<Event> make_event() = 0;
   virtual std::unique_ptr<Stamp> make_stamp() = 0;
 

@@ -24,16 +24,16 @@ Team::Team(Communicator comm, Members members, const MakeTransport& make_transpo
   for (const std::string& count : comm_.all_gather(std::to_string(members.devices.size()))) {
     worker_map_.starts.push_back(worker_map_.starts.back() + std::stoi(count));
   }
+  std::vector<Device*> devices;
   comm_.agree([&] {
-    std::vector<Device*> devices;
     for (auto& device : members.devices) {
       device->report_to(comm_.monitor());
       devices.push_back(device.get());
       const int number = worker_map_.starts[comm_.rank()] + int(workers_.size());
       workers_.emplace_back(number, std::move(device), members.memory, host_budget_);
     }
-    transport_ = make_transport(comm_, worker_map_, devices);
   });
+  comm_.agree([&] { transport_ = make_transport(comm_, worker_map_, devices); });
 }
 
 void Team::reserve(Index chunk, Index scratch_bytes) {
@@ -71,6 +71,7 @@ void Team::release() {
   for (Worker& worker : workers_) {
     worker.resize_scratch(0);
     worker.resize_staging(0);
+    worker.device().trim();
   }
   host_scratch_ = {};
   chunk_ = 0;

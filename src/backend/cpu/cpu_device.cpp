@@ -1,7 +1,5 @@
 #include "backend/cpu/cpu_device.hpp"
 
-#include <sys/mman.h>
-
 #include <cstring>
 #include <fstream>
 
@@ -11,8 +9,8 @@
 #include "backend/cpu/cpu_pages.hpp"
 #include "backend/cpu/cpu_residues.hpp"
 #include "backend/cpu/loops.hpp"
+#include "backend/cpu/mapped_memory.hpp"
 #include "core/error.hpp"
-#include "core/text.hpp"
 #include "platform/node.hpp"
 
 namespace gridgemm::detail {
@@ -70,18 +68,14 @@ class CpuDevice final : public Device {
   void follow(void* /*stream*/) override {}
   void wait_until_idle() override {}
 
-  // Mapped rather than taken from malloc, which may keep what is freed and so break a memory cap.
   Handle<std::byte*> allocate(Index bytes) override {
-    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-      throw out_of_memory("out of memory: cannot allocate {} on the host", format_bytes(bytes));
-    madvise(memory, bytes, MADV_HUGEPAGE);  // only a hint
-    return {static_cast<std::byte*>(memory), [thread = thread_, bytes](std::byte* used) {
+    return {memory_->take(bytes), [thread = thread_, memory = memory_, bytes](std::byte* used) {
               thread->wait(thread->submitted());
-              munmap(used, bytes);
+              memory->give_back(used, bytes);
             }};
   }
 
+  void trim() override { memory_->trim(); }
   Handle<std::byte*> allocate_pinned(Index bytes) override { return allocate(bytes); }
   std::unique_ptr<Event> make_event() override { return std::make_unique<CpuEvent>(thread_); }
   std::unique_ptr<Stamp> make_stamp() override { return std::make_unique<CpuStamp>(thread_); }
@@ -133,6 +127,7 @@ class CpuDevice final : public Device {
 
   std::shared_ptr<ComputeThread> thread_;
   std::shared_ptr<ProgressMonitor> monitor_ = std::make_shared<ProgressMonitor>();
+  std::shared_ptr<MappedMemory> memory_ = std::make_shared<MappedMemory>();
   int threads_;
   CpuResidues residues_{[this](std::function<void()> job) { run_with_blas(std::move(job)); }};
   CpuPages pages_{[this](std::function<void()> job) { run(Queue::compute, std::move(job)); }};

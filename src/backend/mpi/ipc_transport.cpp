@@ -87,6 +87,7 @@ class IpcTransport final : public Transport {
   }
 
   std::optional<std::vector<Mapping>> map(const View& own, std::span<const int> peers) override {
+    messenger_.drain({messenger_.rank(), &device_});  // the queue may follow a stream that writes the array
     const std::vector<std::string> all = node_.all_gather(own.empty() ? "" : export_arrays({own}));
     std::vector<Mapping> mappings;
     for (const int peer : peers) {

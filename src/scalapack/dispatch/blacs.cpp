@@ -44,7 +44,8 @@ Blacs::Blacs(const Services& services, const void* caller) {
 
   // The two families of MPI are told apart before the engine is loaded, as that would bring a second one in.
   const bool open_mpi = services.find("ompi_mpi_comm_world", caller) != nullptr;
-  if (gridinfo_ != nullptr && has_64_bit_integers()) {
+  readable_ = gridinfo_ != nullptr && !has_64_bit_integers();
+  if (gridinfo_ != nullptr && !readable_) {
     fault_ = "the program's ScaLAPACK has 64-bit integers (ILP64)";
   } else if (mpi_function_ != nullptr && open_mpi != built_with_open_mpi) {
     fault_ = open_mpi ? "the program uses Open MPI, and gridgemm was built with another MPI"

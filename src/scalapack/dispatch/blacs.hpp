@@ -15,9 +15,11 @@ class Blacs {
   Blacs(const Services& services, const void* caller);
 
   /// Why we cannot work with it, such as its 64-bit integers; empty if we can. Only then may the rest be
-  /// called, but for abort().
+  /// called, but for abort() and these two.
   [[nodiscard]] const std::string& fault() const { return fault_; }
 
+  /// Whether a call's arguments can be read, and its grid found.
+  [[nodiscard]] bool readable() const { return readable_; }
   [[nodiscard]] ProcessGrid grid(int context) const;
 
   /// It numbers the grid's ranks row by row.
@@ -45,6 +47,7 @@ class Blacs {
   void (*abort_)(int context, int status) = nullptr;
   void (*bad_argument_)(int context, const char* routine, int code) = nullptr;
   void* mpi_function_ = nullptr;
+  bool readable_ = false;
   std::string fault_;
 };
 

@@ -165,13 +165,18 @@ void dispatch(const RawCall& raw, const Services& services) noexcept {
     std::optional<Call> call;
     ProcessGrid grid;
     Answer answer{.why_not = site.blacs.fault()};
-    if (answer.why_not.empty()) {
+    if (!answer.why_not.empty() && process.is_rank_0) process.say_why_all_is_passed_on(answer.why_not);
+    if (site.blacs.readable()) {
       call = Call::read(site.routine[1], raw.arguments);
       grid = site.blacs.grid(call->a.descriptor.context);
-      answer = take(site, *call, grid, raw.routine->insists);
+      if (answer.why_not.empty()) answer = take(site, *call, grid, raw.routine->insists);
       if (!answer.why_not.empty()) pass_on(services, site.next, raw, *call, grid);
     } else {
-      if (process.is_rank_0) process.say_why_all_is_passed_on(answer.why_not);
+      for (const int at : {Call::a_at, Call::b_at, Call::c_at}) {
+        if (uses_gpus() && is_on_gpu(raw.arguments[at]))
+          throw bad_input("an array is in GPU memory, and cannot be copied to the host, as {}",
+                          answer.why_not);
+      }
       services.pass_on(site.next, raw);
     }
     process.with_summary(

@@ -44,13 +44,6 @@ constexpr int context_attribute = 1;
 constexpr int memory_type_attribute = 2;
 constexpr unsigned device_memory = 2;
 
-/// The query fails for ordinary host memory.
-bool is_on_gpu(const void* pointer) {
-  unsigned memory = 0;
-  return call_driver("cuPointerGetAttribute", &memory, memory_type_attribute, pointer) == 0 &&
-         memory == device_memory;
-}
-
 /// After all work on the GPU that has `on_gpu`, and complete on return.
 void copy_synchronously(const void* on_gpu, void* to, const void* from, std::size_t bytes) {
   void* context = nullptr;  // memory from a pool has none, and takes the caller's
@@ -65,6 +58,13 @@ void copy_synchronously(const void* on_gpu, void* to, const void* from, std::siz
 }  // namespace
 
 bool uses_gpus() { return loaded_driver() != nullptr; }
+
+/// The query fails for ordinary host memory.
+bool is_on_gpu(const void* pointer) {
+  unsigned memory = 0;
+  return call_driver("cuPointerGetAttribute", &memory, memory_type_attribute, pointer) == 0 &&
+         memory == device_memory;
+}
 
 HostCopy::HostCopy(const Submatrix& operand, Index rows, Index cols, Type type, const ProcessGrid& grid)
     : data_(operand.data) {

@@ -27,4 +27,7 @@ class HostCopy {
 /// Whether this process has loaded NVIDIA's driver. Otherwise it has no array in GPU memory.
 bool uses_gpus();
 
+/// Needs uses_gpus().
+bool is_on_gpu(const void* pointer);
+
 }  // namespace gridgemm::detail::scalapack

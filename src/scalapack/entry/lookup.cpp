@@ -3,8 +3,21 @@
 #include <dlfcn.h>
 #include <link.h>
 
+// These references make the linker export the BLACS of a program that has ScaLAPACK linked in statically.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] void Cblacs_gridinfo();
+[[gnu::weak]] void Cblacs_get();
+[[gnu::weak]] void Cblacs2sys_handle();
+[[gnu::weak]] void Cigsum2d();
+}
+// NOLINTEND(readability-identifier-naming)
+
 namespace gridgemm::detail::scalapack {
 namespace {
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
+[[gnu::used]] void (*const blacs[])() = {Cblacs_gridinfo, Cblacs_get, Cblacs2sys_handle, Cigsum2d};
 
 Dl_info library_at(const void* address) {
   Dl_info library{};
