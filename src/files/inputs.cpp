@@ -68,7 +68,8 @@ void validate(const FileProduct& job) {
 Reading reading_for(Context& context, bool column_major, bool row_major, bool may_narrow) {
   // Under a cap that leaves next to nothing, a cache would only move the smallest cap that works.
   const Index cache = std::min(context.comm().min(context.team().host_budget().cap()) / 16, 128 * MiB);
-  Reading reading{.cache_bytes = cache < 64 * KiB ? 0 : cache, .may_narrow = may_narrow};
+  Reading reading{
+      .cache_bytes = cache < 64 * KiB ? 0 : cache, .may_narrow = may_narrow, .readers = context.copiers()};
   context.comm().agree([&] { reading.order = given_order(column_major, row_major); });
   return reading;
 }

@@ -20,6 +20,7 @@ class Input final : public InputMatrix {
       : reading_(reading), name_(std::move(name)), found_(std::move(found)), type_(matrix_.element.natural) {
     matrix_.element.as_mask = reading.as_mask;
     dataset_.open_alone(file, found_.path);
+    dataset_.read_with(reading.readers);
   }
 
   /// Collective. A chunk is decoded whole by whoever needs part of it, and compact data comes with the

@@ -8,16 +8,19 @@
 
 namespace gridgemm::detail {
 
+class ThreadPool;
+
 namespace io {
 class Dataset;
 struct Audience;
 }  // namespace io
 
 struct Reading {
-  Index cache_bytes = 0;       ///< for decoded chunks
-  std::optional<Order> order;  ///< of a dataset that carries no marker, if the user has given one
-  bool may_narrow = false;     ///< the user has named a type, so values may be rounded to it
-  bool as_mask = false;        ///< any value but zero and NaN is read as 1
+  Index cache_bytes = 0;                ///< for decoded chunks
+  std::optional<Order> order;           ///< of a dataset that carries no marker, if the user has given one
+  bool may_narrow = false;              ///< the user has named a type, so values may be rounded to it
+  bool as_mask = false;                 ///< any value but zero and NaN is read as 1
+  std::shared_ptr<ThreadPool> readers;  ///< for values that lie in one piece; it may be null
 };
 
 /// What an input's file says of it.

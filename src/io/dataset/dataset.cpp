@@ -61,11 +61,31 @@ void Dataset::read(const Runs& rows, const Runs& cols, std::byte* dense, Access 
     read_together(needs_no_help ? Runs{} : rows, cols, dense);
     if (!needs_no_help) return;
   }
+  if (read_raw(rows, cols, dense)) return;
   if (gaps_in_chunks || has_short_gaps(cols)) {
     transfer_through_bands(rows, cols, dense);
   } else {
     transfer_alone(rows, cols, reading_into(dense));
   }
+}
+
+bool Dataset::read_raw(const Runs& rows, const Runs& cols, std::byte* dense) {
+  constexpr Index large = 2 * MiB;
+  if (!threads_ || !own_file_ || matrix_.storage != Storage::contiguous ||
+      stretch(rows, cols) < tiny_stretch || rows.count * cols.count * matrix_.element.bytes < large) {
+    return false;
+  }
+  validate(rows, cols);
+  haddr_t offset = HADDR_UNDEF;               // as it stays for values that were never written
+  own_file_->read_unchanged(matrix_, [] {});  // HDF5 must not parse what has taken the file's place
+  own_file_->read_unchanged(matrix_, [&] {
+    const hid_t dataset = own_file_->dataset(name_);
+    if (H5Dget_storage_size(dataset) > 0) offset = H5Dget_offset(dataset);
+    if (offset == HADDR_UNDEF) return;
+    RawArray(descriptor_of(own_file_->get()), narrow<Index>(offset), matrix_.cols, matrix_.element.bytes)
+        .read(rows, cols, dense, threads_.get());
+  });
+  return offset != HADDR_UNDEF;
 }
 
 void Dataset::write(const Runs& rows, const Runs& cols, const std::byte* dense, Access access) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/store.hpp"
+#include "io/dataset/raw_array.hpp"
 #include "io/dataset/selection.hpp"
 #include "io/hdf5/open_file.hpp"
 
@@ -22,6 +23,9 @@ class Dataset {
 
   /// Collective. The dataset must be contiguous, and `comm` must outlive this.
   void open_shared(const Communicator& comm, const fs::path& path, const std::string& dataset, bool writable);
+
+  /// These threads then share an input's large reads, if its values lie in one piece.
+  void read_with(std::shared_ptr<ThreadPool> threads) { threads_ = std::move(threads); }
 
   /// Collective.
   void close();
@@ -62,6 +66,9 @@ class Dataset {
   [[nodiscard]] Move reading_into(std::byte* dense) const;
   [[nodiscard]] Move writing_from(const std::byte* dense) const;
 
+  /// False, with nothing read, unless it is such a read.
+  bool read_raw(const Runs& rows, const Runs& cols, std::byte* dense);
+
   void read_together(const Runs& rows, const Runs& cols, std::byte* dense);
   void transfer_alone(const Runs& rows, const Runs& cols, const Move& move);
   void transfer_together(const Runs& rows, const Runs& cols, const Move& move);
@@ -82,6 +89,7 @@ class Dataset {
   std::shared_ptr<ParallelFile> shared_file_;
   Id shared_dataset_;
   std::weak_ptr<Reader> reader_;
+  std::shared_ptr<ThreadPool> threads_;
   Index collective_transfers_ = 0;
 };
 
