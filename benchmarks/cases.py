@@ -22,6 +22,7 @@ from benchmarks.decoding import Decoding
 from benchmarks.drop_in import DropIn, GramOfHostArrays, SharedGpu
 from benchmarks.network import LinkShare, OverCublasMp, Overlap
 from benchmarks.runner import Launch, Shape, one_core_each
+from benchmarks.whole_jobs import WholeJob
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,8 @@ CASES = [
     Case("check-share", "gpu", CheckShare(cube(16384), NATIVE), 0.03, upper_bound=True),
     Case("four-workers", "gpu", VendorGemm(cube(32768), f"{FOUR_WORKERS} --math native", SHARED_GPU), 0.92),
     Case("file-to-file", "gpu", FileToFile(cube(16384), ONE_GPU), 1.3),
+    Case("job", "gpu", WholeJob(cube(32768), ONE_GPU), None),
+    Case("job-gram", "gpu", WholeJob((256, 256, 4_000_000), ONE_GPU, gram=True), None),
     Case("streamed", "gpu", VendorGemm(cube(32768), f"{NATIVE} --memory 4GiB --repeats 3"), 0.90),
     Case("cublasxt", "gpu", Peer("bench_cublasxt", cube(16384)), 1.2),
     Case("pageable", "gpu", Peer("bench_cublasxt", cube(16384), "--pageable"), 1.5),

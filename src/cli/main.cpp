@@ -148,6 +148,18 @@ int run_without_mpi(const CommandLine& line) {
   }
 }
 
+/// A process that no launcher started needs neither Open MPI's daemon nor its search for networks and other
+/// devices, which take a third of a second. The user's values win. It must run before there are threads.
+void spare_a_lone_rank() {
+  if (launchers_rank(number_in_environment)) return;
+  for (const auto& [name, value] : {std::pair{"OMPI_MCA_ess_singleton_isolated", "1"},
+                                    {"OMPI_MCA_pml", "ob1"},
+                                    {"OMPI_MCA_btl", "self"},
+                                    {"HWLOC_PLUGINS_PATH", ""}}) {
+    setenv(name, value, 0);  // NOLINT(concurrency-mt-unsafe)
+  }
+}
+
 int run_program(int argc, char** argv) {
   const Stopwatch process;
   name_options_by_flag();
@@ -159,6 +171,7 @@ int run_program(int argc, char** argv) {
   if (line.command == Command::plan) return run_without_mpi(line);
   if (line.command == Command::ls) return is_first_process() ? run_without_mpi(line) : 0;
 
+  spare_a_lone_rank();
   catch_signals();
   std::optional<Deadline> deadline;
   set_deadline(deadline, line, "start-up");

@@ -26,6 +26,7 @@ class Multiplier {
   [[nodiscard]] const Plan& plan() const { return plans_.first(); }
 
   [[nodiscard]] const Choices& choices() const { return plans_.choices(); }
+  [[nodiscard]] const Machine& machine() const { return plans_.machine(); }
 
   /// Whether a run starts with the moduli selector, and so takes its scratch only then.
   [[nodiscard]] bool selects_moduli() const { return plan().arithmetic.method == Method::residues; }

@@ -1,5 +1,6 @@
 #include "files/file_multiplier.hpp"
 
+#include "driver/copy.hpp"
 #include "driver/phases.hpp"
 
 namespace gridgemm::detail {
@@ -21,7 +22,16 @@ FileMultiplier::FileMultiplier(Context& context, const FileProduct& job, const G
       host_bytes_(host_bytes),
       multiplier_(plan_job(context, problem_of(products[0], job, products.batch->gram.has_value()),
                            job.choices, {.host = host_bytes})),
-      driver_(context, multiplier_, job.check) {}
+      driver_(context, multiplier_, job.check) {
+  // Slabs would decode the same chunks again and again, or need them in a temporary file.
+  const Product product = products[0];
+  const auto decodes = [](const Matrix& matrix) { return compressed(matrix) != nullptr; };
+  if (products.size() > 1 || std::ranges::any_of(std::array{product.a, product.b, product.old_c}, decodes))
+    return;
+  const auto pipelined = plan_pipelined(problem_of(product, job, planned().gram), plan(),
+                                        context.team().size(), job.choices, multiplier_.machine());
+  if (pipelined) pipeline_.emplace(context, *pipelined, plan().shape, job.choices, job.check);
+}
 
 void FileMultiplier::identify(Checkpoint& checkpoint) {
   const Product product = products_[0];
@@ -32,6 +42,11 @@ void FileMultiplier::identify(Checkpoint& checkpoint) {
 
 Outcome FileMultiplier::run(Index number, const Observer& observer, Checkpoint* checkpoint) {
   const Product product = products_[number];
+  if (pipeline_) {
+    Outcome outcome = pipeline_->run(product, observer);
+    outcome.host_memory.planned += host_bytes_;
+    return outcome;
+  }
   Driver::Job job{observer, number > 0 && products_.batch->a.pages == 1,
                   number > 0 && products_.batch->b.value().pages == 1};
   double decoding = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/driver.hpp"
+#include "driver/pipeline.hpp"
 #include "files/checkpoint.hpp"
 #include "files/compressed.hpp"
 
@@ -15,7 +15,9 @@ class FileMultiplier {
   FileMultiplier(Context& context, const FileProduct& job, const GridProducts& products, Index host_bytes);
 
   [[nodiscard]] const Plan& plan() const { return multiplier_.plan(); }
-  [[nodiscard]] const Outcome& planned() const { return multiplier_.outcome(); }
+  [[nodiscard]] const Outcome& planned() const {
+    return pipeline_ ? pipeline_->planned() : multiplier_.outcome();
+  }
 
   void keep_native(const std::string& reason) { multiplier_.keep_native(reason); }
 
@@ -34,6 +36,7 @@ class FileMultiplier {
   Multiplier multiplier_;
   std::optional<Decoded> decoded_;  ///< for all the products, once the first has begun
   Driver driver_;
+  std::optional<Pipeline> pipeline_;  ///< runs in place of those two
 };
 
 }  // namespace gridgemm::detail

@@ -22,12 +22,12 @@ Id create_file(const fs::path& path, const Contents& contents) {
   const Id creation = own(H5Pcreate(H5P_FILE_CREATE));
   if (!contents.convention.matlab) {
     if (contents.netcdf) track_order(creation.get());
-    return own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, creation.get(), access.get()));
+    return own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation.get(), access.get()));
   }
 
   // HDF5 makes no file whose user block is smaller than its alignment, but opens one.
   check(H5Pset_userblock(creation.get(), matlab_user_block));
-  close_file(own(H5Fcreate(path.c_str(), H5F_ACC_EXCL, creation.get(), scratch_access().get())));
+  close_file(own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation.get(), scratch_access().get())));
   write_matlab_header(path);
   return own(H5Fopen(path.c_str(), H5F_ACC_RDWR, access.get()));
 }

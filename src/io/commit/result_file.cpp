@@ -6,6 +6,7 @@
 #include "io/commit/amend.hpp"
 #include "io/commit/carry_over.hpp"
 #include "io/commit/interruption.hpp"
+#include "io/commit/striping.hpp"
 #include "io/compression/compress.hpp"
 #include "io/first_rank.hpp"
 #include "io/formats/foreign_target.hpp"
@@ -70,6 +71,7 @@ void ResultFile::prepare(const Writing& writing) {
                 (taken_up ? 0 : size) + copy + space_to_place(target_, placing, std::max(size, copy)));
   // The ranks then write no metadata.
   const auto creation = [](const NewDataset& /*dataset*/) { return contiguous_creation(); };
+  if (!taken_up && ParallelFile::suits(comm_, path_)) create_striped(path_, size);
   if (!taken_up) close_file(lay_out(path_, contents_, size, creation, *comm_.monitor()));
   set_aside_for_amending(path_, size);
 }
