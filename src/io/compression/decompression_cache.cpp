@@ -8,76 +8,12 @@
 #include <fstream>
 
 #include "io/commit/atomic_replace.hpp"
+#include "io/dataset/stretches.hpp"
 #include "io/first_rank.hpp"
 #include "io/naming.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
-
-/// Repeats pread or pwrite until all has been moved.
-template <class Byte>
-void move_all(auto call, int file, Index place, std::span<Byte> values) {
-  while (!values.empty()) {
-    const Index moved = call(file, values.data(), values.size(), place);
-    if (moved < 0 && errno == EINTR) continue;
-    if (moved == 0) errno = EIO;
-    if (moved <= 0) check_posix(-1, "use the temporary file of decoded values");
-    place += moved;
-    values = values.subspan(moved);
-  }
-}
-
-/// Reads stretches of a file, given in increasing order. Those that lie close together share a system call.
-class Gleaner {
- public:
-  explicit Gleaner(int file) : file_(file) {}
-
-  void add(Index place, std::byte* to, Index bytes) {
-    if (!stretches_.empty()) {
-      Stretch& last = stretches_.back();
-      const Index gap = place - last.end();
-      const bool joins = gap == 0 && to == last.to + last.bytes;
-      const bool fits = place + bytes - stretches_.front().place <= band_bytes;
-      if (joins && (fits || stretches_.size() == 1)) {
-        last.bytes += bytes;
-        return;
-      }
-      if (gap > short_gap || !fits || stretches_.size() == most_stretches) flush();
-    }
-    stretches_.push_back({place, to, bytes});
-  }
-
-  void flush() {
-    if (stretches_.empty()) return;
-    const Stretch first = stretches_.front();
-    if (stretches_.size() == 1) {
-      move_all(pread, file_, first.place, std::span(first.to, first.bytes));
-    } else {
-      band_lines_.resize(stretches_.back().end() - first.place);
-      move_all(pread, file_, first.place, std::span(band_lines_));
-      for (const auto& [place, to, bytes] : stretches_)
-        std::memcpy(to, band_lines_.data() + (place - first.place), bytes);
-    }
-    stretches_.clear();
-  }
-
- private:
-  static constexpr Index band_bytes = 256 * KiB;
-  static constexpr Index short_gap = 4 * KiB;
-  static constexpr std::size_t most_stretches = 4096;
-
-  struct Stretch {
-    Index place;
-    std::byte* to;
-    Index bytes;
-
-    [[nodiscard]] Index end() const { return place + bytes; }
-  };
-
-  int file_;
-  std::vector<Stretch> stretches_;
-  std::vector<std::byte> band_lines_;
-};
 
 /// Passing `ulimit -f` would end the process.
 void require_allowed(Index bytes) {
@@ -129,7 +65,7 @@ void DecompressionCache::open(const std::string& beside, Index spare_bytes) {
 
 void DecompressionCache::write(const Region& region, Index piece, Index skipped,
                                std::span<const std::byte> values) const {
-  move_all(pwrite, file_.get(), place_of(region, piece) + skipped * region.element_bytes, values);
+  write_stretch(file_.get(), place_of(region, piece) + skipped * region.element_bytes, values);
 }
 
 void DecompressionCache::finish() {
@@ -154,7 +90,7 @@ void DecompressionCache::read(const Region& region, const Runs& rows, const Runs
   const Index from = pieces.holding({first[0], one_page ? first[1] : 0, first[2]});
   const Index to = pieces.holding({last[0], one_page ? last[1] : height - 1, last[2]});
 
-  Gleaner gleaner(file_.get());
+  StretchReader reader(file_.get());
   for (Index number = from; number <= to; ++number) {
     const auto [start, size] = pieces[number];
     const Index left = cols.count_below(start[2]);
@@ -168,12 +104,12 @@ void DecompressionCache::read(const Region& region, const Runs& rows, const Runs
         const Index line = ((page - start[0]) * size[1] + rows[i] - top) * size[2] - start[2];
         for (Index j = left, length = 0; j < right; j += length) {
           length = std::min(cols.run_from(j), right - j);
-          gleaner.add(place + (line + cols[j]) * bytes, dense + (i * cols.count + j) * bytes, length * bytes);
+          reader.add(place + (line + cols[j]) * bytes, dense + (i * cols.count + j) * bytes, length * bytes);
         }
       }
     }
   }
-  gleaner.flush();
+  reader.flush();
 }
 
 }  // namespace gridgemm::detail::io

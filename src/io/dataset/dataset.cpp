@@ -3,6 +3,7 @@
 #include <cstring>
 #include <limits>
 
+#include "io/dataset/stretches.hpp"
 #include "io/first_rank.hpp"
 
 namespace gridgemm::detail::io {
@@ -17,9 +18,6 @@ constexpr Index long_to_read = 512;
 
 /// MPI-IO spends a microsecond on each stretch. Under this many bytes it is faster to move the gaps too.
 constexpr Index tiny_stretch = 512;
-
-/// Reading over a gap of this many bytes costs about as much as another system call.
-constexpr Index short_gap = 8 * KiB;
 
 constexpr Index unbounded = std::numeric_limits<Index>::max();
 
