@@ -9,6 +9,7 @@
 #include "cli/info.hpp"
 #include "cli/ls.hpp"
 #include "cli/options/machine_file.hpp"
+#include "cli/options/shipped_machines.hpp"
 #include "cli/options/text_file.hpp"
 #include "cli/output/progress.hpp"
 #include "cli/output/report.hpp"
@@ -253,17 +254,16 @@ void selftest(Context& context, const Settings& settings, Output& output) {
 
 void run_plan(const Settings& settings) {
   const BackendKind backend = settings.options.backend;
-  const MachineFile file =
-      settings.machine.empty()
-          ? typical_machine_file(backend != BackendKind::cpu)
-          : parse_machine_file(read_text("--machine", settings.machine), settings.machine);
+  const MachineFile file = settings.machine.empty()
+                               ? typical_machine_file(backend != BackendKind::cpu)
+                               : parse_machine_file(machine_text(settings.machine), settings.machine);
   if (backend == (file.gpu ? BackendKind::cpu : BackendKind::cuda)) {
     throw bad_input("--backend is not the back end that {} describes", settings.machine);
   }
   check_report_paths(settings);
-  const Forecast forecast = make_forecast(settings, file);
-  if (!settings.quiet) std::fputs(summarize_forecast(settings.product, forecast).c_str(), stdout);
-  if (!settings.report.empty()) write_text("--report", settings.report, format_report(settings, forecast));
+  const std::vector<Forecast> forecasts = make_forecasts(settings, file);
+  if (!settings.quiet) std::fputs(summarize_forecasts(settings.product, forecasts).c_str(), stdout);
+  if (!settings.report.empty()) write_text("--report", settings.report, format_report(settings, forecasts));
 }
 
 void run_command(const gridgemm::Context& library, const Settings& settings, const Stopwatch& process) {

@@ -1,56 +1,21 @@
 #include "cli/forecast.hpp"
 
-#include <fmt/core.h>
-
 #include <cmath>
+#include <set>
 
+#include "cli/plan_inputs.hpp"
+#include "cli/sbatch.hpp"
 #include "core/text.hpp"
 #include "driver/job.hpp"
 #include "model/communication_bound.hpp"
 #include "routines/gemm/planner/capacity.hpp"
 #include "routines/gemm/planner/score.hpp"
+#include "routines/syrk/triangle_blocks.hpp"
 
 namespace gridgemm::detail {
 namespace {
 
 constexpr std::size_t most_plans = 5;
-
-/// As a context finds it, with `workers` on each node. A cap cannot raise what a machine file gives.
-Machine machine_with(int workers, const MachineFile& file, const Settings& settings) {
-  const auto capped = [&](Index there, std::optional<Index> cap, int sharers) {
-    if (!cap) return there;
-    return settings.machine.empty() ? *cap / sharers : std::min(there, *cap / sharers);
-  };
-  Machine machine = file.machine;
-  machine.workers_per_node = workers;
-  machine.workers_per_rank = std::min(machine.workers_per_rank, workers);
-  machine.memory = capped(machine.memory, settings.options.memory, 1);
-  machine.host_memory =
-      capped(machine.host_memory / workers, settings.options.host_memory, machine.workers_per_rank);
-  return machine;
-}
-
-/// With files that are stored row by row, as h5py writes them.
-Problem problem_of(const Settings& settings) {
-  const Type type = settings.product.type.value_or(Type::f64);
-  const auto stored = [&](Op op) {
-    return Operand{.order = op == Op::n ? Order::row_major : Order::column_major,
-                   .conjugate = op == Op::c && is_complex(type)};
-  };
-  return {settings.shapes.back(),        type,          stored(settings.product.op_a),
-          stored(settings.product.op_b), stored(Op::n), true};
-}
-
-Outcome predicted_outcome(const Plan& plan, int workers, const Choices& choices, const Machine& machine) {
-  Outcome outcome = describe_plan(plan, choices, machine);
-  const auto [read, verify, write] = predict_file_phases(plan, workers, machine);
-  outcome.seconds = {read, outcome.predicted_seconds, verify, write};
-  outcome.operations = flops(outcome.shape, outcome.type);
-  outcome.bytes_received = most_bytes_received(plan);
-  outcome.memory.peak = outcome.memory.planned;
-  outcome.host_memory.peak = outcome.host_memory.planned;
-  return outcome;
-}
 
 std::string provenance(const Settings& settings, const MachineFile& file) {
   if (settings.machine.empty())
@@ -62,35 +27,172 @@ std::string provenance(const Settings& settings, const MachineFile& file) {
                      settings.machine, count(Provenance::measured), count(Provenance::data_sheet));
 }
 
+/// Predicts one product on one number of workers.
+class Forecaster {
+ public:
+  Forecaster(const Settings& settings, const PlanInputs& inputs, const MachineFile& file, int workers)
+      : settings_(settings), inputs_(inputs), file_(file), workers_(workers) {}
+
+  /// Only what is known without a plan.
+  [[nodiscard]] Forecast allocation() const {
+    const Machine machine = machine_of(file_);
+    return {.description = {.backend = file_.gpu ? "cuda" : "cpu",
+                            .transport = file_.gpu ? "nccl" : "mpi",
+                            .ranks = int(ceil_div(workers_, machine.workers_per_rank)),
+                            .nodes = int(ceil_div(workers_, machine.workers_per_node)),
+                            .notes = {provenance(settings_, file_)},
+                            .versions = {{"gridgemm", std::string(version())}}},
+            .workers = workers_};
+  }
+
+  [[nodiscard]] Forecast forecast() const {
+    const Problem& problem = inputs_.problem;
+    const Machine machine = machine_of(file_);
+    const std::vector<Candidate> candidates = rank_plans(problem, workers_, choices(), machine);
+    const Plan& chosen = candidates.front().plan;
+
+    Forecast result = allocation();
+    for (std::size_t i = 0; i < std::min(candidates.size(), most_plans); ++i)
+      result.plans.push_back(outcome_of(candidates[i].plan, machine));
+    result.peak = machine.flops.at(std::size_t(problem.type)) * workers_;
+    result.lower_bound = std::llround(least_words(problem.shape, workers_)) * size_of(problem.type);
+    const int neighbours = std::min(machine.workers_per_node, chosen.grid.size());
+    result.node_host_memory = footprint(chosen).host * neighbours;
+    const Machine whole_node = machine_with(workers_per_node(), file_);
+    result.fewest_nodes_on_devices = fewest_nodes(problem, Residence::device, whole_node);
+    result.fewest_nodes_on_hosts = fewest_nodes(problem, Residence::host, whole_node);
+    for (const DefaultFigure& figure : default_figures(file_)) {
+      if (decides(figure.key, chosen, result.plans.front())) result.defaults.push_back(figure);
+    }
+    const Index cpu_memory = file_.gpu ? 0 : result.plans.front().memory.planned * neighbours;
+    result.sbatch = sbatch_command(
+        settings_, {.gpu = file_.gpu,
+                    .nodes = result.description.nodes,
+                    .whole_nodes = workers_ == result.description.nodes * file_.machine.workers_per_node,
+                    .workers = workers_,
+                    .workers_per_rank = machine.workers_per_rank,
+                    .cores_per_rank = machine.cores_per_rank,
+                    .node_memory = result.node_host_memory + cpu_memory,
+                    .seconds = result.seconds()});
+    return result;
+  }
+
+ private:
+  [[nodiscard]] const Choices& choices() const { return settings_.product.choices; }
+
+  [[nodiscard]] int workers_per_node() const {
+    return settings_.plan.workers_per_node.value_or(file_.machine.workers_per_node);
+  }
+
+  /// As a context finds it, with `workers` on each node. A cap cannot raise what a machine file gives.
+  [[nodiscard]] Machine machine_with(int workers, const MachineFile& file) const {
+    const auto capped = [&](Index there, std::optional<Index> cap, int sharers) {
+      if (!cap) return there;
+      return settings_.machine.empty() ? *cap / sharers : std::min(there, *cap / sharers);
+    };
+    Machine machine = file.machine;
+    machine.workers_per_node = workers;
+    machine.workers_per_rank = std::min(machine.workers_per_rank, workers);
+    machine.memory = capped(machine.memory, settings_.options.memory, 1);
+    machine.host_memory =
+        capped(machine.host_memory / workers, settings_.options.host_memory, machine.workers_per_rank) -
+        ceil_div(inputs_.host_bytes, machine.workers_per_rank);
+    return machine;
+  }
+
+  [[nodiscard]] Machine machine_of(const MachineFile& file) const {
+    return machine_with(std::min(workers_, workers_per_node()), file);
+  }
+
+  [[nodiscard]] Outcome outcome_of(const Plan& plan, const Machine& machine) const {
+    const Problem& problem = inputs_.problem;
+    const bool in_stretches = problem.gram && !problem.in_slabs && plan.arithmetic.method != Method::residues;
+    const auto stretch = in_stretches ? out_of_core_plan(plan, choices(), machine) : std::nullopt;
+    Outcome outcome = problem.gram ? describe_gram(plan, stretch, choices(), machine)
+                                   : describe_plan(plan, choices(), machine);
+    const auto [read, verify, write] = predict_file_phases(plan, workers_, machine, problem.gram);
+    outcome.seconds = {read, outcome.predicted_seconds, settings_.product.check ? verify : 0, write};
+    if (settings_.product.beta != Scalar{}) {
+      const auto bytes = double(plan.c.layout.largest_share() * size_of(plan.type));
+      outcome.seconds.read += streaming_seconds(Residence::file, bytes, plan, machine);
+    }
+    outcome.operations = flops(outcome.shape, outcome.type);
+    outcome.inputs = inputs_.described;
+    outcome.bytes_received = most_bytes_received(plan);
+    outcome.memory.peak = outcome.memory.planned;
+    outcome.host_memory.peak = outcome.host_memory.planned;
+    return outcome;
+  }
+
+  /// Whether the answer quotes a figure, or else half or twice the figure would change the time of the
+  /// multiply or of the job by a tenth, or leave no plan.
+  [[nodiscard]] bool decides(const std::string& key, const Plan& chosen, const Outcome& answer) const {
+    if (key == "workers-per-node") return !settings_.plan.workers_per_node;
+    if (key == "cores-per-rank" || key == name(chosen.type)) return true;
+    const auto differs = [&](const Plan& plan, const Machine& machine) {
+      const Outcome other = outcome_of(plan, machine);
+      const auto far = [](double x, double y) { return std::abs(x - y) > 0.1 * y; };
+      return far(other.predicted_seconds, answer.predicted_seconds) ||
+             far(sum(other.seconds), sum(answer.seconds));
+    };
+    // Planning is slow and pricing is quick. Only these can rule a plan out without showing in the price of
+    // the one that was chosen.
+    const std::set<std::string_view> limits{"memory", "host-memory", "int8", "inside-bandwidth",
+                                            "between-bandwidth"};
+    for (const double factor : {0.5, 2.0}) {
+      const Machine machine = machine_of(with_scaled_figure(file_, key, factor));
+      if (!limits.contains(key) && !differs(chosen, machine)) continue;
+      try {
+        if (differs(choose_plan(inputs_.problem, workers_, choices(), machine), machine)) return true;
+      } catch (const Error& error) {
+        if (error.cause() != Cause::out_of_memory) throw;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  const Settings& settings_;
+  const PlanInputs& inputs_;
+  const MachineFile& file_;
+  int workers_;
+};
+
+std::vector<int> worker_counts(const PlanRequest& request, const MachineFile& file) {
+  constexpr int most_workers = 1 << 20;
+  const int per_node = request.workers_per_node.value_or(file.machine.workers_per_node);
+  std::vector<int> counts = request.workers;
+  for (const int nodes : request.nodes) {
+    if (nodes > most_workers / per_node)
+      throw bad_input("--nodes: {} nodes of {} workers are more than {} workers", nodes, per_node,
+                      most_workers);
+    counts.push_back(nodes * per_node);
+  }
+  return counts;
+}
+
 }  // namespace
 
-Forecast make_forecast(const Settings& settings, const MachineFile& file) {
-  const int workers = settings.workers;
-  const Choices& choices = settings.product.choices;
-  const Problem problem = problem_of(settings);
-  const Machine machine = machine_with(std::min(workers, file.machine.workers_per_node), file, settings);
-  const std::vector<Candidate> candidates = rank_plans(problem, workers, choices, machine);
-
-  const Machine whole_node = machine_with(file.machine.workers_per_node, file, settings);
-  Forecast forecast{
-      .description = {.backend = file.gpu ? "cuda" : "cpu",
-                      .transport = file.gpu ? "nccl" : "mpi",
-                      .ranks = int(ceil_div(workers, machine.workers_per_rank)),
-                      .nodes = int(ceil_div(workers, machine.workers_per_node)),
-                      .notes = {provenance(settings, file)},
-                      .versions = {{"gridgemm", std::string(version())}}},
-      .workers = workers,
-      .ideal_seconds =
-          flops(problem.shape, problem.type) / machine.flops.at(std::size_t(problem.type)) / workers,
-      .lower_bound = std::llround(least_words(problem.shape, workers)) * size_of(problem.type),
-      .node_host_memory = footprint(candidates.front().plan).host *
-                          std::min(machine.workers_per_node, candidates.front().plan.grid.size()),
-      .fewest_nodes_on_devices = fewest_nodes(problem, Residence::device, whole_node),
-      .fewest_nodes_on_hosts = fewest_nodes(problem, Residence::host, whole_node)};
-  for (std::size_t i = 0; i < std::min(candidates.size(), most_plans); ++i) {
-    forecast.plans.push_back(predicted_outcome(candidates[i].plan, workers, choices, machine));
+std::vector<Forecast> make_forecasts(const Settings& settings, const MachineFile& file) {
+  const std::vector<int> counts = worker_counts(settings.plan, file);
+  const PlanInputs inputs = plan_inputs(settings);
+  std::vector<Forecast> forecasts;
+  for (const int workers : counts) {
+    const Forecaster forecaster(settings, inputs, file, workers);
+    try {
+      forecasts.push_back(forecaster.forecast());
+    } catch (const Error& error) {
+      if (error.status() != Status::bad_input) throw;
+      forecasts.emplace_back(forecaster.allocation()).error = error.what();
+    }
   }
-  return forecast;
+  if (std::ranges::all_of(forecasts, [](const Forecast& one) { return one.plans.empty(); }))
+    throw bad_input("{}", forecasts.back().error);
+  return forecasts;
+}
+
+const Forecast& first_feasible(const std::vector<Forecast>& forecasts) {
+  return *std::ranges::find_if(forecasts, [](const Forecast& one) { return !one.plans.empty(); });
 }
 
 }  // namespace gridgemm::detail

@@ -11,6 +11,7 @@
 #include "cli/options/config.hpp"
 #include "cli/options/machine_file.hpp"
 #include "cli/options/options.hpp"
+#include "cli/options/shipped_machines.hpp"
 #include "cli/options/text_file.hpp"
 #include "cli/output/report.hpp"
 #include "cli/watchdog/signals.hpp"
@@ -51,7 +52,11 @@ Settings load_settings(const Communicator& world, const CommandLine& line) {
   world.agree([&] {
     if (world.rank() == 0) check_report_paths(settings);
   });
-  const std::string machine = shared_text(world, "--machine", settings.machine);
+  std::string machine;
+  world.agree([&] {
+    if (world.rank() == 0 && !settings.machine.empty()) machine = machine_text(settings.machine);
+  });
+  machine = world.broadcast(machine);
   world.agree([&] {
     if (!settings.machine.empty()) settings.rates = parse_machine_file(machine, settings.machine).machine;
   });
@@ -124,7 +129,7 @@ int run(const CommandLine& line, const Stopwatch& process, std::optional<Deadlin
     if (!error.on_all_ranks() || !world) end_job(error);
     // A fault that all ranks had, or that rank 0 had on their behalf, names no rank yet.
     const bool anonymous =
-        !error.rank() && (error.status() == Status::failure || error.cause() != Cause::other);
+        !error.rank() && (error.status() == Status::failure || error.cause() == Cause::disk);
     if (world->rank() == 0) print_error(anonymous ? blamed(error) : error.what());
     world->barrier();  // mpirun kills the job as soon as one rank exits with an error
     status = exit_status(error.status());

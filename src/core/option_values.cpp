@@ -219,6 +219,13 @@ std::vector<int> parse_devices(std::string_view text) {
   return {values.begin(), values.end()};
 }
 
+std::vector<int> parse_counts(std::string_view text) {
+  const auto values = integers(text, ',', 1, most_workers);
+  if (values.empty())
+    throw bad_input("'{}' is not a count or a list such as 1,2,4, each from 1 to {}", text, most_workers);
+  return {values.begin(), values.end()};
+}
+
 GridShape parse_grid(std::string_view text) {
   auto sides = sides_of(text, most_workers);
   if (sides.size() == 2) sides.push_back(1);

@@ -51,6 +51,9 @@ std::string parse_path(std::string_view text);
 /// "0,1".
 std::vector<int> parse_devices(std::string_view text);
 
+/// "4" or "1,2,4": numbers of workers or nodes.
+std::vector<int> parse_counts(std::string_view text);
+
 /// "PxQ" or "PxQxL".
 GridShape parse_grid(std::string_view text);
 

@@ -67,6 +67,7 @@ const std::shared_ptr<ThreadPool>& Context::copiers() {
 void Context::use_rates(Machine rates) {
   rates.workers_per_node = machine().workers_per_node;
   rates.workers_per_rank = machine().workers_per_rank;
+  rates.cores_per_rank = machine().cores_per_rank;
   rates.memory = machine().memory;
   rates.host_memory = machine().host_memory;
   hardware_.machine = rates;

@@ -4,6 +4,7 @@
 
 #include "check/freivalds.hpp"
 #include "core/clock.hpp"
+#include "routines/syrk/triangle_blocks.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -57,6 +58,21 @@ Outcome describe_plan(const Plan& plan, const Choices& choices, const Machine& m
           .predicted_seconds = predict(plan, geometry, machine).total,
           .memory = {bytes.device},
           .host_memory = {bytes.host * machine.workers_per_rank}};
+}
+
+Outcome describe_gram(const Plan& plan, const std::optional<Plan>& stretch, const Choices& choices,
+                      const Machine& machine) {
+  const Plan& running = stretch ? *stretch : plan;
+  Outcome outcome = describe_plan(running, choices, machine);
+  outcome.gram = true;
+  outcome.predicted_seconds = TriangleBlocks(running, machine).seconds();
+  if (!stretch) return outcome;
+  outcome.shape = plan.shape;
+  outcome.residence.a = outcome.residence.b = name(Residence::file);
+  const auto bytes = double(plan.a.layout.largest_share() * size_of(plan.type));
+  outcome.predicted_seconds = outcome.predicted_seconds * double(ceil_div(plan.shape.k, stretch->shape.k)) +
+                              streaming_seconds(Residence::file, bytes, plan, machine);
+  return outcome;
 }
 
 Outcome measure(Team& team, const Multiplier& multiplier) {

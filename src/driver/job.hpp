@@ -18,6 +18,10 @@ Multiplier plan_job(Context& context, const Problem& problem, const Choices& cho
 /// The fields that are known before the work.
 Outcome describe_plan(const Plan& plan, const Choices& choices, const Machine& machine);
 
+/// The same for a Gram product. `stretch` is its out_of_core_plan, if it runs by one.
+Outcome describe_gram(const Plan& plan, const std::optional<Plan>& stretch, const Choices& choices,
+                      const Machine& machine);
+
 /// What ran, with the peaks and the most bytes received. Collective.
 Outcome measure(Team& team, const Multiplier& multiplier);
 void measure_peaks(Team& team, Outcome& outcome);

@@ -31,14 +31,7 @@ Multiplier::Multiplier(Team& team, const Machine& machine, const Problem& proble
   // Residues are rounded once, and a slab is saved finished, so neither can be added up in stretches.
   if (!gram_ || !problem.from_files || problem.in_slabs || selects_moduli()) return;
   out_of_core_ = out_of_core_plan(plan(), choices, machine);
-  if (!out_of_core_) return;
-  describe(*out_of_core_);
-  outcome_.shape = plan().shape;
-  outcome_.residence.a = outcome_.residence.b = name(Residence::file);
-  const auto bytes = double(plan().a.layout.largest_share() * size_of(plan().type));
-  outcome_.predicted_seconds =
-      outcome_.predicted_seconds * double(ceil_div(plan().shape.k, out_of_core_->shape.k)) +
-      streaming_seconds(Residence::file, bytes, plan(), machine);
+  if (out_of_core_) outcome_ = describe_gram(plan(), out_of_core_, choices, machine);
 }
 
 Multiplier::Multiplier(Team& team, const Machine& machine, const Plan& plan, const Choices& choices,
@@ -48,9 +41,8 @@ Multiplier::Multiplier(Team& team, const Machine& machine, const Plan& plan, con
 }
 
 void Multiplier::describe(const Plan& running) {
-  outcome_ = describe_plan(running, plans_.choices(), plans_.machine());
-  outcome_.gram = gram_;
-  if (gram_) outcome_.predicted_seconds = TriangleBlocks(running, plans_.machine()).seconds();
+  outcome_ = gram_ ? describe_gram(running, {}, plans_.choices(), plans_.machine())
+                   : describe_plan(running, plans_.choices(), plans_.machine());
 }
 
 void Multiplier::keep_native(const std::string& reason) {

@@ -74,6 +74,7 @@ PlanCache::Entry& PlanCache::entry_for(const Key& key) {
   constexpr double rate_of_a_thread = 4.5e9;
   const int threads = context_.description().workers.front().threads;
   machine.file = {rate_of_a_thread * threads * machine.workers_per_node / machine.workers_per_rank, 50e-6};
+  machine.file_system_bandwidth = std::numeric_limits<double>::infinity();
   Plan plan;
   team.comm().agree(
       [&] { plan = plan_for_layouts(key.problem, key.check, team.size(), key.choices, machine); });

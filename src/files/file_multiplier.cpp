@@ -3,15 +3,12 @@
 #include "driver/phases.hpp"
 
 namespace gridgemm::detail {
-namespace {
 
 Problem problem_of(const Product& product, const FileProduct& job, bool gram) {
   const auto& [a, b, c] = std::tie(product.a, product.b, product.c);
   return {{c.rows(), c.cols(), a.cols()}, c.type(), a.laid_out({}).operand(),   b.laid_out({}).operand(),
           {.order = c.order()},           true,     job.checkpoint.has_value(), gram};
 }
-
-}  // namespace
 
 FileMultiplier::FileMultiplier(Context& context, const FileProduct& job, const GridProducts& products,
                                Index host_bytes)

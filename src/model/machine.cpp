@@ -2,6 +2,12 @@
 
 namespace gridgemm::detail {
 
+double Machine::reader_bandwidth() const {
+  constexpr double rate_of_a_thread = 5e9;
+  constexpr int most_threads_per_worker = 16;
+  return rate_of_a_thread * std::min(cores_per_rank, most_threads_per_worker * workers_per_rank);
+}
+
 Machine typical_gpu(int multiprocessors, int capability, int double_slowdown) {
   // Per multiprocessor. Cards whose FP64 is fast also have it on their tensor cores, and twice the 8-bit
   // rate.
@@ -30,12 +36,14 @@ Machine typical_gpu(int multiprocessors, int capability, int double_slowdown) {
           .host = {50e9, 10e-6},
           .inside = {150e9, 15e-6},
           .between = {50e9, 20e-6},
-          .file = {3e9, 100e-6}};
+          .file = {3e9, 100e-6},
+          .file_system_bandwidth = 100e9};
 }
 
 Machine typical_cpu(int threads) {
   const double rate = 40e9 * threads;
-  return {.flops = {2 * rate, rate, 2 * rate, rate},
+  return {.cores_per_rank = threads,
+          .flops = {2 * rate, rate, 2 * rate, rate},
           .int8_ops = rate,
           .other_forms = 1,
           .depth_overhead = 8,
@@ -45,7 +53,8 @@ Machine typical_cpu(int threads) {
           .host = {5e9, 1e-6},
           .inside = {4e9, 50e-6},
           .between = {5e9, 50e-6},
-          .file = {2e9, 100e-6}};
+          .file = {2e9, 100e-6},
+          .file_system_bandwidth = 100e9};
 }
 
 Machine in_turns(Machine gpu, int processes) {

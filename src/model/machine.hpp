@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "core/type.hpp"
 
@@ -17,6 +18,7 @@ struct Machine {
   bool tensor_cores = false;  ///< for tf32 and bf16
   int workers_per_node = 1;
   int workers_per_rank = 1;
+  int cores_per_rank = 8;
   Index memory = 0;       ///< that a plan may use, in bytes
   Index host_memory = 0;  ///< likewise
 
@@ -38,11 +40,20 @@ struct Machine {
   Link between;  ///< a whole node's, to other nodes
   Link file;     ///< a whole node's, to storage
 
+  /// Bytes per second between storage and all nodes together.
+  double file_system_bandwidth = std::numeric_limits<double>::infinity();
+
+  /// Bytes per second that a rank's threads read, however fast the storage is.
+  [[nodiscard]] double reader_bandwidth() const;
+
   /// How much longer than at the full rate a GEMM takes, for a C of `area` entries.
   [[nodiscard]] double overhead(double area, double depth) const {
     return (1 + std::min(idle_area / area, 0.1)) * (1 + depth_overhead / depth);
   }
 };
+
+/// Bytes per second that all of a node's ranks together read from the page cache.
+inline constexpr double page_cache_bandwidth = 36e9;
 
 /// Round figures for a data-centre GPU and for `threads` CPU cores, without memory. A choice between plans
 /// depends only on their ratios, and not much on those.

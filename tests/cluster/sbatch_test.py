@@ -1,5 +1,6 @@
 """The batch scripts start the program as the job's flags say."""
 
+import shlex
 import shutil
 import subprocess
 
@@ -92,3 +93,28 @@ def test_a_launch_that_failed_is_no_success(environment, tmp_path):
     result = subprocess.run([MULTIPLY, *PRODUCT[1:]], env=job, capture_output=True, text=True, timeout=60)
     assert result.returncode == 1
     assert "launch failed" in result.stderr
+
+
+@pytest.mark.parametrize("workers", [2, 4], ids=["part of a node", "a whole node"])
+def test_the_line_that_plan_prints_runs_the_job(slurm, tmp_path, workers):
+    a, b = integers(70, 50), integers(50, 60)
+    source = "in 'a' $HOME;.h5"
+    save(source, A=a, B=b)
+    (tmp_path / "m.toml").write_text('format = 1\nbackend = "cpu"\n[assumed]\ncores-per-rank = 2\n')
+    plan = [
+        PROGRAM,
+        "plan",
+        f"{source}:A",
+        f"{source}:B",
+        "-o",
+        "*.h5",
+        "--alpha",
+        "-2",
+        "--machine",
+        "m.toml",
+    ]
+    subprocess.run([*plan, f"--workers={workers}", "--report=report.json"], env=slurm, check=True, timeout=60)
+    command, *arguments = shlex.split(load_report()["sbatch"])
+    assert command == "sbatch"
+    assert f" in {workers} ranks " in Job(slurm, tmp_path, *arguments).ends()
+    assert_same(load("*.h5"), -2 * a @ b)

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cli/options/options.hpp"
+#include "cli/options/shipped_machines.hpp"
 #include "core/error.hpp"
 #include "core/option_values.hpp"
 
@@ -142,7 +143,9 @@ std::vector<Assignment> parse_config(const std::string& text, const std::filesys
 
     const auto assign = [&](const toml::node& value) {
       const std::string typed = text_of(value, option->form);
-      assignments.push_back({option, option->form == Form::path ? path_in(path, typed) : typed, origin});
+      const std::string meant = option->form == Form::path ? path_in(path, typed) : typed;
+      const bool shipped = option->key == "machine" && means_shipped_machine(typed, meant);
+      assignments.push_back({option, shipped ? typed : meant, origin});
     };
     const toml::array* array = node.as_array();
     if (array == nullptr || option->form != Form::list) return assign(node);

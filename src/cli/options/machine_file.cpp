@@ -58,6 +58,7 @@ std::vector<Figure> figures_of(Machine& m) {
   return {
       {"workers-per-node", &m.workers_per_node, count, "GPUs, or CPU ranks"},
       {"workers-per-rank", &m.workers_per_rank, count, "that share one --host-memory"},
+      {"cores-per-rank", &m.cores_per_rank, count, "which read its files"},
       {"memory", &m.memory, bytes, "that one worker may allocate"},
       {"host-memory", &m.host_memory, bytes, "that a whole node's workers may allocate"},
       rate(Type::f32),
@@ -83,6 +84,7 @@ std::vector<Figure> figures_of(Machine& m) {
       {"between-latency", &m.between.latency, duration, "per hop"},
       {"file-bandwidth", &m.file.bandwidth, bandwidth, "a whole node's, to storage"},
       {"file-latency", &m.file.latency, duration, "per read or write"},
+      {"file-system-bandwidth", &m.file_system_bandwidth, bandwidth, "all nodes' together, to storage"},
   };
 }
 
@@ -118,7 +120,7 @@ MachineFile calibrated_machine_file(const Calibration& calibration, const Contex
   for (std::size_t i = 0; const Figure& figure : figures_of(file.machine)) {
     const std::string& key = figure.key;
     bool measured = figure.value() != before[i++].value();  // a timing never lands on the typical figure
-    if (key.starts_with("workers")) measured = true;
+    if (key.starts_with("workers") || key.starts_with("cores")) measured = true;
     if (key.ends_with("memory")) measured = !context.options().memory && !context.options().host_memory;
     if (key.starts_with("inside")) measured = measured && calibration.inside_measured;
     if (key.starts_with("between")) measured = measured && calibration.between_measured;
@@ -152,6 +154,31 @@ MachineFile parse_machine_file(const std::string& text, const std::string& path)
     return parse_word(backend.text, std::array{"cuda", "cpu"}) == 0;
   }));
   for (const Entry& entry : entries) at_origin(entry.origin, [&] { set_figure(file, entry); });
+  // A typical file system must not contradict what the file says of one node.
+  Machine& machine = file.machine;
+  if (!file.sources.contains("file-system-bandwidth"))
+    machine.file_system_bandwidth = std::max(machine.file_system_bandwidth, machine.file.bandwidth);
+  return file;
+}
+
+std::vector<DefaultFigure> default_figures(MachineFile file) {
+  std::vector<DefaultFigure> defaults;
+  for (const Figure& figure : figures_of(file.machine)) {
+    if (file.sources.contains(figure.key)) continue;
+    std::string value = figure.unit.format(figure.value());
+    std::erase(value, '"');
+    defaults.push_back({figure.key, value});
+  }
+  return defaults;
+}
+
+MachineFile with_scaled_figure(MachineFile file, const std::string& key, double factor) {
+  for (const Figure& figure : figures_of(file.machine)) {
+    if (figure.key != key) continue;
+    const double value = factor * figure.value();
+    std::visit([&]<class T>(T* field) { *field = T(std::is_integral_v<T> ? std::max(value, 1.0) : value); },
+               figure.field);
+  }
   return file;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "bench/calibration.hpp"
 
@@ -24,6 +25,18 @@ MachineFile calibrated_machine_file(const Calibration& calibration, const Contex
 
 /// Throws bad input, naming `path` and the line.
 MachineFile parse_machine_file(const std::string& text, const std::string& path);
+
+/// A figure that a file leaves out, and the typical value that stands in for it.
+struct DefaultFigure {
+  std::string key;
+  std::string value;  ///< with its unit
+  bool operator==(const DefaultFigure&) const = default;
+};
+
+std::vector<DefaultFigure> default_figures(MachineFile file);
+
+/// With one figure multiplied by `factor`. A count stays at least 1.
+MachineFile with_scaled_figure(MachineFile file, const std::string& key, double factor);
 
 /// Every figure, with a comment on its meaning. `title` is one line.
 std::string format_machine_file(const MachineFile& file, const std::string& title);

@@ -52,9 +52,36 @@ void check_batching(const Settings& settings) {
     throw bad_input("--gram needs t or c for just one of --op-a and --op-b");
 }
 
+/// plan takes files or a shape, and nodes or workers.
+void check_plan(const Settings& settings) {
+  const std::string usage = fmt::format("Usage: gridgemm plan {}", spec_of(Command::plan).usage);
+  const FileProduct& product = settings.product;
+  const PlanRequest& plan = settings.plan;
+  const bool on_files = !product.a.empty() || !product.b.empty();
+  if (on_files && !settings.shapes.empty())
+    throw bad_input("--shape cannot go with files, which have theirs");
+  if (!on_files && settings.shapes.empty()) throw bad_input("--shape is missing, or else A and B. {}", usage);
+  if (on_files && (product.a.empty() || product.b.empty()))
+    throw bad_input("{} is missing. {}", product.a.empty() ? "A" : "B", usage);
+  if (plan.workers.empty() && plan.nodes.empty())
+    throw bad_input("--nodes or --workers is missing. {}", usage);
+  if (!plan.workers.empty() && !plan.nodes.empty())
+    throw bad_input("--nodes cannot go with --workers; --workers-per-node relates them");
+  if (!on_files && (product.column_major || product.row_major))
+    throw bad_input("--column-major and --row-major need files, and cannot go with --shape");
+  if (!plan.gram) return;
+  if (on_files) throw bad_input("--gram goes with --shape; with files, name one dataset as both A and B");
+  if ((product.op_a == Op::n) == (product.op_b == Op::n))
+    throw bad_input("--gram needs t or c for just one of --op-a and --op-b");
+  if (settings.shapes.back().m != settings.shapes.back().n) throw bad_input("--gram needs m = n");
+  if (product.beta != Scalar{}) throw bad_input("--gram cannot go with --beta");
+}
+
 void check_complete(const Settings& settings) {
   const CommandSpec& command = spec_of(settings.command);
+  if (settings.command == Command::plan) check_plan(settings);
   for (const OptionSpec* option : options_of(settings.command)) {
+    if (settings.command == Command::plan) break;  // none of its options is always needed
     if (option->need == Need::optional || settings.given.contains(std::string(option->key))) continue;
     if (option->key == "b" && !settings.product.inner.empty()) continue;
     throw bad_input("{} is missing. Usage: gridgemm {} {}", option->label(), command.name, command.usage);

@@ -32,13 +32,21 @@ auto at_origin(const std::string& origin, const auto& work) {
   }
 }
 
+/// What only plan takes. It has counts of workers or of nodes, in the user's order.
+struct PlanRequest {
+  std::vector<int> workers;
+  std::vector<int> nodes;
+  std::optional<int> workers_per_node;
+  bool gram = false;
+};
+
 /// What the user asked for.
 struct Settings {
   Command command = Command::info;
   std::vector<std::string> arguments;                     ///< the command line
   std::map<std::string, std::vector<std::string>> given;  ///< by key: the text that took effect
   std::string config;
-  std::string machine;  ///< the machine file to read
+  std::string machine;  ///< the machine file to read, or a shipped machine's name
   std::string report;
   std::string trace;
   double timeout = 600;
@@ -49,7 +57,7 @@ struct Settings {
   FileProduct product;           ///< also holds what generate and bench share with multiply, such as the type
   std::vector<Shape> shapes;
   Extents extents;  ///< to generate
-  int workers = 1;  ///< to plan for
+  PlanRequest plan;
   std::uint64_t seed = 0;
   Benchmark timing;  ///< only what bench alone takes, such as its repeats
 

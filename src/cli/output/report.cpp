@@ -190,6 +190,28 @@ Json selftest_fields(const Record& record) {
           {"algorithms", algorithms}};
 }
 
+Json json(const std::vector<DefaultFigure>& defaults) {
+  Json object = Json::object();
+  for (const auto& [key, value] : defaults) object[key] = value;
+  return object;
+}
+
+Json allocation_fields(const Forecast& forecast) {
+  const bool feasible = !forecast.plans.empty();
+  const Outcome plan = feasible ? forecast.plans.front() : Outcome{};
+  return {{"nodes", forecast.description.nodes},
+          {"workers", forecast.workers},
+          {"error", only_if(!feasible, forecast.error)},
+          {"grid", only_if(feasible, to_string(plan.grid))},
+          {"math", only_if(feasible, plan.math)},
+          {"predicted_seconds", only_if(feasible, plan.predicted_seconds)},
+          {"total_seconds", only_if(feasible, sum(plan.seconds))},
+          {"efficiency", only_if(feasible, forecast.efficiency(plan))},
+          {"node_hours", feasible ? Json(forecast.node_hours()) : Json()},
+          {"defaults", only_if(feasible, json(forecast.defaults))},
+          {"sbatch", only_if(feasible, forecast.sbatch)}};
+}
+
 /// Whether two paths, which need not exist yet, lead to one file.
 bool same_file(const fs::path& one, const fs::path& other) {
   std::error_code ignored;
@@ -238,7 +260,8 @@ std::string format_report(const Settings& settings, const Description& descripti
   return dump(whole_report(settings, description, record), settings.command == Command::bench ? -1 : 2);
 }
 
-std::string format_report(const Settings& settings, const Forecast& forecast) {
+std::string format_report(const Settings& settings, const std::vector<Forecast>& forecasts) {
+  const Forecast& forecast = first_feasible(forecasts);
   const Outcome& chosen = forecast.plans.front();
   Json runners_up = Json::array();
   for (const Outcome& plan : std::span(forecast.plans).subspan(1)) {
@@ -249,6 +272,8 @@ std::string format_report(const Settings& settings, const Forecast& forecast) {
                           {"bytes_received", plan.bytes_received},
                           {"memory", json(plan.memory)}});
   }
+  Json allocations = Json::array();
+  for (const Forecast& one : forecasts) allocations.push_back(allocation_fields(one));
   Json report =
       whole_report(settings, forecast.description, {.outcome = chosen, .total_seconds = sum(chosen.seconds)});
   report.update(Json{
@@ -259,6 +284,11 @@ std::string format_report(const Settings& settings, const Forecast& forecast) {
       {"node_host_memory", forecast.node_host_memory},
       {"fewest_nodes",
        {{"device", json(forecast.fewest_nodes_on_devices)}, {"host", json(forecast.fewest_nodes_on_hosts)}}},
+      {"peak_tflops", forecast.peak / 1e12},
+      {"node_hours", forecast.node_hours()},
+      {"defaults", json(forecast.defaults)},
+      {"sbatch", forecast.sbatch},
+      {"allocations", allocations},
       {"runners_up", runners_up}});
   return dump(report, 2);
 }

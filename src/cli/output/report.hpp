@@ -23,8 +23,9 @@ struct Record {
 /// JSON that ends in a line break; from bench, a single line.
 std::string format_report(const Settings& settings, const Description& description, const Record& record);
 
-/// The same fields, filled with predictions, and those that only plan has.
-std::string format_report(const Settings& settings, const Forecast& forecast);
+/// The same fields, filled with predictions, and those that only plan has. They are the first feasible
+/// count's, and a list has all the counts in brief.
+std::string format_report(const Settings& settings, const std::vector<Forecast>& forecasts);
 
 /// Throws bad input if the report or the trace cannot be written or would replace one of the job's files.
 /// Changes nothing.

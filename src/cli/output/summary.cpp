@@ -44,6 +44,58 @@ std::string plans_table(const Forecast& forecast) {
   return text;
 }
 
+std::string allocations_table(const std::vector<Forecast>& forecasts) {
+  constexpr std::string_view columns = "{:>11}  {:<12} {:<20} {:>10} {:>10} {:>10} {:>11}\n";
+  const auto counts = [](const auto& nodes, const auto& workers) {
+    return fmt::format("{:>6} {:>8} ", nodes, workers);
+  };
+  std::string text = counts("nodes", "workers") + fmt::format(columns, "grid", "math", "A, B, C", "multiply",
+                                                              "efficiency", "total", "node-hours");
+  for (const Forecast& forecast : forecasts) {
+    text += counts(forecast.description.nodes, forecast.workers);
+    if (forecast.plans.empty()) {
+      text += fmt::format(" {}\n", forecast.error);
+      continue;
+    }
+    const Outcome& plan = forecast.plans.front();
+    const auto& [a, b, c] = plan.residence;
+    text += fmt::format(columns, to_string(plan.grid), plan.math, fmt::format("{} {} {}", a, b, c),
+                        fmt::format("{:.4g} s", plan.predicted_seconds),
+                        fmt::format("{:.0f}%", 100 * forecast.efficiency(plan)),
+                        fmt::format("{:.4g} s", forecast.seconds()),
+                        fmt::format("{:.3g}", forecast.node_hours()));
+  }
+  return text;
+}
+
+/// Where the figures come from, with each default that decides any of the answers.
+std::string summarize_sources(const std::vector<Forecast>& forecasts) {
+  std::vector<std::string> defaults;
+  for (const Forecast& forecast : forecasts) {
+    for (const auto& [key, value] : forecast.defaults) {
+      const std::string figure = fmt::format("{} = {}", key, value);
+      if (std::ranges::count(defaults, figure) == 0) defaults.push_back(figure);
+    }
+  }
+  const Description& job = forecasts.front().description;
+  const std::string note = summary_line("note", job.notes.front());
+  if (defaults.empty()) return note;
+  return note +
+         summary_line("defaults", fmt::format("The answer rests on these figures of a typical {} node:",
+                                              job.backend == "cuda" ? "H100" : "CPU")) +
+         summary_line("", fmt::format("{}", fmt::join(defaults, ", ")));
+}
+
+std::string sbatch_lines(const FileProduct& product, const std::vector<Forecast>& forecasts) {
+  std::string text = fmt::format("\nTo run it{}:\n", product.a.empty() ? ", with your files for the capitals"
+                                                     : product.result.empty() ? ", with your output for OUT"
+                                                                              : "");
+  for (const Forecast& forecast : forecasts) {
+    if (!forecast.plans.empty()) text += fmt::format("  {}\n", forecast.sbatch);
+  }
+  return text;
+}
+
 }  // namespace
 
 double tflops(const Outcome& outcome) {
@@ -174,22 +226,28 @@ std::string summarize_check(const std::optional<Verdict>& verdict) {
                         verdict->unchecked_rows)));
 }
 
-std::string summarize_forecast(const FileProduct& product, const Forecast& forecast) {
+std::string summarize_forecasts(const FileProduct& product, const std::vector<Forecast>& forecasts) {
+  const Forecast& forecast = first_feasible(forecasts);
   const Outcome& plan = forecast.plans.front();
+  const std::string heading = "Everything below is a prediction; nothing was run.\n";
+  const std::string premises = summarize_sources(forecasts) + summarize_product(product, plan) +
+                               (plan.gram ? summary_line("gram", "one triangle mirrors the other") : "");
+  if (forecasts.size() > 1)
+    return heading + premises + '\n' + allocations_table(forecasts) + sbatch_lines(product, forecasts);
+
   const auto [read, multiply, verify, write] = plan.seconds;
   const Description& job = forecast.description;
   const Index idle = forecast.workers - plan.grid.size();
   const auto nodes = [](std::optional<int> count) {
     return count ? counted(*count, "node") : "over 2^20 workers";
   };
-  return "Everything below is a prediction; nothing was run.\n" +
+  return heading +
          summary_line("machine", fmt::format("{}: {} on {}{}", job.backend,
                                              counted(forecast.workers, "worker"), counted(job.nodes, "node"),
                                              idle > 0 ? fmt::format(", of which the plan leaves {} idle",
                                                                     counted(idle, "worker"))
                                                       : "")) +
-         summary_line("note", job.notes.front()) + summarize_product(product, plan) + summarize_plan(plan) +
-         summarize_math(plan) +
+         premises + summarize_plan(plan) + summarize_math(plan) +
          summary_line("memory", fmt::format("{} per worker, and {} of each node's host memory",
                                             format_bytes(plan.memory.planned),
                                             format_bytes(forecast.node_host_memory))) +
@@ -202,10 +260,11 @@ std::string summarize_forecast(const FileProduct& product, const Forecast& forec
                                   read, multiply, verify, write, sum(plan.seconds))) +
          summary_line("speed", fmt::format("{:.4g} TFLOP/s, {:.0f}% of the workers' GEMM rate", tflops(plan),
                                            100 * forecast.efficiency(plan))) +
+         summary_line("cost", fmt::format("{:.3g} node-hours", forecast.node_hours())) +
          summary_line("fits", fmt::format("on the devices of {}, or in the host memory of {}",
                                           nodes(forecast.fewest_nodes_on_devices),
                                           nodes(forecast.fewest_nodes_on_hosts))) +
-         '\n' + plans_table(forecast);
+         '\n' + plans_table(forecast) + sbatch_lines(product, forecasts);
 }
 
 std::string bench_heading(const Benchmark& benchmark) {

@@ -11,10 +11,6 @@ namespace gridgemm::detail {
 /// The rate of the part of a job on files that this run did; 0 if that took no time.
 double tflops(const Outcome& outcome);
 
-inline double sum(const Outcome::Seconds& seconds) {
-  return seconds.read + seconds.multiply + seconds.verify + seconds.write;
-}
-
 /// One line of the summary, with `label` in the margin.
 std::string summary_line(std::string_view label, std::string_view text);
 
@@ -31,7 +27,8 @@ std::string summarize_overlap(const Outcome::Split& split);
 std::string summarize_run(const Outcome& outcome, double total_seconds, bool with_math);
 std::string summarize_check(const std::optional<Verdict>& verdict);
 
-std::string summarize_forecast(const FileProduct& product, const Forecast& forecast);
+/// One count in full, or several as a table.
+std::string summarize_forecasts(const FileProduct& product, const std::vector<Forecast>& forecasts);
 
 std::string bench_heading(const Benchmark& benchmark);
 std::string bench_row(const Shape& shape, const BenchmarkOutcome& result);

@@ -88,6 +88,7 @@ class Setup {
     const auto workers = std::ssize(numbers_);
     machine.workers_per_node = int(comm_.max(node_workers_));
     machine.workers_per_rank = int(comm_.max(workers));
+    machine.cores_per_rank = int(comm_.min(threads_));
     machine.memory = comm_.min(members_.memory);
     machine.host_memory = comm_.min(members_.host_memory / workers);
     return machine;

@@ -8,7 +8,7 @@ from pathlib import Path
 from .config import load_study
 from .errors import StudyError
 from .program import Program
-from .report import report
+from .report import predict, report
 from .run import dry_run, run_study
 
 
@@ -18,6 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     commands = parser.add_subparsers(dest="command", required=True)
     summaries = {
+        "predict": "plot what the planner expects of the study, and run nothing",
         "run": "make the runs that are missing, through sbatch or on this machine",
         "report": "write the results so far as CSV, plots and an HTML page",
     }
@@ -40,10 +41,13 @@ def main(beside: Path) -> int:
             signal.signal(number, signal.default_int_handler)
     try:
         study = load_study(arguments.file)
+        program = Program(beside)
         if arguments.command == "report":
-            report(study)
+            report(study, program)
+        elif arguments.command == "predict":
+            program.check(study)
+            predict(study, program)
         else:
-            program = Program(beside)
             program.check(study)
             (dry_run if arguments.dry_run else run_study)(study, program, arguments.retry)
     except BrokenPipeError:

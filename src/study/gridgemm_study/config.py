@@ -197,7 +197,9 @@ def load_study(file: Path) -> Study:
         raise BadInputError(f"{file}: give either nodes, to run through sbatch, or ranks, to run here")
     if units == ["ranks"] and "sbatch" in table.values:
         raise table.error("sbatch", "a study of ranks runs here; give nodes to run through sbatch")
-    machine = table.get("machine", table.path) if "machine" in table.values else None
+    machine = machine_file = table.get("machine", table.path) if "machine" in table.values else None
+    if machine and not machine.is_file() and re.fullmatch(r"\w[\w-]*", name := table.get("machine", text)):
+        machine, machine_file = Path(name), None  # gridgemm knows which machines it ships
     beside = file.with_name(f"{file.stem}-results").resolve()
     study = Study(
         file=file,
@@ -213,7 +215,7 @@ def load_study(file: Path) -> Study:
         sbatch=table.get("sbatch", flags(REFUSED_SBATCH), []),
         options=table.get("options", flags(REFUSED_OPTIONS), []),
         machine=machine,
-        machine_text=table.get("machine", lambda _: read_text(machine)) if machine else None,
+        machine_text=table.get("machine", lambda _: read_text(machine_file)) if machine_file else None,
         output=table.get("output", table.path) if "output" in table.values else beside,
     )
     runs = len(study.shapes) * len(study.types) * len(study.maths) * len(study.counts) * study.repeats

@@ -6,7 +6,8 @@ import shlex
 from dataclasses import dataclass
 
 from .outcomes import State, tally
-from .results import Result, reports_of
+from .predictions import Prediction, defaults_of
+from .results import Cost, Result, reports_of
 from .study import Study
 
 STYLE = """
@@ -29,6 +30,12 @@ METHOD = (
     "The dashed lines are the planner's predictions, not measurements."
 )
 HEADINGS = ("state", "runs done", "grid", "seconds", "TFLOP/s (range)", "predicted", "speed-up", "efficiency")
+COST_METHOD = (
+    "Time to solution is a whole job of multiply, or one product of bench, and node-hours are that time on "
+    "all its nodes. The peak is the machine file's rate of a large GEMM on all workers, which the Ozaki "
+    "scheme can exceed."
+)
+COST_HEADINGS = ("time to solution (s)", "% of peak", "node-hours")
 
 
 class Markup(str):
@@ -38,8 +45,8 @@ class Markup(str):
 @dataclass(frozen=True)
 class Section:
     title: str
-    results: list[Result]
-    svg: bytes | None  # None if nothing was measured
+    rows: list[Markup]
+    svg: bytes | None  # None if there is nothing to plot
 
 
 def element(tag: str, *children: object, kind: str = "") -> Markup:
@@ -48,9 +55,14 @@ def element(tag: str, *children: object, kind: str = "") -> Markup:
     return Markup(f"<{opening}>{inside}</{tag}>\n")
 
 
+def cost_cells(cost: Cost) -> list[str]:
+    seconds, percent, node_hours = cost
+    return [f"{seconds:.4g}", "" if percent is None else f"{percent:.3g}", f"{node_hours:.3g}"]
+
+
 def row(result: Result) -> Markup:
     point, measured = result.point, result.measured
-    figures, notes = [""] * 6, [result.reason, *result.remarks]
+    figures, notes = [""] * 9, [result.reason, *result.remarks]
     kind = "failed" if result.state is State.FAILED else ""
     if measured:
         tflops = measured.tflops
@@ -61,6 +73,7 @@ def row(result: Result) -> Markup:
             f"{tflops.predicted:.4g}",
             f"{measured.speedup.median:.2f}",
             f"{measured.efficiency.median:.0%}",
+            *cost_cells(measured.cost),
         ]
         if measured.caveats:
             notes.append(f"not a scaling measurement: {'; '.join(measured.caveats)}")
@@ -72,15 +85,22 @@ def row(result: Result) -> Markup:
     )
 
 
-def section(study: Study, part: Section) -> Markup:
-    picture = element("p", "No point has a verified run.")
+def predicted_row(prediction: Prediction) -> Markup:
+    point, figures = prediction.point, [""] * 7
+    if predicted := prediction.predicted:
+        figures = [predicted.plan["grid"], f"{predicted.tflops:.4g}", f"{predicted.speedup:.2f}"]
+        figures += [f"{predicted.efficiency:.0%}", *cost_cells(predicted.cost)]
+    cells = [point.math, point.count, point.shape, *figures, prediction.reason]
+    return element("tr", *(element("td", cell) for cell in cells), kind="" if predicted else "failed")
+
+
+def section(study: Study, part: Section, figures: tuple[str, ...], no_plot: str) -> Markup:
+    picture = element("p", no_plot)
     if part.svg:
         source = f"data:image/svg+xml;base64,{base64.b64encode(part.svg).decode()}"
         picture = Markup(f'<img alt="{html.escape(part.title)}" src="{source}">\n')
-    headings = ("math", study.unit, "shape", *HEADINGS, "notes")
-    table = element(
-        "table", element("tr", *(element("th", text) for text in headings)), *map(row, part.results)
-    )
+    headings = ("math", study.unit, "shape", *figures, *COST_HEADINGS, "notes")
+    table = element("table", element("tr", *(element("th", text) for text in headings)), *part.rows)
     return element("section", element("h2", part.title), picture, table)
 
 
@@ -109,31 +129,55 @@ def facts(study: Study, results: list[Result]) -> Markup:
         },
     }
     entries = {name: "; ".join(sorted(values)) for name, values in found.items()} | {
+        "Peak": ""
+        if all(result.measured.cost.percent_of_peak for result in results if result.measured)
+        else "not known: it needs a machine file that states the rate of the type",
+    }
+    return definitions(entries | settings(study))
+
+
+def settings(study: Study) -> dict[str, str]:
+    return {
         "Command": shlex.join(["gridgemm", study.command, *study.options]),
         "sbatch": shlex.join(study.sbatch),
         "Predictions": f"by {study.machine.name}"
         if study.machine
         else "by typical rates, not this machine's",
     }
+
+
+def definitions(entries: dict[str, str]) -> Markup:
     return element("dl", *(Markup(element("dt", k) + element("dd", v)) for k, v in entries.items() if v))
 
 
-def format_page(study: Study, sections: list[Section]) -> str:
-    results = [result for part in sections for result in part.results]
-    title = f"gridgemm scaling study: {study.file.stem}"
+def document(title: str, *content: Markup) -> str:
     head = element(
         "head",
         Markup('<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">\n'),
         element("title", title),
         element("style", Markup(STYLE)),
     )
-    body = element(
-        "body",
-        element("h1", title),
+    body = element("body", element("h1", title), *content)
+    return f'<!DOCTYPE html>\n<html lang="en">\n{head}{body}</html>\n'
+
+
+def format_page(study: Study, results: list[Result], sections: list[Section]) -> str:
+    return document(
+        f"gridgemm scaling study: {study.file.stem}",
         element("p", tally([outcome for result in results for outcome in result.outcomes]).capitalize(), "."),
         *warnings(results),
         facts(study, results),
-        element("p", METHOD),
-        *(section(study, part) for part in sections),
+        element("p", METHOD, " ", COST_METHOD),
+        *(section(study, part, HEADINGS, "No point has a verified run.") for part in sections),
     )
-    return f'<!DOCTYPE html>\n<html lang="en">\n{head}{body}</html>\n'
+
+
+def format_predicted_page(study: Study, predictions: list[Prediction], sections: list[Section]) -> str:
+    headings = ("grid", "predicted TFLOP/s", "speed-up", "efficiency")
+    return document(
+        f"gridgemm scaling study, predicted: {study.file.stem}",
+        element("p", "Every figure here is the planner's prediction. Nothing was measured.", kind="caveat"),
+        definitions(settings(study) | {"Deciding defaults": "; ".join(defaults_of(predictions))}),
+        element("p", COST_METHOD),
+        *(section(study, part, headings, "No point can run.") for part in sections),
+    )

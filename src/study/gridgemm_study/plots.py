@@ -1,4 +1,4 @@
-"""Draws one shape and type: throughput, speed-up, efficiency and the split of time, with a curve per math."""
+"""Draws one shape and type: throughput, speed-up, efficiency and time and cost, with a curve per math."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +13,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from .outcomes import State
-from .results import Measured, Metric, Result
-from .study import Study
+from .predictions import Predicted, Prediction
+from .results import Cost, Measured, Metric, Result
+from .study import Point, Study
 
 # Okabe and Ito's colours, which the colour-blind can tell apart. Markers and hatches do it in grey print.
 CURVES = [("#0072B2", "o"), ("#009E73", "s"), ("#CC79A7", "^"), ("#E69F00", "D"), ("#56B4E9", "v")]
@@ -27,8 +28,7 @@ PARTS = [
 FAILED, INK = "#D55E00", "#444444"
 
 
-def title(study: Study, results: list[Result]) -> str:
-    point = results[0].point
+def title(study: Study, point: Point) -> str:
     shape = " \N{MULTIPLICATION SIGN} ".join(map(str, point.base))
     growth = f" on {study.amount(study.counts[0])}" if study.scaling == "weak" else ""
     return f"{study.scaling.capitalize()} scaling of {study.command} in {point.type}: {shape}{growth}"
@@ -56,6 +56,10 @@ def draw_metric(axes: Axes, study: Study, results: list[Result], pick: Callable[
             axes.errorbar(count, metric.median, spread, color=colour, marker=marker, mfc=face, elinewidth=1)
     failed = sorted({result.point.count for result in results if result.state is State.FAILED})
     axes.plot(failed, [0.04] * len(failed), "X", color=FAILED, ms=7, transform=axes.get_xaxis_transform())
+    label_counts(axes, study)
+
+
+def label_counts(axes: Axes, study: Study) -> None:
     margin = max((study.counts[-1] / study.counts[0]) ** 0.06, 1.1)
     axes.set(xscale="log", xlim=(study.counts[0] / margin, study.counts[-1] * margin), xlabel=study.unit)
     ticks = spaced(study.counts)
@@ -110,6 +114,38 @@ def draw_split(axes: Axes, study: Study, results: list[Result]) -> None:
     axes.set(xlabel=study.unit, ylabel="seconds")
 
 
+def draw_costs(
+    panels: list[Axes],
+    letters: str,
+    study: Study,
+    curves: list[dict[int, Cost]],
+    hollow: list[set[int]],
+    style: str,
+) -> None:
+    """The line of each curve breaks at its `hollow` counts."""
+    names = [("Time to solution", "seconds"), ("Per cent of peak", "%"), ("Cost", "node-hours")]
+    for field, (axes, letter, (name, unit)) in enumerate(zip(panels, letters, names, strict=True)):
+        drawn = False
+        for curve, unsound, (colour, marker) in zip(curves, hollow, CURVES, strict=False):
+            values = {count: value for count, cost in curve.items() if (value := cost[field]) is not None}
+            line = [float("nan") if n in unsound else values.get(n, float("nan")) for n in study.counts]
+            axes.plot(study.counts, line, style, color=colour)
+            for count, value in values.items():
+                axes.plot(count, value, marker, color=colour, mfc="white" if count in unsound else colour)
+            drawn = drawn or bool(values)
+        axes.set(title=f"({letter}) {name}", ylabel=unit)
+        label_counts(axes, study)
+        if not drawn:
+            axes.set_yticks([])
+            axes.text(0.5, 0.5, "needs a machine file", color=INK, ha="center", transform=axes.transAxes)
+        elif unit == "seconds":
+            make_logarithmic(axes)
+        else:
+            axes.update_datalim([(study.counts[0], 0)])
+            axes.autoscale(axis="y")
+            axes.set_ylim(bottom=0)
+
+
 def legend(study: Study, results: list[Result]) -> list[Artist]:
     def line(
         label: str, colour: str, style: Literal["-", "--", ":", ""], marker: str = "", face: str | None = None
@@ -134,9 +170,11 @@ def legend(study: Study, results: list[Result]) -> list[Artist]:
 
 
 def draw(study: Study, results: list[Result]) -> Figure:
-    figure = Figure(figsize=(7.2, 5.8), layout="constrained")
-    figure.suptitle(title(study, results), weight="bold", size=10)
-    throughput, speedup, efficiency, split = (figure.add_subplot(2, 2, place) for place in range(1, 5))
+    figure = Figure(figsize=(7.2, 7.8), layout="constrained")
+    figure.suptitle(title(study, results[0].point), weight="bold", size=10)
+    rows = figure.add_gridspec(2, 1, height_ratios=(2.7, 1))
+    upper, lower = rows[0].subgridspec(2, 2), rows[1].subgridspec(1, 3)
+    throughput, speedup, efficiency, split = (figure.add_subplot(upper[place]) for place in range(4))
     references = {result.measured.reference for result in results if result.measured}
     reference = study.amount(min(references)) if len(references) == 1 else "each curve's first point"
     scaled = "scaled " if study.scaling == "weak" else ""
@@ -154,12 +192,46 @@ def draw(study: Study, results: list[Result]) -> Figure:
     efficiency.yaxis.set_major_formatter(PercentFormatter(1))
     draw_split(split, study, results)
     split.set(title="(d) Time")
+    curves = measured_curves(study, results)
+    costs = [{count: measured.cost for count, measured in curve.items()} for curve in curves]
+    hollow = [{count for count, measured in curve.items() if measured.caveats} for curve in curves]
+    draw_costs([figure.add_subplot(lower[place]) for place in range(3)], "efg", study, costs, hollow, "-")
 
     figure.legend(handles=legend(study, results), loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
-def save_plots(study: Study, results: list[Result], stem: Path) -> Path:
+def draw_predicted(study: Study, predictions: list[Prediction]) -> Figure:
+    figure = Figure(figsize=(7.2, 5.0), layout="constrained")
+    heading = f"PREDICTED, NOT MEASURED\n{title(study, predictions[0].point)}"
+    figure.suptitle(heading, weight="bold", size=10)
+    panels = [figure.add_subplot(2, 3, place) for place in range(1, 7)]
+    curves = [
+        {p.point.count: p.predicted for p in predictions if p.point.math == math and p.predicted}
+        for math in study.maths
+    ]
+    metrics: list[tuple[str, str, Callable[[Predicted], float]]] = [
+        ("(a) Throughput", "TFLOP/s", lambda predicted: predicted.tflops),
+        ("(b) Speed-up", "over each curve's first point", lambda predicted: predicted.speedup),
+        ("(c) Efficiency", "speed-up / ideal", lambda predicted: predicted.efficiency),
+    ]
+    for axes, (name, unit, pick) in zip(panels, metrics, strict=False):
+        for math, curve, (colour, marker) in zip(study.maths, curves, CURVES, strict=False):
+            values = [pick(predicted) for predicted in curve.values()]
+            axes.plot(list(curve), values, f"--{marker}", color=colour, label=f"{math}, predicted")
+        axes.set(title=name, ylabel=unit)
+        label_counts(axes, study)
+    make_logarithmic(panels[0])
+    make_logarithmic(panels[1])
+    panels[2].set_ylim(0, panels[2].get_ylim()[1] * 1.06)
+    panels[2].yaxis.set_major_formatter(PercentFormatter(1))
+    costs = [{count: predicted.cost for count, predicted in curve.items()} for curve in curves]
+    draw_costs(panels[3:], "def", study, costs, [set()] * len(costs), "--")
+    figure.legend(handles=panels[0].get_lines(), loc="outside lower center", ncols=4, frameon=False)
+    return figure
+
+
+def save_plots(make_figure: Callable[[], Figure], stem: Path) -> Path:
     """Writes `stem` as SVG and PDF, with the same bytes for the same results. Returns the SVG."""
     with rc_context(
         {
@@ -182,7 +254,7 @@ def save_plots(study: Study, results: list[Result], stem: Path) -> Path:
             "pdf.fonttype": 42,  # publishers refuse the default, Type 3
         }
     ):
-        figure = draw(study, results)
+        figure = make_figure()
         figure.savefig(stem.with_suffix(".svg"), metadata={"Date": None})
         figure.set_layout_engine("none")
         figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})

@@ -2,13 +2,16 @@
 
 import functools
 import itertools
+import json
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from .config import suggestion
 from .errors import BadInputError, StudyError
+from .store import Json
 from .study import Study, flag_name
 
 
@@ -27,6 +30,23 @@ class Program:
             kind = BadInputError if result.returncode == BadInputError.status else StudyError
             raise kind(result.stderr.strip().removeprefix("gridgemm: "))
         return result.stdout
+
+    def plan(self, study: Study, *arguments: str) -> Json:
+        """The report of `gridgemm plan`, on the study's machine."""
+        machine = [f"--machine={study.machine}"] if study.machine else []
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "plan.json")
+            self.ask("plan", *arguments, *machine, f"--report={path}")
+            report: Json = json.loads(path.read_text(encoding="utf-8"))
+        return report
+
+    def peaks(self, study: Study) -> dict[str, float]:
+        """A worker's TFLOP/s in a large GEMM, for the types whose rate the study's machine states."""
+        plans = {
+            type_: self.plan(study, "--shape=1x1x1", "--workers=1", f"--type={type_}")
+            for type_ in (study.types if study.machine else [])
+        }
+        return {type_: plan["peak_tflops"] for type_, plan in plans.items() if type_ not in plan["defaults"]}
 
     def ask_names(self, command: str) -> list[str]:
         return re.findall(r"^  (?:-\w,)?--([\w-]+)", self.ask(command, "--help"), re.MULTILINE)

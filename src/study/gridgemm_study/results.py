@@ -36,6 +36,25 @@ class Split(NamedTuple):
     idle: float
 
 
+class Cost(NamedTuple):
+    """What someone who asks for an allocation wants to know."""
+
+    time_to_solution: float  # seconds
+    percent_of_peak: float | None  # None if the peak is not known
+    node_hours: float
+
+
+def percent_of(tflops: float, peak: float | None) -> float | None:
+    return 100 * tflops / peak if peak else None
+
+
+def cost_of(study: Study, report: Json, peak: float | None) -> Cost:
+    """From a run's report or a plan's. `peak` is the TFLOP/s of all its workers."""
+    # The total of bench would count its repeats.
+    seconds = report["seconds"]["total" if study.command == "multiply" else "multiply"]
+    return Cost(seconds, percent_of(report["tflops"], peak), report["hardware"]["nodes"] * seconds / 3600)
+
+
 @dataclass(frozen=True)
 class Measured:
     report: Json  # of a median run
@@ -45,6 +64,7 @@ class Measured:
     efficiency: Metric
     reference: int  # the count at which speed-up and efficiency are 1
     split: Split
+    cost: Cost
     caveats: list[str]  # why this is not a scaling measurement
 
 
@@ -138,7 +158,20 @@ def predicted_seconds(reports: list[Json]) -> float:
     return statistics.median(float(report["predicted_seconds"]) for report in reports)
 
 
-def measure(study: Study, outcomes: list[Outcome], reference: list[Outcome]) -> Measured:
+def median_cost(study: Study, outcomes: list[Outcome], worker_peak: float | None) -> Cost:
+    reports = reports_of(outcomes)
+    peak = worker_peak and worker_peak * len(reports[0]["hardware"]["workers"])
+    costs = [cost_of(study, report, peak) for report in reports]
+    return Cost(
+        statistics.median(cost.time_to_solution for cost in costs),
+        percent_of(rate(outcomes, median_seconds), peak),
+        statistics.median(cost.node_hours for cost in costs),
+    )
+
+
+def measure(
+    study: Study, outcomes: list[Outcome], reference: list[Outcome], worker_peak: float | None
+) -> Measured:
     reports = sorted(reports_of(outcomes), key=seconds_of)
     middle = reports[(len(reports) - 1) // 2 : len(reports) // 2 + 1]
     count, first = outcomes[0].run.point.count, reference[0].run.point.count
@@ -167,12 +200,13 @@ def measure(study: Study, outcomes: list[Outcome], reference: list[Outcome]) -> 
         efficiency=tflops.over(base * scale, predicted_base * scale),
         reference=first,
         split=split_of(middle),
+        cost=median_cost(study, outcomes, worker_peak),
         caveats=caveats,
     )
 
 
-def results_of(study: Study, outcomes: list[Outcome]) -> list[Result]:
-    """In the order of the study's points."""
+def results_of(study: Study, outcomes: list[Outcome], peaks: dict[str, float]) -> list[Result]:
+    """In the order of the study's points. `peaks` has a worker's TFLOP/s, by type."""
     by_point = defaultdict(list)
     for outcome in outcomes:
         by_point[outcome.run.point].append(outcome)
@@ -180,6 +214,10 @@ def results_of(study: Study, outcomes: list[Outcome]) -> list[Result]:
     results = []
     for point, own in by_point.items():
         curve = (point.base, point.type, point.math)
-        measured = measure(study, own, references.setdefault(curve, own)) if reports_of(own) else None
+        measured = (
+            measure(study, own, references.setdefault(curve, own), peaks.get(point.type))
+            if reports_of(own)
+            else None
+        )
         results.append(Result(point, own, measured))
     return results

@@ -47,7 +47,7 @@ def commands_of(study: Study, run: Run, program: Program) -> list[list[str]]:
     point, launcher = run.point, launcher_of(study)
     shared = [f"--type={point.type}", f"--math={point.math}", f"--report={store.REPORT}", *study.options]
     if study.machine:
-        shared.append(f"--machine={store.MACHINE}")
+        shared.append(f"--machine={study.machine if study.machine_text is None else store.MACHINE}")
     if study.command == "bench":
         return [[launcher, "bench", f"--shape={point.shape}", "--no-baseline", *shared]]
 

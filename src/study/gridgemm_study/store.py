@@ -92,7 +92,7 @@ def runs_of(study: Study) -> list[Run]:
                 "math": point.math,
                 "options": study.options,
                 "sbatch": sorted(flag for flag in study.sbatch if flag_name(flag) not in NEUTRAL_SBATCH),
-                "machine": study.machine_text,
+                "machine": study.machine_text or (study.machine and study.machine.name),
             }
             digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
             runs.append(Run(point, settings, study.output / "runs" / f"{point}-{digest}-{repeat}"))

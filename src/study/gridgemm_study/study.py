@@ -52,8 +52,8 @@ class Study:
     repeats: int
     sbatch: list[str]  # these and the options are each --name or --name=value
     options: list[str]
-    machine: Path | None
-    machine_text: str | None
+    machine: Path | None  # a file, or a shipped machine's bare name
+    machine_text: str | None  # of the file
     output: Path
 
     @property

@@ -3,17 +3,26 @@
 import csv
 from pathlib import Path
 
-from .results import Result, Split
-from .study import Study
+from .predictions import Prediction
+from .results import Cost, Result, Split
+from .study import Point, Study
 
 FORMAT = 1
 METRICS = ("tflops", "speedup", "efficiency")
+POINT = ("format", "scaling", "command", "type", "math", "m", "n", "k", "unit", "count")
 COLUMNS = [
-    *("format", "scaling", "command", "type", "math", "m", "n", "k", "unit", "count", "state", "runs_done"),
-    *("workers", "grid", "seconds", "reference"),
+    *POINT,
+    *("state", "runs_done", "workers", "grid", "seconds", "reference"),
     *(metric + suffix for metric in METRICS for suffix in ("", "_min", "_max", "_predicted")),
     *(f"{part}_seconds" for part in Split._fields),
     *("not_scaling", "remarks", "reason"),
+    *Cost._fields,
+]
+PREDICTED_COLUMNS = [
+    *POINT,
+    *("workers", "grid", "reference"),
+    *(f"{name}_predicted" for name in ("seconds", *METRICS, *Cost._fields)),
+    "reason",
 ]
 
 
@@ -24,9 +33,8 @@ def cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
 
 
-def row(study: Study, result: Result) -> dict[str, object]:
-    point = result.point
-    values: dict[str, object] = {
+def point_cells(study: Study, point: Point) -> dict[str, object]:
+    return {
         "format": FORMAT,
         "scaling": study.scaling,
         "command": study.command,
@@ -35,6 +43,11 @@ def row(study: Study, result: Result) -> dict[str, object]:
         **point.shape._asdict(),
         "unit": study.unit,
         "count": point.count,
+    }
+
+
+def row(study: Study, result: Result) -> dict[str, object]:
+    values = point_cells(study, result.point) | {
         "state": result.state.value,
         "runs_done": result.runs_done,
         "remarks": "; ".join(result.remarks),
@@ -51,11 +64,23 @@ def row(study: Study, result: Result) -> dict[str, object]:
             values[name], values[f"{name}_predicted"] = metric.median, metric.predicted
             values[f"{name}_min"], values[f"{name}_max"] = metric.low, metric.high
         values |= {f"{part}_seconds": seconds for part, seconds in measured.split._asdict().items()}
-    return {column: cell(value) for column, value in values.items()}
+        values |= measured.cost._asdict()
+    return values
 
 
-def write_table(study: Study, results: list[Result], path: Path) -> None:
+def predicted_row(study: Study, prediction: Prediction) -> dict[str, object]:
+    values = point_cells(study, prediction.point) | {"reason": prediction.reason}
+    if predicted := prediction.predicted:
+        plan = predicted.plan
+        values |= {"workers": plan["workers"], "grid": plan["grid"], "reference": predicted.reference}
+        figures = {name: getattr(predicted, name) for name in METRICS} | predicted.cost._asdict()
+        figures["seconds"] = plan["seconds"]["multiply"]
+        values |= {f"{name}_predicted": figure for name, figure in figures.items()}
+    return values
+
+
+def write_table(path: Path, columns: list[str], rows: list[dict[str, object]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, COLUMNS)
+        writer = csv.DictWriter(file, columns)
         writer.writeheader()
-        writer.writerows(row(study, result) for result in results)
+        writer.writerows({column: cell(value) for column, value in values.items()} for values in rows)

@@ -8,7 +8,7 @@ std::optional<int> fewest_nodes(Problem problem, Residence residence, const Mach
   problem.from_files = false;
   problem.a.residence = problem.b.residence = problem.c.residence = residence;
   const auto [m, n, k] = problem.shape;
-  const auto bytes = double((m * k + k * n + m * n) * size_of(problem.type));
+  const auto bytes = double((m * k + (problem.gram ? 0 : k * n) + m * n) * size_of(problem.type));
   const int workers = machine.workers_per_node;
   const Index each = residence == Residence::device ? machine.memory : machine.host_memory;
   const double start = std::max(std::ceil(bytes / double(std::max<Index>(each, 1)) / workers), 1.0);

@@ -90,13 +90,20 @@ Link link_along(const Fiber& fiber, const Machine& machine) {
           machine.between.latency};
 }
 
+double reader_seconds(double bytes, const Plan& plan, const Machine& machine) {
+  return bytes * std::min(plan.grid.size(), machine.workers_per_rank) / machine.reader_bandwidth();
+}
+
 double streaming_seconds(Residence residence, double bytes, const Plan& plan, const Machine& machine) {
   if (residence == Residence::device) return 0;
   const double chunks = 1 + bytes / double(plan.chunk);
   const double upload = bytes / machine.host.bandwidth + chunks * machine.host.latency;
   if (residence == Residence::host) return upload;
   const int neighbours = std::min(plan.grid.size(), machine.workers_per_node);
-  return std::max(upload, bytes * neighbours / machine.file.bandwidth + chunks * machine.file.latency);
+  const double transfer =
+      std::max({bytes * plan.grid.size() / machine.file_system_bandwidth,
+                bytes * neighbours / machine.file.bandwidth, reader_seconds(bytes, plan, machine)});
+  return std::max(upload, transfer + chunks * machine.file.latency);
 }
 
 Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {

@@ -27,6 +27,9 @@ bool all_have_own_tiles(const Plan& plan);
 /// The link that a collective on one of these lines gets while the other lines are busy too.
 Link link_along(const Fiber& fiber, const Machine& machine);
 
+/// Seconds for a rank's threads to read that many bytes for each of its workers, were storage no limit.
+double reader_seconds(double bytes, const Plan& plan, const Machine& machine);
+
 /// Seconds for a worker to move bytes between its memory and where an operand resides.
 double streaming_seconds(Residence residence, double bytes, const Plan& plan, const Machine& machine);
 

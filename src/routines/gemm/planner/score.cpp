@@ -9,6 +9,33 @@ namespace {
 
 double fewest_owned(const Axis& axis) { return double(axis.owned(axis.procs - 1).count); }
 
+/// A rate of storage is too rough a figure to argue against leaving a few workers idle.
+bool leaves_few_idle(const Plan& plan, int workers, const Machine& machine) {
+  return plan.grid.size() > machine.workers_per_node && plan.grid.size() >= 0.85 * workers;
+}
+
+double elements_of(const Distribution& layout) {
+  return double(layout.rows.extent) * double(layout.cols.extent);
+}
+
+/// Seconds to read A and B once if they are in the page cache. A node's link to storage is the same for one
+/// rank as for all, but here each rank brings its own cores and its own link to a device.
+double cached_read_seconds(const Plan& plan, int workers, const Machine& machine) {
+  const bool few_idle = leaves_few_idle(plan, workers, machine);
+  const int neighbours = std::min(plan.grid.size(), machine.workers_per_node);
+  double seconds = 0;
+  for (const Operand* operand : {&plan.a, &plan.b}) {
+    const double mean = elements_of(operand->layout) / (few_idle ? workers : plan.grid.size());
+    const double most = few_idle ? mean : double(operand->layout.largest_share());
+    const auto element = double(size_of(plan.type));
+    const double upload = element * most / machine.host.bandwidth;
+    seconds += std::max({element * mean * neighbours / page_cache_bandwidth,
+                         reader_seconds(element * most, plan, machine), upload}) +
+               0.25 * upload;  // overlap is never perfect
+  }
+  return seconds;
+}
+
 }  // namespace
 
 double traffic_surcharge(double words, double least, bool one_node) {
@@ -19,21 +46,19 @@ double traffic_surcharge(double words, double least, bool one_node) {
   return 1 + 0.03 * std::log2(ratio) + allowance * std::clamp((ratio - 1.4) / 0.1, 0.0, 1.0);
 }
 
-FilePhases predict_file_phases(Plan plan, int workers, const Machine& machine) {
+FilePhases predict_file_phases(Plan plan, int workers, const Machine& machine, bool gram) {
   plan.chunk = largest_chunk;  // a small product's small chunks are no reason to spread it
   const auto element = double(size_of(plan.type));
   const int neighbours = std::min(plan.grid.size(), machine.workers_per_node);
-  // A rate of storage is too rough a figure to argue against leaving a few workers idle.
-  const bool few_idle = neighbours < plan.grid.size() && plan.grid.size() >= 0.85 * workers;
-  const int readers = few_idle ? workers : plan.grid.size();
+  const int readers = leaves_few_idle(plan, workers, machine) ? workers : plan.grid.size();
   FilePhases seconds;
   for (const Operand* operand : {&plan.a, &plan.b, &plan.c}) {
     const Distribution& layout = operand->layout;
     // A node's link is shared, so uneven shares even out, unless one worker has most of the node's.
-    const double mean = double(layout.rows.extent) * double(layout.cols.extent) / readers;
+    const double mean = elements_of(layout) / readers;
     const double bytes = element * std::max(mean, double(layout.largest_share()) / neighbours);
     seconds.verify += streaming_seconds(operand->residence, bytes, plan, machine);
-    if (operand->residence == Residence::file) continue;
+    if (operand->residence == Residence::file || (gram && operand == &plan.b)) continue;
     (operand == &plan.c ? seconds.write : seconds.read) +=
         streaming_seconds(Residence::file, bytes, plan, machine);
   }
@@ -60,7 +85,8 @@ Scorer::Scorer(const Plan& plan, bool from_files, int workers, const Machine& ma
   leaning_ = 1 + 0.02 * std::log2(plan.grid.size());
   if (!from_files) return;
   const auto [read, verify, write] = predict_file_phases(plan, workers, machine);
-  file_seconds_ = read + verify + write;
+  // We do not know whether the inputs are cached, so a plan should be good either way.
+  file_seconds_ = read + verify + write + cached_read_seconds(plan, workers, machine);
   // Whole rows of C are written fastest, and then wide tiles.
   leaning_ *= 1.002 - 0.002 / plan.c.layout.cols.procs;
 }

@@ -18,7 +18,8 @@ struct FilePhases {
   double write = 0;
 };
 
-FilePhases predict_file_phases(Plan plan, int workers, const Machine& machine);
+/// A Gram product reads its one input once.
+FilePhases predict_file_phases(Plan plan, int workers, const Machine& machine, bool gram = false);
 
 /// Scores the plans that share one plan's layouts and residences.
 class Scorer {
