@@ -57,7 +57,7 @@ def test_files_are_planned_as_multiply_plans_them(gridgemm, plan, product, gram)
 def test_only_headers_are_read_and_a_gram_product_reads_once(plan):
     with h5py.File("huge.h5", "w") as file:
         for name in "XY":
-            file.create_dataset(name, (10**7, 4096), "f8", chunks=(1024, 4096))[0] = 1
+            file.create_dataset(name, (10**7, 4096), "f8", chunks=(1024, 4096), fillvalue=1)[0] = 2
     job = ("--op-a", "t", "--nodes", 4, "--machine", "cluster", "--math", "native")
     gram, general = (plan("huge.h5:X", f"huge.h5:{b}", *job) for b in "XY")
     assert gram["seconds"]["read"] == pytest.approx(general["seconds"]["read"] / 2)
@@ -154,10 +154,10 @@ def test_the_sbatch_line_keeps_text_as_text(plan):
     source, output = "-in  'a' \"b\" $(touch x);\n.h5", "*.h5"
     save(source, A=integers(7, 5), B=integers(5, 6))
     names = [f"./{source}:A", f"./{source}:B", "-o", output]
-    line = plan(*names, "--alpha", "(1+2j)", "--overwrite", "--workers", 6)["sbatch"]
+    line = plan(*names, "--alpha", "(1+2j)", "--overwrite", "--workers", 7)["sbatch"]
     shell = ["sh", "-c", line.replace("sbatch --nodes", "printf '%s\\0' --nodes")]
     words = subprocess.run(shell, capture_output=True, text=True, check=True).stdout.split("\0")[:-1]
-    assert words[:3] == ["--nodes=2", "--gpus-per-task=1", "--ntasks=6"]
+    assert words[:3] == ["--nodes=2", "--gpus-per-task=1", "--ntasks=7"]
     assert words[-6:] == [*names, "--alpha=(1+2j)", "--overwrite"]
     assert Path(words[-7]).read_text() == (ROOT / "jobs/multiply.sbatch").read_text()
 

@@ -46,11 +46,13 @@ double traffic_surcharge(double words, double least, bool one_node) {
   return 1 + 0.03 * std::log2(ratio) + allowance * std::clamp((ratio - 1.4) / 0.1, 0.0, 1.0);
 }
 
-FilePhases predict_file_phases(Plan plan, int workers, const Machine& machine, bool gram) {
+FilePhases predict_file_phases(Plan plan, int workers, Machine machine, bool gram) {
   plan.chunk = largest_chunk;  // a small product's small chunks are no reason to spread it
   const auto element = double(size_of(plan.type));
   const int neighbours = std::min(plan.grid.size(), machine.workers_per_node);
   const int readers = leaves_few_idle(plan, workers, machine) ? workers : plan.grid.size();
+  // The file system carries every byte, also those that are counted for idle workers.
+  machine.file_system_bandwidth *= double(plan.grid.size()) / readers;
   FilePhases seconds;
   for (const Operand* operand : {&plan.a, &plan.b, &plan.c}) {
     const Distribution& layout = operand->layout;

@@ -19,7 +19,7 @@ struct FilePhases {
 };
 
 /// A Gram product reads its one input once.
-FilePhases predict_file_phases(Plan plan, int workers, const Machine& machine, bool gram = false);
+FilePhases predict_file_phases(Plan plan, int workers, Machine machine, bool gram = false);
 
 /// Scores the plans that share one plan's layouts and residences.
 class Scorer {
