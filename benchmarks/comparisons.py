@@ -107,6 +107,19 @@ class RealShape:
 
 
 @dataclass(frozen=True)
+class Purification:
+    """The rate of 20 steps of McWeeny purification from Python, with a tolerance of 1e-14, over CuPy's."""
+
+    size: int
+
+    def measure(self, runner: Runner) -> Figures:
+        report = with_package(runner, "purification", "--size", runner.shape((self.size,)))
+        ours, theirs = report["seconds"], report["baseline_seconds"]
+        note = f"the results differ by {report['relative_difference']:.1e}"
+        return Figures(ours, theirs, "s", theirs / ours, report["gpu"], note)
+
+
+@dataclass(frozen=True)
 class CheckCpuTime:
     """The CPU time of all ranks of a whole `multiply` in f32, over that with --no-check."""
 

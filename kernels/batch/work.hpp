@@ -3,13 +3,14 @@
 #include <cfloat>
 
 #include "kernels/batch/pages.hpp"
+#include "kernels/check/sums.hpp"
 
 // What a batch does to its pages besides multiplying them, entry by entry.
 
 namespace gridgemm::detail::kernels {
 
 /// to = alpha * weights * from + beta * added, for each entry of `to`. Where a weight is 0, `from` is not
-/// read. `from` and `added` may be in double precision when `to` is not. Those without data are left out.
+/// read. `from` and `added` are converted to the type of `to` first. Those without data are left out.
 struct Gathering {
   Pages to;
   Pages from;
@@ -35,6 +36,15 @@ GRIDGEMM_SHARED E narrowed(const Pages& pages, Index page, Index i, Index j) {
   return E::of(Real(wide.re()), Real(wide.im())).conjugated_if(pages.conjugate);
 }
 
+/// An entry of any type, as the E of that `type`.
+template <class E>
+GRIDGEMM_SHARED E converted(const Pages& pages, Type type, Index page, Index i, Index j) {
+  if (pages.type == type)
+    return reinterpret_cast<const E*>(pages.data)[pages.offset(page, i, j)].conjugated_if(pages.conjugate);
+  const Wide wide = widened(pages, page, i, j);
+  return E::of(typename E::Real(wide.re), typename E::Real(wide.im));
+}
+
 /// Whether it is finite, and has all its digits.
 template <class E>
 GRIDGEMM_SHARED bool in_range(const E& entry) {
@@ -49,12 +59,12 @@ GRIDGEMM_SHARED void gather_entry(const Gathering& g, Index page, Index i, Index
   const E weight = g.weights.data == nullptr ? E::of(1, 0) : narrowed<E>(g.weights, page, i, j);
   E value{};
   if (g.from.data != nullptr && (weight.re() != 0 || weight.im() != 0)) {
-    const E given = narrowed<E>(g.from, page, i, j);
+    const E given = converted<E>(g.from, g.to.type, page, i, j);
     value = scaled(g.alpha, g.scales ? scaled({weight.re(), weight.im()}, given) : given);
     if (g.out_of_range != nullptr && in_range(given) && !in_range(value)) *g.out_of_range = 1;
   }
   if (g.added.data != nullptr) {
-    const E old = scaled(g.beta, narrowed<E>(g.added, page, i, j));
+    const E old = scaled(g.beta, converted<E>(g.added, g.to.type, page, i, j));
     value = E::of(value.re() + old.re(), value.im() + old.im());
   }
   if (g.mirrors && g.from.conjugate && i == j) value = E::of(value.re(), 0);

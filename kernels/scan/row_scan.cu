@@ -24,6 +24,14 @@ __device__ void merge_into(RowStatistics& total, const RowStatistics& part) {
 
 __device__ void merge_into(RowHash& total, const RowHash& part) { atomic_add(total.sum, part.sum); }
 
+__device__ void merge_into(RowSum& total, const RowSum& part) {
+#pragma unroll
+  for (int i = 0; i < 2 * RowSum::limbs; ++i) {
+    if (part.digits[i] != 0) atomic_add(total.digits[i], part.digits[i]);
+  }
+  if (part.nonfinite != 0) atomicOr(&total.nonfinite, part.nonfinite);
+}
+
 /// Column-major: a thread for each row.
 template <class E, class Result>
 __global__ void scan_across(View matrix, ScanFor<Result> scan, Tiling tiling) {

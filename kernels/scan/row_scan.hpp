@@ -4,6 +4,7 @@
 
 #include "kernels/residue/statistics.hpp"
 #include "kernels/scan/row_hash.hpp"
+#include "kernels/scan/row_sum.hpp"
 
 namespace gridgemm::detail::kernels {
 
@@ -29,6 +30,6 @@ struct ScanFor {
   }
 };
 
-using RowScan = std::variant<ScanFor<RowStatistics>, ScanFor<RowHash>>;
+using RowScan = std::variant<ScanFor<RowStatistics>, ScanFor<RowHash>, ScanFor<RowSum>>;
 
 }  // namespace gridgemm::detail::kernels

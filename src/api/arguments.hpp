@@ -18,6 +18,10 @@ inline Choices choices_of(const GemmOptions& options) {
 
 Distribution distribution_of(const Layout& layout, Index rows, Index cols, Type type, int workers);
 
+/// On the devices, with undefined values. Collective.
+gridgemm::Matrix new_matrix(const gridgemm::Context& context, Index rows, Index cols, Type type,
+                            const Layout& layout);
+
 /// `name` is what messages call the matrix. It must have the context and the type of `like`.
 void require_alike(const char* name, const gridgemm::Matrix& matrix, const gridgemm::Matrix& like);
 void require_shape(const char* name, const gridgemm::Matrix& matrix, Index rows, Index cols);

@@ -57,7 +57,7 @@ Matrix read(const Context& context, const std::string& name, const ReadOptions& 
         inside.allocate({layout, detail::Residence::device, options.layout.order}, type);
     const detail::Matrix stored = detail::Matrix::in_store(file, {}).with(turns ? Op::t : Op::n);
     copy_matrix(inside, stored.laid_out(layout), matrix);
-    return Inside::matrix(context, matrix);
+    return Inside::matrix(context, matrix, options.layout);
   });
 }
 

@@ -57,6 +57,12 @@ Outcome gemm(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const 
   return start(alpha, a, b, beta, c, options, false).wait();
 }
 
+Matrix multiply(const Matrix& a, const Matrix& b, const GemmOptions& options) {
+  Matrix c = detail::new_matrix(a.context(), a.rows(), b.cols(), a.type(), {});
+  gemm(1, a, b, 0, c, options);
+  return c;
+}
+
 Verdict verify(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
                const Matrix& c, Math math, std::optional<double> tolerance) {
   const Choices choices{.math = math, .tolerance = tolerance};

@@ -15,6 +15,7 @@ struct Identity {
 /// What every public matrix points to.
 struct IdentifiedMatrix : Matrix {
   Identity identity;
+  Layout whole_layout;  ///< as the caller gave it, for the whole matrix
 };
 
 /// Opens the public classes to their implementation, and to the program. An object that has been moved from
@@ -31,8 +32,8 @@ struct Inside {
   static bool moved_from(const gridgemm::Matrix& matrix) { return !matrix.matrix_; }
 
   /// A new matrix, which all ranks make together.
-  static gridgemm::Matrix matrix(const gridgemm::Context& context, Matrix matrix) {
-    return {context, std::move(matrix)};
+  static gridgemm::Matrix matrix(const gridgemm::Context& context, Matrix matrix, const Layout& layout) {
+    return {context, std::move(matrix), layout};
   }
   static gridgemm::Matrix view(gridgemm::Matrix parent, IdentifiedMatrix elements) {
     parent.matrix_ = std::make_shared<IdentifiedMatrix>(std::move(elements));

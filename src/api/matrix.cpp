@@ -1,6 +1,8 @@
 #include "api/arguments.hpp"
 #include "driver/copy.hpp"
 #include "driver/wrapping.hpp"
+#include "routines/algebra/elementwise.hpp"
+#include "runtime/generate.hpp"
 
 namespace gridgemm {
 
@@ -19,21 +21,6 @@ detail::Distribution agreed_distribution(const Context& context, Index rows, Ind
   return distribution;
 }
 
-detail::Matrix zeros(const Context& context, Index rows, Index cols, Type type, const Layout& layout) {
-  detail::Context& inside = Inside::of(context);
-  return inside.call([&] {
-    detail::Matrix matrix = inside.allocate(
-        {agreed_distribution(context, rows, cols, type, layout), detail::Residence::device, layout.order},
-        type);
-    detail::Team& team = inside.team();
-    team.run([&] {
-      for (std::size_t i = 0; const detail::View& share : matrix.shares())
-        team.workers()[i++].device().scale(detail::Queue::store, share, 0);
-    });
-    return matrix;
-  });
-}
-
 std::vector<Index> listed(const detail::Runs& runs) {
   std::vector<Index> indices(runs.count);
   for (Index i = 0; i < runs.count; ++i) indices[i] = runs[i];
@@ -42,26 +29,84 @@ std::vector<Index> listed(const detail::Runs& runs) {
 
 }  // namespace
 
-Matrix::Matrix(Context context, detail::Matrix matrix)
+Matrix detail::new_matrix(const gridgemm::Context& context, Index rows, Index cols, Type type,
+                          const Layout& layout) {
+  Context& inside = Inside::of(context);
+  return inside.call([&] {
+    const Operand operand{agreed_distribution(context, rows, cols, type, layout), Residence::device,
+                          layout.order};
+    return Inside::matrix(context, inside.allocate(operand, type), layout);
+  });
+}
+
+Matrix::Matrix(Context context, detail::Matrix matrix, const Layout& layout)
     : context_(std::move(context)),
-      matrix_(std::make_shared<detail::IdentifiedMatrix>(
-          detail::IdentifiedMatrix{std::move(matrix), {Inside::of(context_).next_matrix_number()}})) {}
+      matrix_(std::make_shared<detail::IdentifiedMatrix>(detail::IdentifiedMatrix{
+          std::move(matrix), {Inside::of(context_).next_matrix_number()}, layout})) {}
 
 Matrix::Matrix(const Context& context, Index rows, Index cols, Type type, const Layout& layout)
-    : Matrix(context, zeros(context, rows, cols, type, layout)) {}
+    : Matrix(detail::new_matrix(context, rows, cols, type, layout)) {
+  detail::Context& inside = Inside::of(context);
+  inside.call([&] {
+    detail::Team& team = inside.team();
+    team.run([&] {
+      for (std::size_t i = 0; const detail::View& share : matrix_->shares())
+        team.workers()[i++].device().scale(detail::Queue::store, share, 0);
+    });
+  });
+}
+
+Matrix Matrix::eye(const Context& context, Index n, Type type, const Layout& layout) {
+  Matrix matrix(context, n, n, type, layout);
+  detail::Context& inside = Inside::of(context);
+  inside.call([&] {
+    inside.with_room([&] { inside.reserve_staging(); });
+    fill_diagonal(inside.team(), Inside::of(matrix), 1);
+  });
+  return matrix;
+}
+
+Matrix Matrix::random(const Context& context, Index rows, Index cols, Type type, std::uint64_t seed,
+                      const Layout& layout) {
+  Matrix matrix = detail::new_matrix(context, rows, cols, type, layout);
+  detail::Context& inside = Inside::of(context);
+  inside.call([&] {
+    inside.agree([&] { return fmt::format("random(seed {})", seed); }, [] {});
+    inside.with_room([&] { inside.reserve_staging(); });
+    fill_random(inside.team(), Inside::of(matrix), {.seed = seed});
+  });
+  return matrix;
+}
 
 Matrix Matrix::wrap(const Context& context, Index rows, Index cols, Type type, const Layout& layout,
                     const std::vector<Array>& arrays) {
   detail::Context& inside = Inside::of(context);
   return inside.call([&] {
-    return Matrix(context, wrap_arrays(inside, agreed_distribution(context, rows, cols, type, layout), type,
-                                       layout.order, arrays));
+    return Matrix(context,
+                  wrap_arrays(inside, agreed_distribution(context, rows, cols, type, layout), type,
+                              layout.order, arrays),
+                  layout);
   });
 }
 
 Index Matrix::rows() const { return Inside::of(*this).rows(); }
 Index Matrix::cols() const { return Inside::of(*this).cols(); }
 Type Matrix::type() const { return Inside::of(*this).type(); }
+
+Layout Matrix::layout() const {
+  const detail::IdentifiedMatrix& inside = Inside::of(*this);
+  Layout layout = inside.whole_layout;
+  if (inside.identity.transposed) {
+    std::swap(layout.tile_rows, layout.tile_cols);
+    layout.grid_order = detail::flipped(layout.grid_order);
+  }
+  layout.grid_rows = inside.layout().rows.procs;
+  layout.grid_cols = inside.layout().cols.procs;
+  layout.source_row = inside.layout().rows.source;
+  layout.source_col = inside.layout().cols.source;
+  layout.order = inside.order();
+  return layout;
+}
 
 Matrix Matrix::sub(Index row, Index col, Index rows, Index cols) const {
   if (std::min({row, col, rows, cols}) < 0 || rows > this->rows() - row || cols > this->cols() - col) {
@@ -71,13 +116,13 @@ Matrix Matrix::sub(Index row, Index col, Index rows, Index cols) const {
   detail::Identity identity = Inside::of(*this).identity;
   identity.row += identity.transposed ? col : row;
   identity.col += identity.transposed ? row : col;
-  return Inside::view(*this, {matrix_->sub(row, col, rows, cols), identity});
+  return Inside::view(*this, {matrix_->sub(row, col, rows, cols), identity, Inside::of(*this).whole_layout});
 }
 
 Matrix Matrix::with(Op op) const {
   detail::Identity identity = Inside::of(*this).identity;
   identity.transposed ^= op != Op::n;
-  return Inside::view(*this, {matrix_->with(op), identity});
+  return Inside::view(*this, {matrix_->with(op), identity, Inside::of(*this).whole_layout});
 }
 
 std::vector<Part> Matrix::parts() const {

@@ -104,6 +104,13 @@ void bind_matrix(nb::module_& module) {
       .def("dtype", [](const Matrix& self) { return types.of(self.type()); })
       .def("by_rows",
            [](const Matrix& self) { return self.sub(0, 0, 0, 0).parts().at(0).order == Order::row_major; })
+      .def("layout",
+           [](const Matrix& self) {
+             const Layout layout = self.layout();
+             return std::tuple(std::pair(layout.grid_rows, layout.grid_cols),
+                               std::pair(layout.tile_rows, layout.tile_cols),
+                               std::pair(layout.source_row, layout.source_col), orders.of(layout.grid_order));
+           })
       .def("sub", &Matrix::sub)
       .def("with_op", [](const Matrix& self, Word op) { return self.with(ops.parse(op)); })
       .def("parts", [](const Matrix& self, nb::handle owner) {
@@ -132,6 +139,48 @@ void bind_matrix(nb::module_& module) {
       },
       ReleaseGil());
   module.def("redistribute", &redistribute, ReleaseGil());
+}
+
+/// A new complex128 array.
+nb::object to_numpy(std::vector<Scalar> values) {
+  return nb::ndarray<nb::numpy, Scalar>(values.data(), {values.size()}).cast(nb::rv_policy::copy);
+}
+
+void bind_algebra(nb::module_& module) {
+  module.def(
+      "eye",
+      [](const Context& context, Index n, Word dtype, const Layout& layout) {
+        return Matrix::eye(context, n, types.parse(dtype), layout);
+      },
+      ReleaseGil());
+  module.def(
+      "random",
+      [](const Context& context, Pair<Index> shape, Word dtype, std::uint64_t seed, const Layout& layout) {
+        return Matrix::random(context, shape.first, shape.second, types.parse(dtype), seed, layout);
+      },
+      ReleaseGil());
+  module.def(
+      "astype", [](const Matrix& matrix, Word dtype) { return matrix.astype(types.parse(dtype)); },
+      ReleaseGil());
+  module.def("fill", &Matrix::fill, ReleaseGil());
+  module.def("add", nb::overload_cast<Scalar, const Matrix&, Scalar, const Matrix&>(&add), ReleaseGil());
+  module.def("add_into", nb::overload_cast<Scalar, const Matrix&, Scalar, const Matrix&, const Matrix&>(&add),
+             ReleaseGil());
+  module.def("scale", nb::overload_cast<Scalar, const Matrix&>(&scale), ReleaseGil());
+  module.def("scale_into", nb::overload_cast<Scalar, const Matrix&, const Matrix&>(&scale), ReleaseGil());
+
+  module.def("trace", &Matrix::trace, ReleaseGil());
+  module.def("total", &Matrix::sum, ReleaseGil());
+  module.def("diagonal",
+             [](const Matrix& matrix) { return to_numpy(without_gil([&] { return matrix.diagonal(); })); });
+  module.def("row_sums",
+             [](const Matrix& matrix) { return to_numpy(without_gil([&] { return matrix.row_sums(); })); });
+  module.def(
+      "norm",
+      [](const Matrix& matrix, bool frobenius) {
+        return matrix.norm(frobenius ? Norm::frobenius : Norm::infinity);
+      },
+      ReleaseGil());
 }
 
 void bind_batch(nb::module_& module) {
@@ -210,6 +259,7 @@ void bind_products(nb::module_& module) {
     for (const Outcome& outcome : outcomes) list.append(to_python(outcome));
     return list;
   });
+  module.def("multiply", &multiply, ReleaseGil());
   module.def("gemm_dense", &gemm_dense, ReleaseGil());
   module.def("gemm_async", &gemm_async, ReleaseGil());
   module.def("verify", [](Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& old_c,
@@ -277,6 +327,7 @@ NB_MODULE(_core, module) {
   bind_mpi(module);
   bind_context(module);
   bind_matrix(module);
+  bind_algebra(module);
   bind_batch(module);
   bind_shape_rules(module);
   bind_products(module);

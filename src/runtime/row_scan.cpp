@@ -60,5 +60,7 @@ template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowStatis
                         std::span<kernels::RowStatistics>, std::span<const int>);
 template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowHash::Input>,
                         std::span<kernels::RowHash>, std::span<const int>);
+template void scan_rows(Team&, const Matrix&, std::span<const kernels::RowSum::Input>,
+                        std::span<kernels::RowSum>, std::span<const int>);
 
 }  // namespace gridgemm::detail

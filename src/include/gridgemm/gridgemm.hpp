@@ -84,6 +84,12 @@ struct Part {
   std::vector<Index> cols;
 };
 
+enum class Norm {
+  frobenius,
+  one,       ///< the largest sum of moduli in a column
+  infinity,  ///< the largest in a row
+};
+
 /// A distributed matrix, or a view of one. Copies and views share the elements, and keep them alive.
 class Matrix {
  public:
@@ -95,10 +101,22 @@ class Matrix {
   static Matrix wrap(const Context& context, Index rows, Index cols, Type type, const Layout& layout,
                      const std::vector<Array>& arrays);
 
+  /// The identity. Collective.
+  static Matrix eye(const Context& context, Index n, Type type = Type::f64, const Layout& layout = {});
+
+  /// Uniform in [-1, 1), as is each part of a complex element. An element depends only on the seed, the type
+  /// and its position. Collective.
+  static Matrix random(const Context& context, Index rows, Index cols, Type type, std::uint64_t seed,
+                       const Layout& layout = {});
+
   [[nodiscard]] Context context() const { return context_; }
   [[nodiscard]] Index rows() const;
   [[nodiscard]] Index cols() const;
   [[nodiscard]] Type type() const;
+
+  /// With no 0 in its grid. A view's has the source and orders of the view, whose first tiles are shorter if
+  /// it starts within a tile.
+  [[nodiscard]] Layout layout() const;
 
   /// Views. They copy nothing, and are not collective.
   [[nodiscard]] Matrix sub(Index row, Index col, Index rows, Index cols) const;
@@ -107,13 +125,64 @@ class Matrix {
   /// One for each of this rank's workers. Not collective.
   [[nodiscard]] std::vector<Part> parts() const;
 
+  // The rest are collective.
+
+  /// New matrices on the devices, in layout(). A complex matrix cannot become a real one.
+  [[nodiscard]] Matrix copy() const;
+  [[nodiscard]] Matrix astype(Type type) const;
+
+  /// These set the elements. `from` has this shape and any layout and type, and may overlap this.
+  void assign(const Matrix& from) const;
+  void fill(Scalar value) const;
+
+  /// All ranks get these, in double precision, and with the same bits in any layout and on any back end.
+  [[nodiscard]] std::vector<Scalar> diagonal() const;
+  [[nodiscard]] Scalar trace() const;
+  [[nodiscard]] Scalar sum() const;
+  [[nodiscard]] std::vector<Scalar> row_sums() const;
+  [[nodiscard]] std::vector<Scalar> column_sums() const;
+  [[nodiscard]] double norm(Norm which = Norm::frobenius) const;
+
  private:
   friend detail::Inside;
-  Matrix(Context context, detail::Matrix matrix);
+  Matrix(Context context, detail::Matrix matrix, const Layout& layout);
 
   Context context_;
   std::shared_ptr<const detail::Matrix> matrix_;
 };
+
+// Arithmetic element by element, on matrices of one shape and context in any layouts. It is collective. As in
+// NumPy and unlike in BLAS, 0 times NaN is NaN.
+
+/// alpha * a + beta * b, and alpha * a: new matrices on the devices, in the layout of `a` and the smallest
+/// type that holds the operands.
+[[nodiscard]] Matrix add(Scalar alpha, const Matrix& a, Scalar beta, const Matrix& b);
+[[nodiscard]] Matrix scale(Scalar alpha, const Matrix& a);
+
+/// The same into `c`, which may overlap the others. It is computed in the type of `c`.
+void add(Scalar alpha, const Matrix& a, Scalar beta, const Matrix& b, const Matrix& c);
+void scale(Scalar alpha, const Matrix& a, const Matrix& c);
+
+inline Matrix operator+(const Matrix& a, const Matrix& b) { return add(1, a, 1, b); }
+inline Matrix operator-(const Matrix& a, const Matrix& b) { return add(1, a, -1, b); }
+inline Matrix operator-(const Matrix& a) { return scale(-1, a); }
+inline Matrix operator*(Scalar alpha, const Matrix& a) { return scale(alpha, a); }
+inline Matrix operator*(const Matrix& a, Scalar alpha) { return scale(alpha, a); }
+inline Matrix operator/(const Matrix& a, Scalar divisor) { return scale(1.0 / divisor, a); }
+
+inline const Matrix& operator+=(const Matrix& a, const Matrix& b) {
+  add(1, a, 1, b, a);
+  return a;
+}
+inline const Matrix& operator-=(const Matrix& a, const Matrix& b) {
+  add(1, a, -1, b, a);
+  return a;
+}
+inline const Matrix& operator*=(const Matrix& a, Scalar alpha) {
+  scale(alpha, a, a);
+  return a;
+}
+inline const Matrix& operator/=(const Matrix& a, Scalar divisor) { return a *= 1.0 / divisor; }
 
 struct GemmOptions {
   Math math = Math::fast;
@@ -132,6 +201,9 @@ struct GemmOptions {
 /// the others. It returns when the result is there and checked. Bad input leaves `c` as it was. Collective.
 Outcome gemm(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
              const GemmOptions& options = {});
+
+/// a * b by gemm(), as a new matrix on the devices in the default layout. Collective.
+[[nodiscard]] Matrix multiply(const Matrix& a, const Matrix& b, const GemmOptions& options = {});
 
 /// A product that has been started. Destroying this does not stop it: wrapped arrays stay in use until it is
 /// complete, as it is after Context::release(), or until the context is gone.

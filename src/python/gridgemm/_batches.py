@@ -11,7 +11,7 @@ from gridgemm._arrays import TYPE_NAMES, Loan, lend, lend_new, lend_or_copy, ove
 from gridgemm._context import Context
 from gridgemm._layout import Order
 from gridgemm._libraries import Library
-from gridgemm._matrix import wrap_whole
+from gridgemm._replicas import wrap_whole
 from gridgemm._shapes import Form, Shape
 
 

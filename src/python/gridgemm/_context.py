@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from gridgemm import _core, _mpi
 from gridgemm._errors import BadInputError
+from gridgemm._layout import to_core
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 T = TypeVar("T")
+Math = Literal["native", "fast", "reproducible", "tf32", "bf16"]
 
 # All contexts share this lock where MPI allows only one thread at a time.
 _one_at_a_time = threading.RLock()
@@ -29,6 +31,7 @@ class Context(HandleOwner):
 
     A worker is one GPU, or a rank's CPU threads. `devices` lists this rank's, which are by default its share
     of the node's GPUs. `memory` caps each worker and `host_memory` each rank, in bytes.
+    `math` and `tolerance` are those of the `@` operator; `gemm` has its own.
     """
 
     _comm: "Intracomm | None" = None
@@ -43,6 +46,8 @@ class Context(HandleOwner):
         devices: Sequence[int] | None = None,
         memory: int | None = None,
         host_memory: int | None = None,
+        math: Math = "fast",
+        tolerance: float | None = None,
     ) -> None:
         _mpi.require()
         from mpi4py import MPI
@@ -53,6 +58,8 @@ class Context(HandleOwner):
         self._lock = threading.RLock() if MPI.Query_thread() == MPI.THREAD_MULTIPLE else _one_at_a_time
         # What each request that has not been waited for has borrowed. Its product goes on if it is dropped.
         self._lent: dict[object, object] = {}
+        self._math, self._tolerance = math, tolerance
+        self._options = _core.GemmOptions(math, tolerance, True, [])
         numbers = [] if devices is None else list(devices)
         with self._lock:
             self._handle = _core.Context(
@@ -63,6 +70,12 @@ class Context(HandleOwner):
                 self._comm = comm.Dup()
                 # At exit nothing can be imported any more.
                 self._is_finalized = MPI.Is_finalized
+            if len(set(self._agree(lambda: (math, tolerance)))) > 1:
+                raise BadInputError("math and tolerance must be the same on all ranks")
+            if tolerance is not None:
+                # An empty product refuses now what every product would.
+                empty = _core.zeros(self._handle, (0, 0), "float32", to_core(None))
+                _core.multiply(empty, empty, self._options)
 
     def __del__(self) -> None:
         super().__del__()
@@ -83,6 +96,14 @@ class Context(HandleOwner):
     def devices(self) -> list[int]:
         """The GPU of each of this rank's workers; 0 on the CPU."""
         return self._handle.devices()
+
+    @property
+    def math(self) -> Math:
+        return self._math
+
+    @property
+    def tolerance(self) -> float | None:
+        return self._tolerance
 
     def release(self) -> None:
         """Completes all requests, and frees the buffers that are kept between products. Collective."""

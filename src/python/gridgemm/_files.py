@@ -6,12 +6,12 @@ from numpy.typing import DTypeLike
 
 from gridgemm import _core
 from gridgemm._arrays import element_type
-from gridgemm._context import Context
+from gridgemm._context import Context, Math
 from gridgemm._errors import BadInputError
 from gridgemm._layout import Layout, to_core
 from gridgemm._matrix import Matrix, matrix_of, require_one_context
 from gridgemm._outcome import Outcome
-from gridgemm._products import Math, Op, Reduce, reduction_name
+from gridgemm._products import Op, Reduce, reduction_name
 
 Name = str | os.PathLike[str]
 

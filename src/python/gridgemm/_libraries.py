@@ -59,6 +59,9 @@ class Library:
     def to_host(self, array: Any) -> NDArray[Any]:
         return np.asarray(array)
 
+    def from_host(self, array: NDArray[Any]) -> Any:
+        return array
+
     def address(self, array: Any) -> int:
         """Of its first element."""
         return int(array.ctypes.data)
@@ -111,6 +114,10 @@ class CuPy(Library):
     def to_host(self, array: Any) -> NDArray[Any]:
         return np.asarray(array.get())
 
+    def from_host(self, array: NDArray[Any]) -> Any:
+        with self.on_device():
+            return sys.modules["cupy"].asarray(array)
+
     def address(self, array: Any) -> int:
         return int(array.data.ptr)
 
@@ -143,7 +150,10 @@ class PyTorch(Library):
         return array.expand(shape)
 
     def to_host(self, array: Any) -> NDArray[Any]:
-        return np.asarray(array.cpu())
+        return np.asarray(array.resolve_conj().resolve_neg().cpu())
+
+    def from_host(self, array: NDArray[Any]) -> Any:
+        return sys.modules["torch"].from_numpy(array).to("cpu" if self.gpu is None else f"cuda:{self.gpu}")
 
     def address(self, array: Any) -> int:
         return int(array.data_ptr())

@@ -9,12 +9,12 @@ import numpy as np
 from gridgemm import _core, _mpi
 from gridgemm._arrays import TYPE_NAMES, as_dense, common_type
 from gridgemm._batches import Product, multiply
-from gridgemm._context import Context
+from gridgemm._context import Context, Math
 from gridgemm._errors import BadInputError
 from gridgemm._groups import Group
 from gridgemm._libraries import Library, library_of
 from gridgemm._matrix import Matrix, Stack
-from gridgemm._products import Math, Op, Reduce, reduction_name
+from gridgemm._products import Op, Reduce, reduction_name
 from gridgemm._shapes import form_of
 
 

@@ -1,20 +1,27 @@
 """Distributed matrices and their views."""
 
 import math
+import numbers
+import operator
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from types import EllipsisType
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gridgemm import _core
-from gridgemm._arrays import NOTHING, TYPE_NAMES, Loan, common_type, element_type, lend_new, lend_or_copy
+from gridgemm._arrays import NOTHING, Loan, common_type, element_type, lend_new, lend_or_copy
 from gridgemm._context import Context, HandleOwner
 from gridgemm._errors import BadInputError
-from gridgemm._layout import ON_FIRST_WORKER, Layout, Order, to_core
-from gridgemm._libraries import Library
+from gridgemm._layout import Layout, to_core
+from gridgemm._libraries import Library, library_of
+from gridgemm._replicas import assign_array, multiply_array, wrap_whole
 from gridgemm._shares import agree_on_shares
+
+Slices = slice | tuple[slice, slice] | EllipsisType
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +39,7 @@ class Part:
 class Matrix(HandleOwner):
     """A distributed matrix, or a view of one. Views and parts share its elements, and keep them alive.
 
-    `zeros`, `scatter`, `wrap` and `gridgemm.read` make one.
+    `zeros`, `eye`, `random`, `scatter`, `wrap` and `gridgemm.read` make one.
     """
 
     # NumPy's operators would otherwise take a Matrix for a scalar.
@@ -44,7 +51,7 @@ class Matrix(HandleOwner):
     _writable: bool
 
     def __init__(self) -> None:
-        raise TypeError("make a Matrix with Matrix.zeros, Matrix.scatter, Matrix.wrap or gridgemm.read")
+        raise TypeError("make a Matrix with Matrix.zeros, eye, random, scatter or wrap, or gridgemm.read")
 
     @staticmethod
     def zeros(
@@ -59,6 +66,40 @@ class Matrix(HandleOwner):
             return matrix_of(
                 context, _core.zeros(context._handle, shape, element_type(dtype).name, to_core(layout))
             )
+
+    @staticmethod
+    def eye(
+        context: Context, n: int, *, dtype: DTypeLike = np.float64, layout: Layout | None = None
+    ) -> "Matrix":
+        """The identity. Collective."""
+        with context._use():
+            return matrix_of(
+                context, _core.eye(context._handle, n, element_type(dtype).name, to_core(layout))
+            )
+
+    @staticmethod
+    def random(
+        context: Context,
+        shape: tuple[int, int],
+        *,
+        seed: int | None = None,
+        dtype: DTypeLike = np.float64,
+        layout: Layout | None = None,
+    ) -> "Matrix":
+        """Uniform in [-1, 1), as is each part of a complex element. Collective.
+
+        An element depends only on the seed, the dtype and its position. Without a seed, a fresh one is drawn.
+        """
+
+        def choose_seed() -> int:
+            if seed is not None and not 0 <= operator.index(seed) < 2**64:
+                raise BadInputError(f"seed is {seed}, and must be from 0 to 2**64 - 1")
+            return secrets.randbits(64) if seed is None else seed
+
+        with context._use():
+            first = context._agree(choose_seed)[0]
+            name, own = element_type(dtype).name, first if seed is None else seed
+            return matrix_of(context, _core.random(context._handle, shape, name, own, to_core(layout)))
 
     @staticmethod
     def scatter(context: Context, array: ArrayLike | None, *, layout: Layout | None = None) -> "Matrix":
@@ -115,6 +156,13 @@ class Matrix(HandleOwner):
         return np.dtype(self._handle.dtype())
 
     @property
+    def layout(self) -> Layout:
+        """With no 0 in its grid. A view that starts within a tile has shorter first tiles than this says."""
+        with self._context._use():
+            grid, tile, source, grid_order = self._handle.layout()
+        return Layout(grid=grid, tile=tile, source=source, grid_order=grid_order)
+
+    @property
     def T(self) -> "Matrix":
         """The transpose, as a view."""
         with self._context._use():
@@ -126,26 +174,127 @@ class Matrix(HandleOwner):
         with self._context._use():
             return self._view(self._handle.with_op("c"))
 
-    def __getitem__(self, index: slice | tuple[slice, slice]) -> "Matrix":
+    def __getitem__(self, index: Slices) -> "Matrix":
         """A view of some rows, or of some rows and columns. Not collective."""
-        spans = index if isinstance(index, tuple) else (index, slice(None))
-        if len(spans) != 2 or not all(isinstance(s, slice) and s.step in (None, 1) for s in spans):
+        spans = (slice(None),) if index is ... else index if isinstance(index, tuple) else (index,)
+        if len(spans) not in (1, 2) or not all(isinstance(s, slice) and s.step in (None, 1) for s in spans):
             raise BadInputError("a matrix is indexed by one or two slices of step 1, as in m[2:5, :]")
-        rows, cols = range(self.shape[0])[spans[0]], range(self.shape[1])[spans[1]]
+        rows, cols = (range(n)[span] for n, span in zip(self.shape, (*spans, slice(None)), strict=False))
         with self._context._use():
             return self._view(self._handle.sub(rows.start, cols.start, len(rows), len(cols)))
 
-    def __matmul__(self, other: "Matrix") -> "Matrix":
-        """The checked product, as a new matrix in the default layout. Collective."""
-        if not isinstance(other, Matrix):
-            return NotImplemented
-        require_one_context(self, other)
+    def __setitem__(self, index: Slices, value: Any) -> None:
+        """Sets a view to a number, an array that all ranks have, or any matrix, even itself. Collective."""
+        view = self[index]
         with self._context._use():
-            product = Matrix.zeros(self._context, (self.shape[0], other.shape[1]), dtype=self.dtype)
-            a, b, result = (_core.Stack(x._handle, 1) for x in (self, other, product))
-            batch = _core.Batch(a, b, result, 1, 0, None, None, None, "none")
-            _core.gemm([batch], _core.GemmOptions("fast", None, True, []))
-        return product
+            if isinstance(value, Matrix):
+                require_one_context(self, value)
+                _core.scale_into(1, value._handle, view._target())
+            elif (number := _number(value)) is not None:
+                _core.fill(view._target(), number)
+            else:
+                assign_array(self._context, view._target(), value)
+
+    # Arithmetic is collective. A new matrix has the layout of the left one, and the dtype that holds both.
+
+    def __add__(self, other: "Matrix") -> "Matrix":
+        return self._add(1, other, in_place=False)
+
+    def __sub__(self, other: "Matrix") -> "Matrix":
+        return self._add(-1, other, in_place=False)
+
+    def __iadd__(self, other: "Matrix") -> "Matrix":
+        return self._add(1, other, in_place=True)
+
+    def __isub__(self, other: "Matrix") -> "Matrix":
+        return self._add(-1, other, in_place=True)
+
+    def __neg__(self) -> "Matrix":
+        return self * -1
+
+    def __mul__(self, factor: complex) -> "Matrix":
+        return self._scale(_factor(factor), in_place=False)
+
+    __rmul__ = __mul__
+
+    def __imul__(self, factor: complex) -> "Matrix":
+        return self._scale(_factor(factor), in_place=True)
+
+    def __truediv__(self, divisor: complex) -> "Matrix":
+        return self._scale(1 / _factor(divisor), in_place=False)
+
+    def __itruediv__(self, divisor: complex) -> "Matrix":
+        return self._scale(1 / _factor(divisor), in_place=True)
+
+    @overload
+    def __matmul__(self, other: "Matrix") -> "Matrix": ...
+    @overload
+    def __matmul__(self, other: Any) -> Any: ...
+    def __matmul__(self, other: Any) -> Any:
+        """The checked product, by the context's math. Collective.
+
+        With a Matrix, it is a new one in the default layout. With a vector or block that is the same on all
+        ranks, it is an array of the same library on all ranks.
+        """
+        if not isinstance(other, Matrix):
+            return self._times_array(other, from_left=False)
+        with require_one_context(self, other)._use():
+            return self._new(_core.multiply(self._handle, other._handle, self._context._options))
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return self._times_array(other, from_left=True)
+
+    def copy(self) -> "Matrix":
+        """A new matrix on the devices, in the same layout. Collective."""
+        return self.astype(self.dtype)
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: object) -> "Matrix":
+        return self.copy()
+
+    def astype(self, dtype: DTypeLike) -> "Matrix":
+        """A copy in that dtype. A complex matrix cannot become a real one. Collective."""
+        with self._context._use():
+            return self._new(_core.astype(self._handle, element_type(dtype).name))
+
+    # Reductions are collective. All ranks get the result, which has the same bits in any layout.
+
+    def diagonal(self) -> NDArray[Any]:
+        """A copy, as a NumPy vector on all ranks. Collective."""
+        with self._context._use():
+            return self._in_own_dtype(_core.diagonal(self._handle))
+
+    def trace(self) -> Any:
+        """A float or a complex, on all ranks. Collective."""
+        with self._context._use():
+            return self._real_if_real(_core.trace(self._handle))
+
+    def sum(self, axis: int | None = None) -> Any:
+        """A float or a complex, or along an axis a NumPy vector, on all ranks. Collective."""
+        if axis not in (None, 0, 1, -1, -2):
+            raise BadInputError(f"axis is {axis!r}, and must be 0, 1 or None")
+        with self._context._use():
+            if axis is None:
+                return self._real_if_real(_core.total(self._handle))
+            return self._in_own_dtype(_core.row_sums((self if axis % 2 else self.T)._handle))
+
+    def norm(self, ord: float | Literal["fro"] | None = None) -> float:
+        """Frobenius's; or the largest sum of moduli in a column (1) or a row (numpy.inf). Collective."""
+        if ord not in (None, "fro", 1, math.inf):
+            raise BadInputError(f"ord is {ord!r}, and must be 'fro', 1 or inf")
+        with self._context._use():
+            return _core.norm((self.T if ord == 1 else self)._handle, ord in (None, "fro"))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """NumPy may ask on one rank alone, which would wait for the others for ever. So it takes one rank."""
+        if self._context._comm is not None:
+            raise BadInputError(
+                "a matrix on several ranks is not an array: call gather() on all, or use parts()"
+            )
+        if copy is False:
+            raise BadInputError("a matrix cannot become an array without a copy: use parts()")
+        return np.asarray(self.gather(), dtype)
 
     def gather(self) -> NDArray[Any] | None:
         """A copy of the whole matrix on rank 0, and None on the other ranks. Collective."""
@@ -175,6 +324,39 @@ class Matrix(HandleOwner):
 
     def __repr__(self) -> str:
         return f"<gridgemm.Matrix: {self.shape[0]} x {self.shape[1]} {self.dtype}>"
+
+    def _add(self, sign: int, other: "Matrix", *, in_place: bool) -> "Matrix":
+        if not isinstance(other, Matrix):
+            raise TypeError(
+                f"only a Matrix adds to a Matrix, not {type(other).__name__}: see its scatter and eye"
+            )
+        with require_one_context(self, other)._use():
+            if not in_place:
+                return self._new(_core.add(1, self._handle, sign, other._handle))
+            _core.add_into(1, self._handle, sign, other._handle, self._target())
+        return self
+
+    def _scale(self, factor: complex, *, in_place: bool) -> "Matrix":
+        with self._context._use():
+            if not in_place:
+                return self._new(_core.scale(factor, self._handle))
+            _core.scale_into(factor, self._handle, self._target())
+        return self
+
+    def _times_array(self, array: Any, *, from_left: bool) -> Any:
+        if not library_of(array).owns(array):
+            return NotImplemented
+        with self._context._use():
+            return multiply_array(self._context, self._handle, array, from_left=from_left)
+
+    def _real_if_real(self, values: Any) -> Any:
+        return values if self.dtype.kind == "c" else values.real
+
+    def _in_own_dtype(self, values: NDArray[np.complex128]) -> NDArray[Any]:
+        return np.array(self._real_if_real(values), self.dtype)
+
+    def _new(self, handle: _core.Matrix) -> "Matrix":
+        return matrix_of(self._context, handle)
 
     def _view(self, handle: _core.Matrix) -> "Matrix":
         return matrix_of(self._context, handle, self._loans, self._writable)
@@ -230,13 +412,18 @@ def matrix_of(
     return matrix
 
 
-def wrap_whole(
-    context: Context, shape: tuple[int, int], dtype: np.dtype[Any], loan: Loan, order: Order
-) -> _core.Matrix:
-    """A matrix that is all on the first worker. Other ranks lend nothing. The caller keeps the loan alive."""
-    return _core.wrap(
-        context._handle, shape, TYPE_NAMES[dtype], ON_FIRST_WORKER[order], [(loan.address, loan.ld[order])]
-    )
+def _number(value: Any) -> complex | None:
+    """None unless it is a number, or an array of no dimensions."""
+    is_scalar_array = library_of(value).owns(value) and value.ndim == 0
+    return complex(value) if is_scalar_array or isinstance(value, numbers.Complex) else None
+
+
+def _factor(value: Any) -> complex:
+    if (number := _number(value)) is None:
+        raise TypeError(
+            f"a Matrix is scaled by a number, not {type(value).__name__}; the matrix product is @"
+        )
+    return number
 
 
 def require_one_context(*matrices: Matrix) -> Context:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from gridgemm import _core
-from gridgemm._context import Context, HandleOwner
+from gridgemm._context import Context, HandleOwner, Math
 from gridgemm._errors import BadInputError, CheckError
 from gridgemm._groups import Group
 from gridgemm._libraries import library_of
@@ -12,7 +12,6 @@ from gridgemm._matrix import Matrix, Stack, require_one_context
 from gridgemm._outcome import Outcome, Verdict
 from gridgemm._shapes import kept_rows
 
-Math = Literal["native", "fast", "reproducible", "tf32", "bf16"]
 Op = Literal["n", "t", "c"]
 Reduce = Literal["sum", "sumsq"]
 Operand = Matrix | Stack

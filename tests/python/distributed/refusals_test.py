@@ -96,8 +96,12 @@ def test_arrays_and_matrices_do_not_mix(cpu):
     a = np.ones((2, 2))
     x = Matrix.scatter(cpu, a)
     for call in (
-        lambda: x @ a,
-        lambda: a @ x,
+        lambda: x + a,
+        lambda: a - x,
+        lambda: x + 1,
+        lambda: x * x,
+        lambda: a * x,
+        lambda: x @ 2,
         lambda: gridgemm.matmul(x, x),
         lambda: gridgemm.gemm(a, a, x),
         Matrix,

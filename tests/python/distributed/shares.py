@@ -32,3 +32,26 @@ def wrapped(context, whole, convert=lambda share: share):
 def alive(references):
     gc.collect()
     return [reference() is not None for reference in references]
+
+
+def everywhere(matrix):
+    return WORLD.bcast(matrix.gather())
+
+
+def transposed(context, a):
+    return Matrix.scatter(context, a.T, layout=BY_ROWS).T
+
+
+def offset(context, a):
+    padded = np.pad(a, ((3, 1), (2, 4)), constant_values=np.nan)
+    return Matrix.scatter(context, padded, layout=Layout(grid=(0, 1), tile=2, grid_order="F"))[3:-1, 2:-4]
+
+
+# Ways to a matrix with an array's values. On a GPU, the wrapped one is in host memory.
+FORMS = {
+    "tiled": lambda context, a: Matrix.scatter(context, a, layout=SMALL_TILES),
+    "transposed": transposed,
+    "conjugated": lambda context, a: Matrix.scatter(context, a.conj().T, layout=Layout(tile=1)).H,
+    "offset": offset,
+    "wrapped": lambda context, a: wrapped(context, a)[0],
+}
