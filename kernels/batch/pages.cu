@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "kernels/batch/launch.hpp"
+#include "kernels/tiles.cuh"
 
 namespace gridgemm::detail::kernels {
 namespace {
@@ -57,6 +58,48 @@ __global__ void gather_entries(const __grid_constant__ Gathering work, PageCover
   cover.for_each([&](Index page, Index i, Index j) { gather_entry<E>(work, page, i, j); });
 }
 
+/// Whether it only scales and adds matrices of one type, whose columns are contiguous and long.
+bool is_plain_sum(const Gathering& work) {
+  const auto plain = [&](const Pages& pages) {
+    return pages.data != nullptr && pages.type == work.to.type && pages.row_step == 1 &&
+           pages.row_list == nullptr;
+  };
+  return work.to.count == 1 && work.to.rows >= PageCover::stretch && plain(work.to) && plain(work.from) &&
+         (work.added.data == nullptr || plain(work.added)) && work.weights.data == nullptr && !work.mirrors &&
+         work.nonfinite == nullptr && work.out_of_range == nullptr;
+}
+
+/// The same bits as gather_entries gives, which has too few loads in flight to keep the memory busy.
+template <class E>
+__global__ void sum_columns(const __grid_constant__ Gathering work, Tiling tiling) {
+  constexpr int lanes = 32;
+  constexpr int batch = PageCover::stretch / lanes;
+  const bool adds = work.added.data != nullptr;
+  tiling.for_each([&](Index row, Index col) {
+    const Index i = row + threadIdx.x % lanes;
+    const Index j = col + threadIdx.x / lanes;
+    if (j >= work.to.cols) return;
+    const auto start = [&](const Pages& pages) {
+      return reinterpret_cast<E*>(pages.data) + i + j * pages.col_step;
+    };
+    E from[batch];
+    E added[batch];
+#pragma unroll
+    for (int b = 0; b < batch; ++b) {
+      const bool inside = i + b * lanes < work.to.rows;
+      from[b] = inside ? start(work.from)[b * lanes] : E{};
+      added[b] = inside && adds ? start(work.added)[b * lanes] : E{};
+    }
+#pragma unroll
+    for (int b = 0; b < batch; ++b) {
+      E value = scaled(work.alpha, from[b].conjugated_if(work.from.conjugate));
+      const E old = scaled(work.beta, added[b].conjugated_if(work.added.conjugate));
+      if (adds) value = E::of(value.re() + old.re(), value.im() + old.im());
+      if (i + b * lanes < work.to.rows) start(work.to)[b * lanes] = value;
+    }
+  });
+}
+
 /// Merges the totals of threads whose `slot`s are equal modulo `width`, for the thread whose slot is below
 /// it.
 __device__ Total merged(const Total& own, int slot, int width) {
@@ -105,6 +148,12 @@ __global__ void total_strips(const __grid_constant__ Totalling work, Index strip
 }  // namespace
 
 void run(cudaStream_t stream, const Gathering& work) {
+  if (is_plain_sum(work)) {
+    const Tiling tiling(work.to.rows, work.to.cols, PageCover::stretch, threads / 32);
+    return with_element(work.to.type, [&]<class E>(E) {
+      sum_columns<E><<<tiling.blocks(), threads, 0, stream>>>(work, tiling);
+    });
+  }
   const PageCover cover(work.to);
   with_element(work.to.type,
                [&]<class E>(E) { gather_entries<E><<<cover.blocks(), threads, 0, stream>>>(work, cover); });

@@ -31,12 +31,14 @@ Pages constant(Team& team, Worker& worker, Scalar value) {
 void combine_shares(Team& team, std::span<const Term> terms, const Matrix& to) {
   team.run([&] {
     for (Worker& worker : team.workers()) {
-      kernels::Gathering work{.to = share_of(to, worker),
-                              .from = share_of(terms[0].matrix, worker),
-                              .scales = false,
-                              .alpha = wide(terms[0].factor)};
+      // A GPU is fastest on contiguous columns.
+      const auto share = [&](const Matrix& matrix) {
+        return share_of(to.order() == Order::row_major ? matrix.transposed() : matrix, worker);
+      };
+      kernels::Gathering work{
+          .to = share(to), .from = share(terms[0].matrix), .alpha = wide(terms[0].factor)};
       if (terms.size() > 1) {
-        work.added = share_of(terms[1].matrix, worker);
+        work.added = share(terms[1].matrix);
         work.beta = wide(terms[1].factor);
       }
       if (!work.to.empty()) worker.device().pages().run(work);

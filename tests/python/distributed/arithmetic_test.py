@@ -44,11 +44,17 @@ def test_in_place_operators_change_the_elements(context, left):
     expect(view, ((a + len(FORMS) * b) * 2j - b.real).T / 4)
 
 
-def test_a_matrix_of_many_tiles_and_odd_sides(context):
-    a, b = reals(1031, 515, seed=1), reals(515, 1031, seed=2)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_matrix_of_many_tiles_and_odd_sides(context, dtype):
+    """A GPU has a kernel of its own for long columns."""
+    a, b = reals(777, 301, dtype=dtype, seed=1), reals(301, 777, dtype=dtype, seed=2)
     x, y = Matrix.scatter(context, a), Matrix.scatter(context, b)
     expect(x - 2 * y.T, a - 2 * b.T)
-    expect(x.astype("float32"), a.astype("float32"))
+    expect(x.astype("complex64"), a.astype("complex64"))
+    expect(x.H / 2 - x.T, a.conj().T / 2 - a.T)
+    x[3:-2, 1:-1] -= (3 * x)[3:-2, 1:-1]
+    a[3:-2, 1:-1] -= 3 * a[3:-2, 1:-1]
+    expect(x, a)
 
 
 def test_types_are_converted_and_promoted_as_in_numpy(context):
