@@ -5,11 +5,13 @@
 #include <filesystem>
 #include <utility>
 
+#include "api/arguments.hpp"
 #include "api/inside.hpp"
 #include "cli/info.hpp"
 #include "cli/ls.hpp"
 #include "cli/options/machine_file.hpp"
 #include "cli/options/text_file.hpp"
+#include "cli/output/chain_summary.hpp"
 #include "cli/output/progress.hpp"
 #include "cli/output/report.hpp"
 #include "cli/output/selftest_table.hpp"
@@ -136,6 +138,34 @@ void verify(const gridgemm::Context& context, const Settings& settings, Output& 
   output.say(summarize_product(settings.product, outcome) + summarize_check(outcome.verdict));
   output.report({.outcome = outcome});
   require_ok(outcome.verdict.value());
+}
+
+/// `multiply` or `verify`, with more than two factors.
+void run_chain(Context& context, const Settings& settings, Output& output) {
+  const FileChain chain = settings.chain();
+  std::string call = describe(chain.options);
+  for (const ChainFactor& factor : chain.factors)
+    call += fmt::format("; {}({})", name(factor.op), factor.name);
+  context.agree([&] { return call; }, [] {});
+  context.update_caps();
+  if (settings.command == Command::verify) {
+    const ChainOutcome outcome = verify_chain(context, chain, output.observer());
+    output.say(summarize_chain(chain, outcome) + summarize_check(outcome.whole.verdict) +
+               summarize_bound(outcome));
+    output.report({.outcome = outcome.whole, .chain = outcome});
+    return require_ok(outcome.whole.verdict.value());
+  }
+  const ChainOutcome outcome =
+      multiply_chain(context, chain, output.observer(),
+                     [&](const ChainOutcome& plan) { output.say(summarize_chain(chain, plan)); });
+  const Outcome& whole = outcome.whole;
+  const bool with_math =
+      settings.given.contains("math") || settings.given.contains("tolerance") || whole.moduli > 0;
+  output.say(summarize_products(outcome) + summarize_run(whole, output.seconds(), with_math) +
+             summarize_check(whole.verdict));
+  if (!whole.verdict || whole.verdict->ok) output.say(summary_line("wrote", settings.product.result));
+  output.record({.outcome = whole, .chain = outcome});
+  if (whole.verdict) require_ok(*whole.verdict, ", so nothing was written");
 }
 
 void generate(Context& context, const Settings& settings, Output& output) {
@@ -270,6 +300,7 @@ void run_command(const gridgemm::Context& library, const Settings& settings, con
   Context& context = Inside::of(library);
   Output output(context, settings, process);
   output.say(summarize_machine(context.description()));
+  if (!settings.more.empty()) return context.call([&] { run_chain(context, settings, output); });
   switch (settings.command) {
     case Command::multiply:
       return multiply(library, settings, output);

@@ -100,6 +100,7 @@ ProductShape fit(const Datasets& datasets, const Factor& a, const Factor& b) {
       [&] { return hint(a, b); }};
   Arguments<Extents> arrays{a.extents()};
   if (b.file) arrays.b = b.extents();
+  if (datasets.ends_of_chain) arrays.b.value().front() = arrays.a.back();
   // MATLAB and its like have no vectors, so a row or a column stands for one.
   if (const File& inner = datasets.inner) {
     Extents& weights = arrays.inner.emplace(meant(*inner));
@@ -113,6 +114,13 @@ ProductShape fit(const Datasets& datasets, const Factor& a, const Factor& b) {
     const Extents result = shape.extents(shape.product.rows);
     arrays.c = result.size() == 1 && has_extents(*datasets.c, result) ? result : meant(*datasets.c);
     shape = fit_arrays(arrays, wording);
+  }
+  if (datasets.ends_of_chain) {
+    shape.stacks.b.value().rows = b.extents().front();
+    if (const auto& c = shape.stacks.c; c && (!c->batch.empty() || c->cols != shape.product.cols)) {
+      throw bad_input("{}, but in a chain --c needs the shape of the product, {}", describe(datasets.c),
+                      format_extents({shape.product.rows, shape.product.cols}));
+    }
   }
   if (datasets.rows) fit_mask(meant(*datasets.rows), arrays.a, wording);
 
@@ -174,6 +182,30 @@ FileBatch make_batch(const Datasets& datasets, const FileProduct& job, const Con
   }
   const bool by_columns = convention.order == Order::column_major;
   return {batch, output, orientation, extents_in_words(datasets) + (by_columns ? ", into column-major" : "")};
+}
+
+std::vector<Matrix> chain_factors(std::span<const File> files, std::span<const Op> ops) {
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const std::size_t axes = files[i]->extents().size();
+    if (axes == 2 || (axes == 1 && (i == 0 || i + 1 == files.size()))) continue;
+    throw bad_input("{}, but a chain takes matrices, and vectors only at its ends", describe(files[i]));
+  }
+  std::vector<Matrix> factors;
+  for (std::size_t i = 1; i < files.size(); ++i) {
+    const Factor a{files[i - 1], ops[i - 1]};
+    const Factor b{files[i], ops[i]};
+    if (a.extents().back() != b.extents().front()) {
+      throw bad_input(
+          "the shapes of factors {} and {} do not fit: {}, and {}; each needs as many columns as the next "
+          "has "
+          "rows{}",
+          i, i + 1, a.describe(), b.describe(), hint(a, b));
+    }
+    const auto stacks = fit_arrays({a.extents(), b.extents()}, {}).stacks;
+    if (i == 1) factors.push_back(a.apply(stack_of(a.file, a.stored(stacks.a))).page(0));
+    factors.push_back(b.apply(stack_of(b.file, b.stored(stacks.b.value()))).page(0));
+  }
+  return factors;
 }
 
 }  // namespace gridgemm::detail

@@ -16,6 +16,7 @@ struct Datasets {
   std::shared_ptr<InputMatrix> inner;
   std::shared_ptr<InputMatrix> rows;
   std::shared_ptr<InputMatrix> result;  ///< one that exists, to be checked
+  bool ends_of_chain = false;           ///< there are factors between a and b, so their k may differ
 };
 
 /// A batch whose matrices are in whole stores. Its result has none until write_to(), unless it exists.
@@ -33,5 +34,10 @@ struct FileBatch {
 /// `member` is its name in a group, or empty. Throws bad input, with both shapes, if any two do not fit.
 FileBatch make_batch(const Datasets& datasets, const FileProduct& job, const Convention& convention,
                      const std::string& member, RowMasks& masks);
+
+/// A chain's factors after their ops, which all deliver one type. Throws bad input that names any two
+/// neighbours that do not fit. Only the ends may be vectors, and none a stack.
+std::vector<Matrix> chain_factors(std::span<const std::shared_ptr<InputMatrix>> files,
+                                  std::span<const Op> ops);
 
 }  // namespace gridgemm::detail

@@ -74,7 +74,8 @@ Reading reading_for(Context& context, bool column_major, bool row_major, bool ma
 }
 
 FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_result,
-                       std::shared_ptr<const io::Update> update, bool keeps_order)
+                       std::shared_ptr<const io::Update> update, bool keeps_order,
+                       std::span<const ChainFactor> between)
     : reading_(reading_for(context, job.column_major, job.row_major, job.type || with_result)),
       writing_{
           job.overwrite, job.compress,
@@ -88,6 +89,12 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
       result_(open_if(with_result, context, job.result, reading_)),
       masks_(context.team().host_budget()) {
   Index cache_bytes = 0;
+  for (const ChainFactor& factor : between) {
+    Reading reading = reading_;
+    reading.cache_bytes /= std::ssize(between);
+    for_each_file({&between_.emplace_back(open_if(true, context, factor.name, reading))},
+                  [&](const InputMatrix& file) { cache_bytes += file.cache_bytes(); });
+  }
   for (const Set* set : {&a_, &b_, &c_, &inner_, &rows_, &result_}) {
     Index most = 0;
     for_each_file({set}, [&](const InputMatrix& file) { most = std::max(most, file.cache_bytes()); });
@@ -104,6 +111,7 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
     caches_ = context.team().host_budget().reserve(cache_bytes);
     choose_type(job);
     validate(job.choices, context.team().size());
+    if (!between.empty()) return fit_chain(job, between);
     for (const std::string& member : match_members()) {
       const Datasets datasets{file_of(a_, member),     file_of(b_, member),    file_of(c_, member),
                               file_of(inner_, member), file_of(rows_, member), file_of(result_, member)};
@@ -117,12 +125,43 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
   });
 }
 
+std::vector<std::pair<std::string, const Set*>> FileInputs::operands() const {
+  std::vector<std::pair<std::string, const Set*>> all{{"a", &a_}};
+  for (const Set& set : between_) all.emplace_back("", &set);
+  all.emplace_back("b", &b_);
+  for (std::size_t i = 0; i < all.size() && !between_.empty(); ++i) all[i].first = fmt::format("a{}", i + 1);
+  all.insert(all.end(), {{"c", &c_}, {"inner", &inner_}, {"rows", &rows_}});
+  std::erase_if(all, [](const auto& operand) { return !*operand.second; });
+  return all;
+}
+
+void FileInputs::fit_chain(const FileProduct& job, std::span<const ChainFactor> between) {
+  auto sets = operands();
+  sets.emplace_back("result", &result_);
+  for (const auto& [role, set] : sets) {
+    if (*set && (*set)->group) throw bad_input("{} is a group, but a chain takes datasets", (*set)->name);
+  }
+  std::vector files{file_of(a_, "")};
+  std::vector ops{job.op_a};
+  for (std::size_t i = 0; i < between.size(); ++i) {
+    files.push_back(file_of(between_[i], ""));
+    ops.push_back(between[i].op);
+  }
+  files.push_back(file_of(b_, ""));
+  ops.push_back(job.op_b);
+  factors_ = chain_factors(files, ops);
+  const Datasets ends{.a = files.front(),
+                      .b = files.back(),
+                      .c = file_of(c_, ""),
+                      .result = file_of(result_, ""),
+                      .ends_of_chain = true};
+  batches_.push_back(make_batch(ends, job, writing_.convention, "", masks_));
+}
+
 void FileInputs::find_replaced(const Communicator& comm, const FileProduct& job, bool keeps_order) {
   std::vector<const InputSet*> sets;
   std::vector<std::string> homes;
-  for (const Set* set : {&a_, &b_, &c_, &inner_, &rows_}) {
-    if (*set) homes.push_back(sets.emplace_back(&**set)->home);
-  }
+  for (const auto& [role, set] : operands()) homes.push_back(sets.emplace_back(&**set)->home);
   const std::vector<Replaced> found = overlaps(comm, job.result, homes);
   for (std::size_t i = 0; i < sets.size(); ++i) {
     in_place_ = in_place_ || found[i] != Replaced::none;
@@ -166,6 +205,7 @@ void FileInputs::choose_type(const FileProduct& job) {
   type_ = product_type(Type::f32, job.alpha, job.beta);
   const auto promote = [&](const InputMatrix& file) { type_ = common_type(type_, file.header().type); };
   for_each_file({&a_, &b_, &c_}, promote);
+  for (const Set& set : between_) for_each_file({&set}, promote);
   for_each_file({&inner_}, [&](const InputMatrix& file) {
     if (!file.integral()) promote(file);
   });
@@ -177,17 +217,16 @@ void FileInputs::choose_type(const FileProduct& job) {
   });
   type_ = job.type.value_or(make_type(is_complex(type_), wide));
   validate_scalars(job.alpha, job.beta, type_);
-  for_each_file({&a_, &b_, &c_, &inner_, &result_}, [&](InputMatrix& file) { file.read_as(type_); });
+  const auto convert = [&](InputMatrix& file) { file.read_as(type_); };
+  for_each_file({&a_, &b_, &c_, &inner_, &result_}, convert);
+  for (const Set& set : between_) for_each_file({&set}, convert);
 }
 
 std::vector<Outcome::Input> FileInputs::described() const {
   std::vector<Outcome::Input> inputs;
-  for (const auto& [role, set] : {std::pair{"a", &a_},
-                                  {"b", &b_},
-                                  {"c", &c_},
-                                  {"inner", &inner_},
-                                  {"rows", &rows_},
-                                  {"result", &result_}}) {
+  auto sets = operands();
+  sets.emplace_back("result", &result_);
+  for (const auto& [role, set] : sets) {
     if (!*set || (*set)->members.empty()) continue;
     const auto& members = (*set)->members;
     const auto overriding = std::ranges::find_if(members, [&](const auto& member) {
@@ -202,10 +241,7 @@ std::vector<Outcome::Input> FileInputs::described() const {
 
 PendingOutput::Attributes FileInputs::names() const {
   PendingOutput::Attributes names;
-  for (const auto& [key, set] :
-       {std::pair{"a", &a_}, {"b", &b_}, {"c", &c_}, {"inner", &inner_}, {"rows", &rows_}}) {
-    if (*set) names.emplace_back(key, (*set)->name);
-  }
+  for (const auto& [role, set] : operands()) names.emplace_back(role, (*set)->name);
   return names;
 }
 

@@ -10,7 +10,7 @@
 #include "driver/phases.hpp"
 #include "files/compressed.hpp"
 #include "files/file_multiplier.hpp"
-#include "files/inputs.hpp"
+#include "files/job_parts.hpp"
 #include "routines/gemm/limits.hpp"
 #include "runtime/generate.hpp"
 
@@ -148,9 +148,11 @@ Outcome run_on_workers(Context& context, const Routes& routes, BatchOptions opti
   return outcome;
 }
 
-/// Jobs that update one dataset take turns, and each reads what the last has written.
-std::unique_ptr<FileInputs> open_inputs(Context& context, const FileProduct& job, const Observer& observer) {
-  auto inputs = std::make_unique<FileInputs>(context, job, false);
+}  // namespace
+
+std::unique_ptr<FileInputs> open_inputs(Context& context, const FileProduct& job, const Observer& observer,
+                                        std::span<const ChainFactor> between) {
+  auto inputs = std::make_unique<FileInputs>(context, job, false, nullptr, true, between);
   if (!inputs->in_place()) return inputs;
   inputs = nullptr;
   const Communicator& comm = context.comm();
@@ -162,10 +164,9 @@ std::unique_ptr<FileInputs> open_inputs(Context& context, const FileProduct& job
       throw Error(Status::stopped, "stopped while waiting for another job; run the same command again", true);
   });
   const bool keeps_order = !job.checkpoint || Checkpoint::keeps_order(comm, job);
-  return std::make_unique<FileInputs>(context, job, false, std::move(update), keeps_order);
+  return std::make_unique<FileInputs>(context, job, false, std::move(update), keeps_order, between);
 }
 
-/// Gives each batch its result's store.
 std::shared_ptr<PendingOutput> create_output(const Communicator& comm, const FileProduct& job,
                                              FileInputs& inputs) {
   const std::span batches = inputs.batches();
@@ -182,9 +183,8 @@ std::shared_ptr<PendingOutput> create_output(const Communicator& comm, const Fil
   return output;
 }
 
-/// Puts the result in place, unless its check has failed.
 Outcome publish(const Context& context, const FileProduct& job, const FileInputs& inputs, Outcome outcome,
-                PendingOutput& output, const Observer& observer, PendingOutput::Attributes attributes = {}) {
+                PendingOutput& output, const Observer& observer, PendingOutput::Attributes attributes) {
   if (!passed(outcome)) return outcome;
   const auto [rows, cols, layers] = outcome.grid;
   std::ranges::copy(inputs.names(), std::back_inserter(attributes));
@@ -209,6 +209,8 @@ Outcome publish(const Context& context, const FileProduct& job, const FileInputs
       time_together(context.comm(), [&] { output.commit(provenance(context, attributes)); });
   return outcome;
 }
+
+namespace {
 
 /// Of a result that an earlier run put in place. Its inputs may be gone, so the verdict is that run's.
 Outcome published_outcome(const Communicator& comm, const FileProduct& job, Outcome outcome) {
@@ -271,15 +273,17 @@ Distribution bands(Context& context, Index rows, Index cols, Order order, const 
 }
 
 /// Staging for a job that holds no matrix in memory.
-void reserve_staging(Context& context, const Shape& shape, Type type) {
+void reserve_staging(Context& context, const Shape& shape, Type type, const Footprint& taken = {}) {
   const Machine& machine = context.machine();
   context.team().release();
-  context.team().reserve(
-      staging_chunk({machine.memory, machine.host_memory}, shape, type, context.team().size()));
+  context.team().reserve(staging_chunk({machine.memory - taken.device, machine.host_memory - taken.host},
+                                       shape, type, context.team().size()));
 }
 
-/// Checks an ordinary product whose matrices are in whole stores, with no plan and no matrix in memory.
-Outcome check_stored(Context& context, Product product, const Choices& choices, const Observer& observer) {
+}  // namespace
+
+Outcome check_stored(Context& context, Product product, const Choices& choices, const Observer& observer,
+                     const Footprint& taken) {
   // Where k is much the longest extent, each worker takes the same k of A and B, and so needs no other's.
   const bool by_k = product.a.cols() / 64 > std::max(product.c.rows(), product.c.cols());
   for (Matrix* matrix : {&product.a, &product.b, &product.old_c, &product.c}) {
@@ -290,18 +294,16 @@ Outcome check_stored(Context& context, Product product, const Choices& choices, 
     *matrix = matrix->laid_out(bands(context, matrix->rows(), matrix->cols(), lines, choices));
   }
   Outcome outcome{.shape = {product.c.rows(), product.c.cols(), product.a.cols()}, .type = product.c.type()};
-  reserve_staging(context, outcome.shape, outcome.type);
+  reserve_staging(context, outcome.shape, outcome.type, taken);
   // With room for longer vectors, the check reads each operand fewer times.
   context.team().reserve(context.team().chunk(),
-                         std::min(context.machine().memory / 2, 8 * context.team().chunk()));
+                         std::min((context.machine().memory - taken.device) / 2, 8 * context.team().chunk()));
   const Slack slack = slack_of(choices, outcome.type, outcome.shape.k);
   outcome.seconds.verify = time_phase(context.comm(), observer, Phase::verify, [&] {
     outcome.verdict = check_product(context.team(), product, slack, progress_of(observer, Phase::verify));
   });
   return outcome;
 }
-
-}  // namespace
 
 OutputMatrix::Attributes provenance(const Context& context, OutputMatrix::Attributes particular) {
   particular.emplace_back("gridgemm_version", version());

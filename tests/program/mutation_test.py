@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from launcher import injecting
-from matrices import DTYPES, PRODUCT, load_report, save
+from matrices import DTYPES, PRODUCT, integers, load, load_report, save
 
 KINDS = list(DTYPES)
 ACTIONS = ["drop", "double", "stale", "swap", "spoil"]
@@ -86,6 +86,48 @@ def test_a_message_that_changes_on_its_way_is_caught(gridgemm, route, call):
     """These are panels, layers' sums, mirrored blocks and workers' totals."""
     command, ranks = prepare(route, "f64")
     assert_caught(gridgemm, command, " ".join(f"{rank} {call} spoil 1" for rank in range(ranks)), ranks)
+
+
+def prepare_chain(sides):
+    """Saves factors whose products are exact. Returns the command."""
+    factors = {f"F{i}": integers(*sides[i : i + 2], seed=i) for i in range(len(sides) - 1)}
+    save(**factors)
+    return ["multiply", *(f"in.h5:/{name}" for name in factors), "-o", "out.h5"]
+
+
+@pytest.mark.parametrize(
+    ("call", "action", "product"),
+    [(1, "spoil", "A1 * A2"), (2, "swap", "A3 * A4"), (3, "double", "(A1 * A2) * (A3 * A4)")],
+)
+def test_a_fault_in_any_product_of_a_chain_is_caught(gridgemm, call, action, product):
+    command = prepare_chain([20, 60, 8, 70, 30])
+    assert_caught(gridgemm, [*command, "--report", "report.json"], f"0 cblas {call} {action} 1")
+    assert load_report()["fault"].startswith(f"in {product}, ")
+
+
+def test_an_intermediate_that_changes_between_workers_is_caught(gridgemm):
+    """The first two messages are the first product's panels and the intermediate on its way to the second."""
+    command = prepare_chain([20, 60, 20, 70])
+    command += ["--grid", "2x1", "--report", "report.json"]
+    faults = set()
+    for call in range(1, 4):
+        assert_caught(gridgemm, command, f"0 MPI_Isend {call} spoil 1", ranks=2)
+        faults.add(load_report()["fault"])
+    assert "in (A1 * A2) * A3, the intermediate A1 * A2 has changed since it was checked" in faults
+
+
+def test_an_intermediate_that_changes_in_its_file_is_caught(gridgemm):
+    """The third file to be made is the second intermediate's, so the first has passed its check by then."""
+    command = prepare_chain([300, 310, 250, 320, 290])
+    row = (load("in.h5", "F0") @ load("in.h5", "F1"))[7]
+    caps = ["--memory", "256KiB", "--host-memory", "256KiB"]
+    with gridgemm.paused(*command, *caps, at="fallocate 3", status=3) as process:
+        [file] = [x for x in gridgemm.folder.glob(".*/result.h5") if row.tobytes() in x.read_bytes()]
+        with file.open("r+b") as stream:
+            stream.seek(file.read_bytes().index(row.tobytes()))
+            stream.write(np.nextafter(row[0], np.inf).tobytes())
+    assert "the intermediate A1 * A2 has changed since it was checked" in process.said
+    assert [path.name for path in gridgemm.folder.iterdir()] == ["in.h5"]
 
 
 @pytest.mark.parametrize("k", [100_000, 10_000_000])

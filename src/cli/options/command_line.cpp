@@ -59,6 +59,8 @@ void declare(CLI::App& parser, const OptionSpec& spec) {
   }
   CLI::Option* option = parser.add_option(names, CLI::callback_t{}, help);
   option->type_name(std::string(spec.placeholder));
+  if (spec.form == Form::paths)
+    option->allow_extra_args()->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   if (spec.need != Need::positional)
     option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->group(std::string(spec.subject));
 }
@@ -69,7 +71,7 @@ void collect(const CLI::App& parser, CommandLine& line) {
       if (typed.starts_with("--") && spec->need != Need::positional) {
         throw bad_input("{} needs a value, but {} follows it", spec->label(), typed);
       }
-      const std::string text = spec->form == Form::path ? parse_path(typed) : typed;
+      const std::string text = is_path(spec->form) ? parse_path(typed) : typed;
       line.flags.push_back({spec, text, spec->label()});
       if (spec->key == config_key) line.config = text;
     }

@@ -50,7 +50,7 @@ std::string text_of(const toml::node& node, Form form) {
       throw bad_input("the text holds a control character; folders are separated by /, not \\");
     return text->get();
   }
-  if (form == Form::path) throw bad_input("expected a file name in quotes");
+  if (is_path(form)) throw bad_input("expected a file name in quotes");
   if (const auto* whole = node.as_integer()) return fmt::format("{}", whole->get());
   if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
   if (const auto* truth = node.as_boolean()) return fmt::format("{}", truth->get());
@@ -142,10 +142,10 @@ std::vector<Assignment> parse_config(const std::string& text, const std::filesys
 
     const auto assign = [&](const toml::node& value) {
       const std::string typed = text_of(value, option->form);
-      assignments.push_back({option, option->form == Form::path ? path_in(path, typed) : typed, origin});
+      assignments.push_back({option, is_path(option->form) ? path_in(path, typed) : typed, origin});
     };
     const toml::array* array = node.as_array();
-    if (array == nullptr || option->form != Form::list) return assign(node);
+    if (array == nullptr || !is_list(option->form)) return assign(node);
     if (array->empty()) throw bad_input("the list is empty");
     for (const toml::node& element : *array) assign(element);
   };

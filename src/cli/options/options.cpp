@@ -14,14 +14,16 @@ using enum Command;
 using Text = const std::string&;
 
 constexpr std::array commands{
-    CommandSpec{multiply, "multiply", "A B -o OUT", "Compute alpha * op(A) * op(B) + beta * C from files",
+    CommandSpec{multiply, "multiply", "A B [MORE...] -o OUT",
+                "Compute alpha * op(A) * op(B) + beta * C from files",
                 R"(  mpirun -np 4 gridgemm multiply in.h5:/A in.h5:/B -o out.h5:/C
   gridgemm multiply x.h5 y.h5 --op-a c --alpha 1+2i -o out.h5 --report run.json
   gridgemm multiply a.h5 b.h5 --c sum.h5:/S --beta 1 -o sum.h5:/S --overwrite
   gridgemm multiply x.h5 models.h5 --c y.h5 --beta -1 --rows train.h5 --reduce sumsq -o errors.h5
   gridgemm multiply stack.h5 --inner scales.h5 -o scaled.h5
+  gridgemm multiply in.h5:/Q in.h5:/A in.h5:/Q --ops t,n,n -o projected.h5
   gridgemm multiply --config run.toml)"},
-    CommandSpec{verify, "verify", "A B RESULT", "Check a product that is in a file",
+    CommandSpec{verify, "verify", "A B [MORE...] RESULT", "Check a product that is in a file",
                 R"(  gridgemm verify in.h5:/A in.h5:/B out.h5:/C
   gridgemm verify x.h5 y.h5 out.h5 --op-a c --alpha 1+2i)"},
     CommandSpec{generate, "generate", "OUT --shape MxN", "Write a random matrix, the same on any grid",
@@ -59,6 +61,14 @@ Reduction parse_reduction(Text text) {
   return parse_word(text, std::array{"sum", "sumsq"}) == 0 ? Reduction::sum : Reduction::sumsq;
 }
 
+void add_ops(Settings& settings, Text text) {
+  for (std::size_t from = 0; from <= text.size();) {
+    const std::size_t comma = std::min(text.find(',', from), text.size());
+    settings.ops.push_back(parse_name<Op>(text.substr(from, comma - from)));
+    from = comma + 1;
+  }
+}
+
 std::vector<OptionSpec> declare_options() {
   const std::vector all{multiply, verify, generate, bench, plan, calibrate, info, selftest};
   const std::vector on_workers{multiply, verify, generate, bench, calibrate, info, selftest};
@@ -85,7 +95,9 @@ std::vector<OptionSpec> declare_options() {
        [](Settings& s, Text text) { s.product.b = text; }, Need::positional},
       {"a", "FILE", Form::path, {ls}, "The file to list, or a part of it as FILE:GROUP",
        [](Settings& s, Text text) { s.product.a = text; }, Need::positional},
-      {"result", "RESULT", Form::path, {verify}, "The product to check", set_result, Need::positional},
+      {"result", "RESULT", Form::path, {verify}, "The product to check, which is the last name", set_result, Need::positional},
+      {"more", "MORE", Form::paths, on_files, "Further factors of a chain, which runs in the cheapest order",
+       [](Settings& s, Text text) { s.more.push_back(text); }, Need::positional},
       {"shape", "[[PAGESx]Mx]N", Form::value, {generate}, "Of a vector, a matrix or a stack",
        [](Settings& s, Text text) { s.extents = parse_extents(text); }, Need::required},
       {"shape", "MxNxK", Form::list, only_bench, "A product to time; may be repeated",
@@ -106,6 +118,7 @@ std::vector<OptionSpec> declare_options() {
        [](Settings& s, Text text) { s.product.op_a = parse_name<Op>(text); }},
       {"op-b", "n|t|c", Form::value, products, "The same for B",
        [](Settings& s, Text text) { s.product.op_b = parse_name<Op>(text); }},
+      {"ops", "t,n,n", Form::list, on_files, "One of n, t and c for each factor, in place of those two", add_ops},
       {"type", "f32|f64|c64|c128", Form::value, jobs, "Element type (default: the inputs', or f64)",
        [](Settings& s, Text text) { s.product.type = parse_name<Type>(text); }},
       {"seed", "N", Form::value, {generate, bench}, "Selects the random values (default 0)",

@@ -14,11 +14,11 @@ void assign(Settings& settings, const Assignment& assignment) {
   const OptionSpec* option = assignment.option;
   const std::string& text = assignment.text;
   at_origin(assignment.origin, [&] {
-    if (option->form == Form::path && text.empty()) throw bad_input("the name is empty");
+    if (is_path(option->form) && text.empty()) throw bad_input("the name is empty");
     option->set(settings, text);
   });
   auto& texts = settings.given[std::string(option->key)];
-  if (option->form != Form::list) texts.clear();
+  if (!is_list(option->form)) texts.clear();
   texts.push_back(text);
 }
 
@@ -30,6 +30,29 @@ void take_b_for_result(Settings& settings, const std::vector<Assignment>& flags)
   product.result = std::exchange(product.b, "");
   settings.given["result"] = {product.result};
   settings.given.erase("b");
+}
+
+/// In `verify A B C RESULT`, the third name is not the result.
+void take_last_for_result(Settings& settings, const std::vector<Assignment>& flags) {
+  if (settings.command != Command::verify) return;
+  if (std::ranges::none_of(flags, [](const Assignment& flag) { return flag.option->key == "more"; })) return;
+  std::vector<std::string>& more = settings.more;
+  more.insert(more.begin(), std::exchange(settings.product.result, more.back()));
+  more.pop_back();
+  settings.given["result"] = {settings.product.result};
+  settings.given["more"] = more;
+}
+
+void apply_ops(Settings& settings) {
+  if (settings.ops.empty()) return;
+  if (settings.given.contains("op-a") || settings.given.contains("op-b"))
+    throw bad_input("--ops cannot go with --op-a or --op-b; it has an entry for each factor");
+  const std::size_t factors = (settings.product.b.empty() ? 1 : 2) + settings.more.size();
+  if (settings.ops.size() != factors)
+    throw bad_input("--ops needs one entry for each of the {} factors, and has {}", factors,
+                    settings.ops.size());
+  settings.product.op_a = settings.ops[0];
+  if (factors > 1) settings.product.op_b = settings.ops[1];
 }
 
 void check_batching(const Settings& settings) {
@@ -56,7 +79,7 @@ void check_complete(const Settings& settings) {
   const CommandSpec& command = spec_of(settings.command);
   for (const OptionSpec* option : options_of(settings.command)) {
     if (option->need == Need::optional || settings.given.contains(std::string(option->key))) continue;
-    if (option->key == "b" && !settings.product.inner.empty()) continue;
+    if (option->key == "more" || (option->key == "b" && !settings.product.inner.empty())) continue;
     throw bad_input("{} is missing. Usage: gridgemm {} {}", option->label(), command.name, command.usage);
   }
   if (settings.command == Command::bench && settings.shapes.empty()) {
@@ -75,6 +98,15 @@ void check_complete(const Settings& settings) {
 }
 
 }  // namespace
+
+FileChain Settings::chain() const {
+  FileChain whole{{{product.a, product.op_a}, {product.b, product.op_b}}, product};
+  for (const std::string& factor : more) {
+    const Op op = ops.empty() ? Op::n : ops.at(whole.factors.size());
+    whole.factors.push_back({factor, op});
+  }
+  return whole;
+}
 
 RandomFile Settings::random_file() const {
   return {.name = product.result,
@@ -111,7 +143,9 @@ Settings make_settings(Command command, const std::vector<Assignment>& config,
   }
   for (const Assignment& flag : flags) assign(settings, flag);
   take_b_for_result(settings, flags);
+  take_last_for_result(settings, flags);
   check_complete(settings);
+  apply_ops(settings);
   return settings;
 }
 

@@ -8,6 +8,7 @@
 
 #include "bench/benchmark.hpp"
 #include "core/error.hpp"
+#include "files/chain.hpp"
 #include "files/jobs.hpp"
 
 namespace gridgemm::detail {
@@ -47,12 +48,15 @@ struct Settings {
   Options options;
   std::optional<Machine> rates;  ///< from that file
   FileProduct product;           ///< also holds what generate and bench share with multiply, such as the type
+  std::vector<std::string> more;  ///< a chain's factors after the product's a and b
+  std::vector<Op> ops;            ///< none, or one for each factor
   std::vector<Shape> shapes;
   Extents extents;  ///< to generate
   int workers = 1;  ///< to plan for
   std::uint64_t seed = 0;
   Benchmark timing;  ///< only what bench alone takes, such as its repeats
 
+  [[nodiscard]] FileChain chain() const;
   [[nodiscard]] RandomFile random_file() const;
   [[nodiscard]] Benchmark benchmark(const Shape& shape) const;
 };

@@ -137,6 +137,26 @@ Json product_fields(const Settings& settings, const Outcome& outcome, bool start
           {"resumed_fraction", outcome.resumed_fraction}};
 }
 
+Json chain_fields(const Settings& settings, const ChainOutcome& chain) {
+  Json ops = Json::array();
+  for (const ChainFactor& factor : settings.chain().factors) ops.push_back(name(factor.op));
+  Json products = Json::array();
+  for (const auto& [formula, outcome] : chain.products) {
+    const Json all = product_fields(settings, outcome, true);
+    Json own = {{"formula", formula}, {"residence", json(outcome.residence)}};
+    for (const char* key :
+         {"shape", "math", "moduli", "algorithm", "grid", "seconds", "residual", "tolerance"})
+      own[key] = all.at(key);
+    products.push_back(own);
+  }
+  return {{"ops", ops},
+          {"order", chain.order},
+          {"operations", chain.whole.operations},
+          {"operations_left_to_right", chain.operations_left_to_right},
+          {"products", products},
+          {"wide_bound", chain.wide_bound}};
+}
+
 /// The first ones take the places of a product's.
 Json bench_fields(const Batching& batching, const Record& record, const Outcome& outcome) {
   const auto rate = [](const std::optional<Timing>& timing) {
@@ -211,6 +231,7 @@ Json whole_report(const Settings& settings, const Description& description, cons
   Json report = {{"schema", schema}, {"command", spec_of(settings.command).name}};
   if (record.outcome) {
     report.update(product_fields(settings, *record.outcome, record.error.empty()));
+    report["chain"] = record.chain ? chain_fields(settings, *record.chain) : Json();
     if (settings.command == Command::bench)
       report.update(bench_fields(settings.timing.batching, record, *record.outcome));
   }
@@ -268,8 +289,9 @@ void check_report_paths(const Settings& settings) {
     if (path.empty()) continue;
     for (const OptionSpec* option : options_of(settings.command)) {
       const auto given = settings.given.find(std::string(option->key));
-      if (option->form != Form::path || option->key == key || given == settings.given.end()) continue;
-      if (names_file(given->second.back(), path))
+      if (!is_path(option->form) || option->key == key || given == settings.given.end()) continue;
+      const std::string& file = path;
+      if (std::ranges::any_of(given->second, [&](const std::string& text) { return names_file(text, file); }))
         throw bad_input("--{0}: {1} is also the file of {2}; give the {0} a name of its own", key, path,
                         option->label());
     }

@@ -18,6 +18,7 @@ struct Record {
   std::vector<LinkTrial> links;      ///< that info or selftest tried
   std::optional<WorkerRates> rates;  ///< of a self-test that got past its links
   std::vector<AlgorithmTrial> algorithms;
+  std::optional<ChainOutcome> chain;  ///< whose whole is the outcome
 };
 
 /// JSON that ends in a line break; from bench, a single line.

@@ -23,12 +23,6 @@ std::string operand(Op op, std::string_view matrix) {
   return fmt::format("{}{}", matrix, op == Op::n ? "" : op == Op::t ? "^T" : "^H");
 }
 
-std::string factor(Scalar value) {
-  if (value == Scalar{1}) return "";
-  return value.imag() == 0 ? fmt::format("{} * ", to_string(value))
-                           : fmt::format("({}) * ", to_string(value));
-}
-
 std::string plans_table(const Forecast& forecast) {
   constexpr std::string_view columns = "{:<8} {:<13} {:>11}  {:<20} {:>10} {:>10} {:>11} {:>11}\n";
   std::string text = fmt::format(columns, "", "algorithm", "grid", "A, B, C", "multiply", "efficiency",
@@ -67,12 +61,18 @@ std::string summarize_machine(const Description& description) {
   return text;
 }
 
-static std::string summarize_inputs(const FileProduct& product, const Outcome& outcome) {
+std::string scalar_factor(Scalar value) {
+  if (value == Scalar{1}) return "";
+  return value.imag() == 0 ? fmt::format("{} * ", to_string(value))
+                           : fmt::format("({}) * ", to_string(value));
+}
+
+std::string summarize_inputs(const FileProduct& product, const Outcome& outcome) {
   const auto given = given_order(product.column_major, product.row_major);
   std::string text;
   for (const Outcome::Input& input : outcome.inputs) {
-    const std::string label =
-        input.role.size() == 1 ? std::string(1, char(std::toupper(input.role[0]))) : input.role;
+    std::string label = input.role;
+    if (label.size() == 1 || std::isdigit(label[1]) != 0) label[0] = char(std::toupper(label[0]));
     const std::string why = !input.producer.empty() ? input.producer
                             : given                 ? fmt::format("--{}", name(*given))
                                                     : "no marker";
@@ -89,10 +89,10 @@ static std::string summarize_inputs(const FileProduct& product, const Outcome& o
 std::string summarize_product(const FileProduct& product, const Outcome& outcome) {
   const bool weighted = !product.inner.empty();
   const std::string mask = product.rows.empty() ? "" : "[rows]";
-  std::string formula = factor(product.alpha) + operand(product.op_a, "A") + mask;
+  std::string formula = scalar_factor(product.alpha) + operand(product.op_a, "A") + mask;
   if (weighted) formula += " * diag(inner)";
   if (!weighted || !product.b.empty()) formula += " * " + operand(product.op_b, "B");
-  if (!product.c.empty()) formula += fmt::format(" + {}C{}", factor(product.beta), mask);
+  if (!product.c.empty()) formula += fmt::format(" + {}C{}", scalar_factor(product.beta), mask);
   if (product.reduce != Reduction::none) formula = fmt::format("{}({})", name(product.reduce), formula);
 
   const std::string pages = outcome.algorithm == grouped_algorithm

@@ -21,6 +21,10 @@ std::string summary_line(std::string_view label, std::string_view text);
 /// The back end, the workers in brief, and the context's notes.
 std::string summarize_machine(const Description& description);
 
+/// Such as "2 * "; nothing for 1.
+std::string scalar_factor(Scalar value);
+
+std::string summarize_inputs(const FileProduct& product, const Outcome& outcome);
 std::string summarize_product(const FileProduct& product, const Outcome& outcome);
 std::string summarize_plan(const Outcome& outcome);
 

@@ -50,7 +50,7 @@ TEST(AppSettings, BadUsageNamesTheFaultOrTheFix) {
   expect_refused("multipy a b", "", "'multipy' is not a command");
   expect_refused("multiply a -o c", "", "B is missing");
   expect_refused("multiply a b", "", "--output is missing");
-  expect_refused("multiply a b c", "", "does not take 'c'");
+  expect_refused("generate a b", "", "does not take 'b'");
   expect_refused("multiply a b -o c --seed 1", "", "does not take '--seed'");
   expect_refused("multiply a b -o c --tile", "", "--tile");
   expect_refused("multiply a b -o --overwrite", "", "--output needs a value");
