@@ -72,9 +72,10 @@ def test_vectors_at_the_ends(gridgemm, first, last):
     gridgemm("verify", *names, "out.h5")
 
 
-def test_an_empty_inner_dimension_gives_zeros(gridgemm):
-    multiply(gridgemm, saved(*of_sides(4, 5, 0, 6, 3)))
-    assert_same(load(), np.zeros((4, 3)))
+@pytest.mark.parametrize("sides", [(4, 5, 0, 6, 3), (0, 5, 4, 3)])
+def test_empty_factors(gridgemm, sides):
+    multiply(gridgemm, saved(*of_sides(*sides)))
+    assert_same(load(), np.zeros((sides[0], sides[-1])))
 
 
 def test_ops_types_scalars_and_an_update_in_place_from_a_config(gridgemm):
@@ -135,6 +136,18 @@ def test_intermediates_go_where_there_is_room(gridgemm, caps, ranks, home):
         assert report["memory"]["peak"] <= 256 * 1024
 
 
+def test_a_power_replaces_its_own_factor_in_a_matlab_file_by_way_of_temporary_files(gridgemm):
+    a = integers(250, 250)
+    with producers.with_header("in.mat", producers.MATLAB) as file:
+        producers.matlab(file, "A", a)
+        producers.matlab(file, "other", a[:2])
+    gridgemm("multiply", *["in.mat:/A"] * 3, "-o", "in.mat:/A", "--overwrite", *TIGHT, *REPORT, ranks=2)
+    assert homes(load_report()) == ["file"]
+    assert_same(load("in.mat", "A").T, a @ a @ a)
+    assert_same(load("in.mat", "other").T, a[:2])
+    assert not list(gridgemm.folder.glob(".*"))
+
+
 def test_reproducible_math_gives_the_same_bits_on_any_grid(gridgemm):
     names = saved(*of_sides(40, 50, 30, 60, values=random))
     multiply(gridgemm, names, "--math", "reproducible")
@@ -180,7 +193,7 @@ def test_hard_chains_raise_no_false_alarm(gridgemm, chain, kind):
     assert load_report()["verified"]
 
 
-@pytest.mark.parametrize(("caps", "ranks"), [((), 1), (("--memory", "64KiB", "--host-memory", "64KiB"), 2)])
+@pytest.mark.parametrize(("caps", "ranks"), [((), 1), (("--memory", "96KiB", "--host-memory", "64KiB"), 2)])
 def test_verify_allows_another_order_but_no_wrong_entry(gridgemm, caps, ranks):
     a, b, c = cancelling("f64")
     names = saved(a, b, c[:, :1] @ np.ones((1, 100)))
@@ -188,11 +201,21 @@ def test_verify_allows_another_order_but_no_wrong_entry(gridgemm, caps, ranks):
     save("out.h5", C=theirs)
     run = gridgemm("verify", *names, "out.h5:/C", *caps, *REPORT, ranks=ranks)
     assert load_report()["chain"]["wide_bound"]
-    assert "wider bound" in run.stdout
-    theirs[5, 7] += 1e-6
+    assert "rounding of the whole chain" in run.stdout
+    theirs[5, 7] += 1e-8
     save("out.h5", wrong=theirs)
     assert "(5, 7)" in gridgemm("verify", *names, "out.h5:/wrong", *caps, ranks=ranks, status=3).stderr
     assert not list(gridgemm.folder.glob(".*"))
+
+
+def test_verify_finds_a_wrong_entry_that_the_bound_for_any_order_would_hide(gridgemm):
+    factors = of_sides(*[200] * 7, values=functools.partial(random, kind="f32"))
+    result = product(factors)
+    error = 0.1 * result.std()
+    assert error < 1000 * 2.0**-24 * product([np.abs(x) for x in factors]).min()
+    result[5, 7] += error
+    save("out.h5", C=result)
+    assert "(5, 7)" in gridgemm("verify", *saved(*factors), "out.h5", status=3).stderr
 
 
 def test_an_intermediate_that_overflows_is_not_verified(gridgemm):

@@ -106,14 +106,10 @@ def test_a_fault_in_any_product_of_a_chain_is_caught(gridgemm, call, action, pro
 
 
 def test_an_intermediate_that_changes_between_workers_is_caught(gridgemm):
-    """The first two messages are the first product's panels and the intermediate on its way to the second."""
-    command = prepare_chain([20, 60, 20, 70])
-    command += ["--grid", "2x1", "--report", "report.json"]
-    faults = set()
-    for call in range(1, 4):
-        assert_caught(gridgemm, command, f"0 MPI_Isend {call} spoil 1", ranks=2)
-        faults.add(load_report()["fault"])
-    assert "in (A1 * A2) * A3, the intermediate A1 * A2 has changed since it was checked" in faults
+    """Layers own columns of a result, but rows of a right operand. The first message is a layer's sum."""
+    command = [*prepare_chain([70, 2, 4, 2]), "--grid", "1x1x2", "--report", "report.json"]
+    assert_caught(gridgemm, command, "0 MPI_Isend 2 spoil 1", ranks=2)
+    assert "the intermediate A2 * A3 has changed since it was checked" in load_report()["fault"]
 
 
 def test_an_intermediate_that_changes_in_its_file_is_caught(gridgemm):

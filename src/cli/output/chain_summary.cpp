@@ -32,10 +32,9 @@ std::string summarize_products(const ChainOutcome& outcome) {
 
 std::string summarize_bound(const ChainOutcome& outcome) {
   if (!outcome.wide_bound || !outcome.whole.verdict.value().ok) return "";
-  return summary_line(
-      "note",
-      "The result differs from ours by more than the last product's rounding. It passes only by "
-      "the wider bound for any order, which is relative to |A1||A2|... and can hide an error.");
+  return summary_line("note",
+                      "The result differs from ours by more than the last product's rounding, but by no more "
+                      "than the rounding of the whole chain can explain.");
 }
 
 }  // namespace gridgemm::detail
