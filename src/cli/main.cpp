@@ -11,6 +11,7 @@
 #include "cli/options/config.hpp"
 #include "cli/options/machine_file.hpp"
 #include "cli/options/options.hpp"
+#include "cli/options/shipped_machines.hpp"
 #include "cli/options/text_file.hpp"
 #include "cli/output/report.hpp"
 #include "cli/watchdog/signals.hpp"
@@ -51,7 +52,11 @@ Settings load_settings(const Communicator& world, const CommandLine& line) {
   world.agree([&] {
     if (world.rank() == 0) check_report_paths(settings);
   });
-  const std::string machine = shared_text(world, "--machine", settings.machine);
+  std::string machine;
+  world.agree([&] {
+    if (world.rank() == 0 && !settings.machine.empty()) machine = machine_text(settings.machine);
+  });
+  machine = world.broadcast(machine);
   world.agree([&] {
     if (!settings.machine.empty()) settings.rates = parse_machine_file(machine, settings.machine).machine;
   });
@@ -124,7 +129,7 @@ int run(const CommandLine& line, const Stopwatch& process, std::optional<Deadlin
     if (!error.on_all_ranks() || !world) end_job(error);
     // A fault that all ranks had, or that rank 0 had on their behalf, names no rank yet.
     const bool anonymous =
-        !error.rank() && (error.status() == Status::failure || error.cause() != Cause::other);
+        !error.rank() && (error.status() == Status::failure || error.cause() == Cause::disk);
     if (world->rank() == 0) print_error(anonymous ? blamed(error) : error.what());
     world->barrier();  // mpirun kills the job as soon as one rank exits with an error
     status = exit_status(error.status());
@@ -148,6 +153,18 @@ int run_without_mpi(const CommandLine& line) {
   }
 }
 
+/// A process that no launcher started needs neither Open MPI's daemon nor its search for networks and other
+/// devices, which take a third of a second. The user's values win. It must run before there are threads.
+void spare_a_lone_rank() {
+  if (launchers_rank(number_in_environment)) return;
+  for (const auto& [name, value] : {std::pair{"OMPI_MCA_ess_singleton_isolated", "1"},
+                                    {"OMPI_MCA_pml", "ob1"},
+                                    {"OMPI_MCA_btl", "self"},
+                                    {"HWLOC_PLUGINS_PATH", ""}}) {
+    setenv(name, value, 0);  // NOLINT(concurrency-mt-unsafe)
+  }
+}
+
 int run_program(int argc, char** argv) {
   const Stopwatch process;
   name_options_by_flag();
@@ -159,6 +176,7 @@ int run_program(int argc, char** argv) {
   if (line.command == Command::plan) return run_without_mpi(line);
   if (line.command == Command::ls) return is_first_process() ? run_without_mpi(line) : 0;
 
+  spare_a_lone_rank();
   catch_signals();
   std::optional<Deadline> deadline;
   set_deadline(deadline, line, "start-up");
