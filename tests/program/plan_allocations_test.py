@@ -67,7 +67,7 @@ def test_only_headers_are_read_and_a_gram_product_reads_once(plan):
 
 def test_a_list_of_counts_gives_each_its_node_hours_and_line(plan):
     job = (*LARGE, "--machine", "h100-node")
-    report = plan(*job, "--nodes", "1,3", "--nodes", 2)
+    report = plan(*job, "--nodes", 7, "--nodes", "1,3,2")
     assert [(row["nodes"], row["workers"]) for row in report["allocations"]] == [(1, 8), (3, 24), (2, 16)]
     for row in report["allocations"]:
         assert row["node_hours"] == pytest.approx(row["nodes"] * row["total_seconds"] / 3600)

@@ -72,6 +72,8 @@ void collect(const CLI::App& parser, CommandLine& line) {
         throw bad_input("{} needs a value, but {} follows it", spec->label(), typed);
       }
       const std::string text = is_path(spec->form) ? parse_path(typed) : typed;
+      if (spec->form == Form::counts)
+        std::erase_if(line.flags, [&](const Assignment& earlier) { return earlier.option == spec; });
       line.flags.push_back({spec, text, spec->label()});
       if (spec->key == config_key) line.config = text;
     }

@@ -204,9 +204,9 @@ std::vector<OptionSpec> declare_options() {
        Need::optional, "", "moduli"},
   });
   section("Hardware", {
-      {"nodes", "N[,N...]", Form::list, {plan}, "Nodes in the job; several counts are compared",
+      {"nodes", "N[,N...]", Form::counts, {plan}, "Nodes in the job; several counts are compared",
        [](Settings& s, Text text) { append(s.plan.nodes, parse_counts(text)); }, Need::optional, "", "workers"},
-      {"workers", "N[,N...]", Form::list, {plan}, "Or GPUs, or CPU ranks, in the whole job",
+      {"workers", "N[,N...]", Form::counts, {plan}, "Or GPUs, or CPU ranks, in the whole job",
        [](Settings& s, Text text) { append(s.plan.workers, parse_counts(text)); }, Need::optional, "", "nodes"},
       {"workers-per-node", "N", Form::value, {plan}, "Of each node, those that the job takes (default: the machine's)",
        [](Settings& s, Text text) { s.plan.workers_per_node = int(parse_integer(text, 1, 1 << 16)); }},

@@ -24,11 +24,12 @@ enum class Form {
   path,    ///< in a config file, relative to that file
   toggle,  ///< a bare flag; its text is "true" or "false"
   list,    ///< values add up, from a repeated flag or from an array
+  counts,  ///< values add up from an array, but the last of a repeated flag counts
   paths,   ///< a list of paths
 };
 
 constexpr bool is_path(Form form) { return form == Form::path || form == Form::paths; }
-constexpr bool is_list(Form form) { return form == Form::list || form == Form::paths; }
+constexpr bool is_list(Form form) { return form == Form::list || form == Form::counts || form == Form::paths; }
 
 enum class Need { optional, required, positional };
 
