@@ -8,7 +8,10 @@
 #include "io/dataset/storage.hpp"
 #include "io/dataset/virtual.hpp"
 #include "io/first_rank.hpp"
-#include "io/formats/lookup.hpp"
+#include "io/formats/sliced_name.hpp"
+#include "io/formats/slicing.hpp"
+#include "io/npy/header.hpp"
+#include "io/npy/npy_source.hpp"
 
 namespace gridgemm::detail {
 namespace io {
@@ -16,17 +19,23 @@ namespace {
 
 class Input final : public InputMatrix {
  public:
-  Input(const std::shared_ptr<OpenFile>& file, MatrixName name, Found found, const Reading& reading)
-      : reading_(reading), name_(std::move(name)), found_(std::move(found)), type_(matrix_.element.natural) {
-    matrix_.element.as_mask = reading.as_mask;
+  Input(const std::shared_ptr<OpenFile>& file, SlicedName name, Found found, const Reading& reading)
+      : Input(std::move(name), std::move(found), reading) {
     dataset_.open_alone(file, found_.path);
     dataset_.read_with(reading.readers);
+    subarray_.read_from(std::bind_front(&Dataset::read, &dataset_));
+  }
+
+  Input(const std::shared_ptr<NpySource>& file, SlicedName name, const Reading& reading)
+      : Input(std::move(name), file->take_array(), reading) {
+    subarray_.read_from([this, file](const Runs& rows, const Runs& cols, std::byte* dense,
+                                     Access /*unused*/) { file->read(matrix_.cols, rows, cols, dense); });
   }
 
   /// Collective. A chunk is decoded whole by whoever needs part of it, and compact data comes with the
   /// metadata, so only contiguous data gains from MPI-IO.
   void share(const Communicator& comm) {
-    const fs::path file = comm.broadcast(found_.file->path);
+    const fs::path file = comm.broadcast(found_.is_npy() ? fs::path() : found_.file->path);
     if (comm.min(Index{matrix_.storage == Storage::contiguous}) == 0 || !ParallelFile::suits(comm, file))
       return;
     // On NFS, ROMIO locks even to read, and aborts if it cannot. ENOSYS is Lustre's, where it does not.
@@ -43,7 +52,7 @@ class Input final : public InputMatrix {
   }
 
   [[nodiscard]] Header header() const override {
-    return {matrix_.rows, matrix_.cols, type_, Order::row_major,
+    return {folding_.rows, folding_.cols, type_, Order::row_major,
             std::max(matrix_.element.bytes, size_of(type_))};
   }
 
@@ -57,10 +66,13 @@ class Input final : public InputMatrix {
     io::decode_for_all(comm, *this, audience, progress);
   }
   [[nodiscard]] Dataset& dataset() override { return dataset_; }
+  [[nodiscard]] Subarray& subarray() override { return subarray_; }
 
   void fold(Index rows, Index cols) override {
-    if (std::exchange(folded_, true) && (rows != matrix_.rows || cols != matrix_.cols))
+    if (std::exchange(folded_, true) && (rows != folding_.rows || cols != folding_.cols))
       throw bad_input("{}: its axes would mean one thing to one member, and another to the next", name());
+    subarray_.fold(rows, cols);
+    if (!subarray_.is_whole()) return;
     matrix_.rows = rows;
     matrix_.cols = cols;
   }
@@ -75,9 +87,9 @@ class Input final : public InputMatrix {
   }
 
   void read(const Runs& rows, const Runs& cols, std::byte* dense, Access access) override {
-    if (matrix_.rows * matrix_.cols == 0) return;  // the dataset may hold its dimensions instead
+    if (folding_.rows * folding_.cols == 0) return;  // the dataset may hold its dimensions instead
     about_input(name(), [&] {
-      dataset_.read(rows, cols, dense, access);
+      subarray_.read(rows, cols, dense, access);
       convert(matrix_.element, type_, dense, rows.count * cols.count);
     });
   }
@@ -88,10 +100,17 @@ class Input final : public InputMatrix {
   }
 
  private:
+  Input(SlicedName name, Found found, const Reading& reading)
+      : reading_(reading), name_(std::move(name)), found_(std::move(found)), type_(matrix_.element.natural) {
+    matrix_.element.as_mask = reading.as_mask;
+  }
+
   Reading reading_;
-  MatrixName name_;
+  SlicedName name_;
   Found found_;
-  Description& matrix_ = found_.matrix;
+  Description& matrix_ = found_.matrix;  ///< all that is stored
+  Subarray subarray_ = take_slice(found_, name_.slice);
+  const Folding& folding_ = subarray_.folding();
   bool folded_ = false;
   Type type_ = Type::f64;
   Dataset dataset_{matrix_};
@@ -125,11 +144,12 @@ class Opening {
     InputSet set;
     // Rank 0 goes first, so that a bad file is opened once and not by every rank.
     on_first_rank(comm_, [&] {
-      name_ = split_name(typed);
-      path_ = fs::absolute(name_.file);
+      name_ = split_input_name(typed);
+      path_ = fs::absolute(name_.array.file);
       set = open_alone();
     });
-    name_ = {comm_.broadcast(name_.file), comm_.broadcast(name_.dataset)};
+    name_ = {{comm_.broadcast(name_.array.file), comm_.broadcast(name_.array.dataset)},
+             comm_.broadcast(name_.slice)};
     path_ = comm_.broadcast(path_);
     comm_.agree([&] {
       if (comm_.rank() != 0) set = open_alone();
@@ -155,22 +175,36 @@ class Opening {
   }
 
   InputSet open_alone() {
+    InputSet set;
+    about_input(name_.text(), [&] {
+      if (!is_npy_file(path_)) return;
+      const auto file = std::make_shared<NpySource>(path_, name_.array.dataset, reading_);
+      set = {.name = name_.text(), .home = file->home()};
+      set.members[""] = std::make_shared<Input>(file, name_, reading_);
+    });
+    if (set.members.empty()) set = open_hdf5();
+    if (!set.group) set.home = member_path(set.home, set.members.at("")->subarray().identity());
+    return set;
+  }
+
+  InputSet open_hdf5() {
+    std::string& dataset = name_.array.dataset;
     std::optional<Lookup> lookup;
     Variable variable;
     InputSet set;
     std::vector<std::string> members{""};
     about_input(name_.text(), [&] {
       lookup.emplace(path_, reading_);
-      if (name_.dataset.empty()) name_.dataset = lookup->only_matrix();
-      variable = lookup->find(name_.dataset);
+      if (dataset.empty()) dataset = lookup->only_matrix();
+      variable = lookup->find(dataset);
       set = {.name = name_.text(),
              .home = variable.object->home(),
-             .group = may_be_group_ && variable.is_group()};
+             .group = may_be_group_ && name_.slice.empty() && variable.is_group()};
       if (set.group) members = lookup->members(variable);
     });
 
     const auto name_of = [&](const std::string& member) {
-      return MatrixName{name_.file, member_path(name_.dataset, member)};
+      return SlicedName{{name_.array.file, member_path(dataset, member)}, name_.slice};
     };
     std::map<std::shared_ptr<SourceFile>, std::map<std::string, Found>> by_file;
     for (const std::string& member : members) {
@@ -182,8 +216,12 @@ class Opening {
     }
     for (auto& [source, matrices] : by_file) {
       const auto file = std::make_shared<OpenFile>(source, reading_.cache_bytes / std::ssize(by_file));
-      for (auto& [member, found] : matrices)
-        set.members[member] = std::make_shared<Input>(file, name_of(member), std::move(found), reading_);
+      for (auto& entry : matrices) {
+        const SlicedName name = name_of(entry.first);
+        about_input(name.text(), [&] {
+          set.members[entry.first] = std::make_shared<Input>(file, name, std::move(entry.second), reading_);
+        });
+      }
     }
     links_ = lookup->links();
     return set;
@@ -192,7 +230,7 @@ class Opening {
   const Communicator& comm_;
   Reading reading_;
   bool may_be_group_;
-  MatrixName name_;
+  SlicedName name_;
   fs::path path_;
   Links links_;  ///< of the last attempt
 };

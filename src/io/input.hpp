@@ -12,6 +12,7 @@ class ThreadPool;
 
 namespace io {
 class Dataset;
+class Subarray;
 struct Audience;
 }  // namespace io
 
@@ -33,7 +34,8 @@ struct Origin {
 /// A dataset that has been inspected and found to be a matrix.
 class InputMatrix : public MatrixFile {
  public:
-  /// Without a dataset, `name` means the file's only matrix. `comm` must outlive the result.
+  /// Without a dataset, `name` means the file's only matrix. It may end in a slice. `comm` must outlive the
+  /// result.
   static std::shared_ptr<InputMatrix> open(const Communicator& comm, const std::string& name,
                                            const Reading& reading = {});
 
@@ -60,8 +62,9 @@ class InputMatrix : public MatrixFile {
   virtual void decode_for_all(const Communicator& comm, const io::Audience& audience,
                               const std::function<void(double)>& progress) = 0;
 
-  /// For the same header.
+  /// For the same header: the whole dataset, and the part of it that this is.
   [[nodiscard]] virtual io::Dataset& dataset() = 0;
+  [[nodiscard]] virtual io::Subarray& subarray() = 0;
 };
 
 /// What a name leads to: a dataset, or the datasets in a group. A group's members have one cache between
@@ -70,7 +73,9 @@ struct InputSet {
   static InputSet open(const Communicator& comm, const std::string& name, const Reading& reading = {});
 
   std::string name;
-  std::string home;  ///< FILE:/PATH of the values themselves, whichever link or variable `name` is
+  /// FILE:/PATH of the values themselves, whichever link or variable `name` is. A slice counts as a member of
+  /// its dataset, so two homes are equal only for the same values.
+  std::string home;
   bool group = false;
   std::map<std::string, std::shared_ptr<InputMatrix>> members;  ///< a lone dataset's name is empty
 };

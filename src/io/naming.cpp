@@ -24,6 +24,8 @@ bool has_hdf5_extension(std::string path) {
   return std::ranges::any_of(extensions, [&](const char* extension) { return path.ends_with(extension); });
 }
 
+bool has_npy_extension(const std::string& path) { return lower_case(path).ends_with(".npy"); }
+
 /// Where the file's name ends.
 std::size_t find_separator(const std::string& name) {
   std::error_code absent;
@@ -40,7 +42,8 @@ std::size_t find_separator(const std::string& name) {
   for (const std::size_t colon : colons) {
     if (has_hdf5_extension(name.substr(0, colon))) return colon;
   }
-  return colons.empty() || has_hdf5_extension(name) ? std::string::npos : colons.back();
+  return colons.empty() || has_hdf5_extension(name) || has_npy_extension(name) ? std::string::npos
+                                                                               : colons.back();
 }
 
 std::string absolute_dataset(const std::string& typed) {
@@ -74,9 +77,18 @@ MatrixName split_name(const std::string& name) {
   return {name.substr(0, colon), colon == std::string::npos ? "" : absolute_dataset(name.substr(colon + 1))};
 }
 
+bool is_for_npy(const std::string& file) {
+  std::error_code absent;
+  return has_npy_extension(file) || has_npy_extension(fs::canonical(file, absent));
+}
+
 MatrixName output_name(const std::string& name) {
   MatrixName parts = split_name(name);
-  if (parts.dataset.empty()) parts.dataset = "/C";
+  if (!is_for_npy(parts.file)) return {parts.file, parts.dataset.empty() ? "/C" : parts.dataset};
+  if (!parts.dataset.empty()) {
+    throw bad_input("{}: a .npy file holds one array, which has no name; leave out {}", printable(name),
+                    printable(name.substr(parts.file.size())));
+  }
   return parts;
 }
 

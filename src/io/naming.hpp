@@ -19,7 +19,10 @@ struct MatrixName {
 /// it.
 MatrixName split_name(const std::string& name);
 
-/// The same for an output, which is C unless it is named.
+/// Whether an output to that file is a .npy array: it, or what it links to, has that extension.
+bool is_for_npy(const std::string& file);
+
+/// As split_name() for an output, which is C unless it is named. A .npy output has no dataset.
 MatrixName output_name(const std::string& name);
 
 /// "/a/b" for "/a" and "b"; `group` itself if `member` is empty.

@@ -4,6 +4,8 @@
 #include "io/dataset/dataset.hpp"
 #include "io/first_rank.hpp"
 #include "io/formats/foreign_target.hpp"
+#include "io/formats/sliced_name.hpp"
+#include "io/npy/npy_output.hpp"
 
 namespace gridgemm::detail {
 namespace io {
@@ -166,8 +168,9 @@ class Group final : public OutputGroup, public std::enable_shared_from_this<Grou
 Convention Convention::of_output(const Communicator& comm, const std::string& name, bool column_major) {
   bool matlab = false;
   io::on_first_rank(comm, [&] {
+    io::refuse_sliced_output(name);
     const io::MatrixName parts = io::output_name(name);
-    io::about(parts.text(), [&] { matlab = io::is_for_matlab(parts.file); });
+    io::about(parts.text(), [&] { matlab = !io::is_for_npy(parts.file) && io::is_for_matlab(parts.file); });
   });
   matlab = comm.max(Index{matlab}) == 1;
   return {matlab || column_major ? Order::column_major : Order::row_major, matlab};
@@ -176,7 +179,11 @@ Convention Convention::of_output(const Communicator& comm, const std::string& na
 std::shared_ptr<OutputMatrix> OutputMatrix::create(const Communicator& comm, const std::string& name,
                                                    const Folding& folding, Type type, const Writing& writing,
                                                    const std::optional<Resumable>& resumable) {
-  return std::make_shared<io::Output>(comm, name, NewDataset{"", folding, type}, writing, resumable);
+  bool npy = false;
+  io::on_first_rank(comm, [&] { npy = io::is_for_npy(io::output_name(name).file); });
+  const NewDataset wanted{"", folding, type};
+  if (comm.max(Index{npy}) == 1) return io::create_npy_output(comm, name, wanted, writing, resumable);
+  return std::make_shared<io::Output>(comm, name, wanted, writing, resumable);
 }
 
 std::shared_ptr<OutputGroup> OutputGroup::create(const Communicator& comm, const std::string& name,

@@ -147,7 +147,7 @@ TABLE = np.array([[1, 2.5], [-3, 4]])
 @pytest.mark.parametrize(
     ("name", "write"),
     [
-        ('it\'s "$(é)" \\n:1.npy', lambda file: np.save(file, np.asfortranarray(TABLE))),
+        ('it\'s "$(é)" \\n:1.npz', lambda file: np.savez(file, A=np.asfortranarray(TABLE))),
         ("new\nline's \\n\x1b.npz", lambda file: np.savez(file, A=TABLE)),
         ("plain.h5", lambda file: file.write(b"1,2.5\n-3,4")),
         ("excel.csv", lambda file: file.write(b"\xef\xbb\xbf1,2.5\r\n-3,4\r\n")),

@@ -165,7 +165,7 @@ def test_text_is_not_written_over_data(gridgemm, flag):
         assert f"{name} holds binary data" in gridgemm.refuses(*PRODUCT, flag, name)
 
 
-@pytest.mark.parametrize("name", ["out.npy", "out.NPZ:C", "out.csv"])
+@pytest.mark.parametrize("name", ["out.npz", "out.NPZ:C", "out.csv"])
 def test_the_name_of_another_format_is_refused(gridgemm, name):
     assert "writes HDF5, and not" in gridgemm.refuses(*PRODUCT, "-o", name)
 

@@ -16,9 +16,11 @@
 #include "io/commit/scratch.hpp"
 #include "io/file_watch.hpp"
 #include "io/formats/foreign_target.hpp"
+#include "io/formats/format_detection.hpp"
 #include "io/formats/marks.hpp"
 #include "io/formats/matlab_output.hpp"
 #include "io/naming.hpp"
+#include "io/npy/header.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
@@ -79,6 +81,20 @@ bool holds_more_than(hid_t file, const Target& target) {
   }
   return !std::ranges::all_of(paths_in(file, target.dataset),
                               [&](const std::string& path) { return is_hard_link(file, path); });
+}
+
+/// Version 0.1 wrote HDF5 whatever the output's name, so its result may be replaced too, if that is all.
+void check_npy_destination(const Target& target) {
+  if (!is_npy_file(target.file)) {
+    const bool old_result = header_of(target.file).starts_with("\x89HDF") &&
+                            !holds_more_than(open_to_read(target.file).get(), {target.file, "/C"});
+    if (!old_result) {
+      throw bad_input(
+          "the file exists and is not in the .npy format, so what it holds would be lost; remove it, or "
+          "choose another name");
+    }
+  }
+  if (!target.overwrite) throw bad_input("already exists; pass --overwrite to replace it");
 }
 
 /// False if a file has appeared under that name.
@@ -151,14 +167,16 @@ Placing plan_placing(const Target& target) {
   if (status.type() == fs::file_type::not_found) return Placing::create;
 
   const bool empty = fs::is_regular_file(status) && fs::file_size(target.file) == 0;
-  if (!empty) check_matlab_target(target);
-  const Id file = empty ? Id() : open_to_read(target.file);
+  const bool hdf5 = !empty && !target.is_npy();
+  if (hdf5) check_matlab_target(target);
+  if (!empty && !hdf5) check_npy_destination(target);
+  const Id file = hdf5 ? open_to_read(target.file) : Id();
   // A rename would succeed regardless, and so would root, but whoever protected the file meant it.
   const auto any_write = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
   if ((status.permissions() & any_write) == fs::perms::none || access(target.file.c_str(), W_OK) != 0) {
     throw bad_input("the file is read-only");
   }
-  if (empty || replaces_foreign_file(file.get(), target)) return Placing::replace;
+  if (!hdf5 || replaces_foreign_file(file.get(), target)) return Placing::replace;
   check_destination(file.get(), target);
   const bool merges =
       holds_more_than(file.get(), target) || (target.update && !can_carry_over(file.get(), target));
@@ -177,7 +195,7 @@ void place(const fs::path& result, const Target& target, ProgressMonitor& monito
   if (target.update) require_unchanged(*target.update, monitor);
   const Placing placing = plan_placing(target);
   if (placing == Placing::merge) merge(result, target, monitor);
-  if (placing == Placing::replace && target.update) carry_over_to(result, target);
+  if (placing == Placing::replace && target.update && !target.is_npy()) carry_over_to(result, target);
 
   const fs::path successor = placing == Placing::merge ? merged_path(result) : result;
   {

@@ -17,6 +17,9 @@ struct Target {
   bool matlab = false;                   ///< the result is a file of MATLAB's, and joins only such a one
   std::shared_ptr<const Update> update;  ///< if the result was computed from what it replaces
   const Lease* folder = nullptr;         ///< on the result's folder, if another job could take that over
+
+  /// Then the result is the whole file.
+  [[nodiscard]] bool is_npy() const { return dataset.empty(); }
 };
 
 /// The absolute path of the file that `typed` names or links to, which need not exist. Its folder must.

@@ -11,6 +11,8 @@
 #include "io/formats/foreign_target.hpp"
 #include "io/formats/marks.hpp"
 #include "io/hdf5/parallel_file.hpp"
+#include "io/npy/npy_result.hpp"
+#include "io/npy/npy_values.hpp"
 
 namespace gridgemm::detail::io {
 
@@ -36,7 +38,7 @@ ResultFile::ResultFile(const Communicator& comm, const std::string& typed,
   on_each_rank([&] {
     bytes_ = file_bytes(contents_);
     // Without MPI-IO's locks, two clients of a network file system can undo each other's writes to one page.
-    if (!one_node && !ParallelFile::suits(comm, path_))
+    if (!one_node && !is_npy() && !ParallelFile::suits(comm, path_))
       throw bad_input(
           "several nodes cannot write to a path that is very long or has a colon; choose another");
     if (!fs::exists(path_)) throw bad_input("its folder is not on a file system that all ranks share");
@@ -53,6 +55,7 @@ void ResultFile::prepare(const Writing& writing) {
              contents_.convention.matlab,
              writing.update,
              resumable_ ? resumable_->lease : nullptr};
+  if (is_npy()) return prepare_npy(writing);
   check_extension(name_.file, target_.file);
   contents_.netcdf = is_for_netcdf(name_.file, target_.file);
   const Placing placing = plan_placing(target_);
@@ -72,6 +75,18 @@ void ResultFile::prepare(const Writing& writing) {
   const auto creation = [](const NewDataset& /*dataset*/) { return contiguous_creation(); };
   if (!taken_up) close_file(lay_out(path_, contents_, size, creation, *comm_.monitor()));
   set_aside_for_amending(path_, size);
+}
+
+void ResultFile::prepare_npy(const Writing& writing) {
+  check_npy_result(contents_, writing, resumable_.has_value());
+  plan_placing(target_);  // for its refusals
+  copied_ = needs_interleaving(contents_);
+  if (!resumable_) scratch_ = std::make_unique<Scratch>(target_.file);
+  path_ = (resumable_ ? resumable_->folder : scratch_->folder()) / "result.npy";
+  fs::remove(interleaved_path());
+  NpyValues::lay_out(path_, npy_header_of(contents_), contents_.datasets.front(),
+                     resumable_ && resumable_->has_values);
+  if (copied_) require_space(target_.file.parent_path(), file_bytes(contents_));
 }
 
 bool ResultFile::compresses() const { return compress_ && is_compressible(contents_); }
@@ -141,7 +156,11 @@ void ResultFile::commit(const PendingOutput::Attributes& provenance) {
   };
   fs::path finished = path_;
   try {
-    finish(path_);  // it is what stays if compressing fails
+    if (!is_npy()) finish(path_);  // it is what stays if compressing fails
+    if (is_npy() && needs_interleaving(contents_)) {
+      interleave_pages(comm_, contents_, path_, interleaved_path(), name_.text());
+      finished = interleaved_path();
+    }
     if (compresses()) {
       compress(comm_, contents_, path_, compressed_path(), name_.text());
       finish(compressed_path());
@@ -163,7 +182,11 @@ void ResultFile::commit(const PendingOutput::Attributes& provenance) {
       const auto last = std::move(scratch);
       if (!fs::exists(finished)) return;
       throw failure("{}. The result is kept in {}", error.what(),
-                    (last ? last->keep(finished, target_.matlab ? ".mat" : ".h5") : finished).string());
+                    (last ? last->keep(finished, is_npy()         ? ".npy"
+                                                 : target_.matlab ? ".mat"
+                                                                  : ".h5")
+                          : finished)
+                        .string());
     });
     throw;
   }

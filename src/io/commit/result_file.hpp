@@ -39,10 +39,13 @@ class ResultFile {
 
  private:
   void prepare(const Writing& writing);
+  void prepare_npy(const Writing& writing);
   void start_own_sync();
   void sync();
+  [[nodiscard]] bool is_npy() const { return name_.dataset.empty(); }
   [[nodiscard]] bool compresses() const;
   [[nodiscard]] fs::path compressed_path() const { return path_.parent_path() / "compressed.h5"; }
+  [[nodiscard]] fs::path interleaved_path() const { return path_.parent_path() / "interleaved.npy"; }
 
   const Communicator& comm_;
   std::optional<OutputMatrix::Resumable> resumable_;

@@ -17,7 +17,8 @@ class Update {
   MatrixName name;
   Lease turn;
   FileVersion version{};
-  Id file;  ///< stays as it is when another job puts a new one in its place
+  Id file;  ///< stays as it is when another job puts a new one in its place; none for .npy
+  bool begun = false;
 };
 
 namespace {
@@ -34,11 +35,13 @@ std::string real_name(const fs::path& file, const std::string& dataset) {
   return object->path;
 }
 
-Replaced overlap(const MatrixName& one, const MatrixName& other) {
+/// What lies below an array is a slice of it.
+Replaced overlap(const MatrixName& one, bool is_array, const MatrixName& other) {
   std::error_code gone;
   // Comparing inodes alone could fall either side of another job's rename.
   if (one.file != other.file && !fs::equivalent(one.file, other.file, gone)) return Replaced::none;
-  if (one.dataset == other.dataset) return Replaced::whole;
+  if (one.dataset == other.dataset || (is_array && other.dataset.starts_with(one.dataset + "/")))
+    return Replaced::whole;
   return one.dataset.starts_with(other.dataset + "/") || other.dataset.starts_with(one.dataset + "/")
              ? Replaced::partial
              : Replaced::none;
@@ -63,7 +66,7 @@ void require_unchanged(const Update& update, ProgressMonitor& monitor) {
   if (now == update.version) return;
   // Jobs that write the file's other datasets replace it too. Of a file that was written over, the old values
   // are gone.
-  if (now == FileVersion{} || now[0] == update.version[0] ||
+  if (!update.file || now == FileVersion{} || now[0] == update.version[0] ||
       !holds_the_same(update.file.get(), open_to_read(update.name.file).get(), update.name.dataset,
                       monitor)) {
     throw failure("another program has changed it since it was read, and that change would be lost");
@@ -78,9 +81,14 @@ std::vector<Replaced> overlaps(const Communicator& comm, const std::string& resu
                                const std::vector<std::string>& homes) {
   std::string found(homes.size(), char(Replaced::none));
   on_first_rank(comm, [&] {
-    look_into(output_name(result), [&](const Object& replaced) {
-      const MatrixName home{replaced.file->real_path, replaced.path};
-      for (std::size_t i = 0; i < homes.size(); ++i) found[i] = char(overlap(home, split_name(homes[i])));
+    const auto compare = [&](const MatrixName& home, bool is_array) {
+      for (std::size_t i = 0; i < homes.size(); ++i)
+        found[i] = char(overlap(home, is_array, split_name(homes[i])));
+    };
+    const MatrixName name = output_name(result);
+    if (is_for_npy(name.file)) return compare(name, true);
+    look_into(name, [&](const Object& replaced) {
+      compare({replaced.file->real_path, replaced.path}, replaced.kind == Entry::dataset);
     });
   });
   std::vector<Replaced> all;
@@ -96,7 +104,8 @@ std::shared_ptr<const Update> begin_update(const Communicator& comm, const std::
     const MatrixName typed = output_name(result);
     about(typed.text(), [&] {
       const fs::path file = resolve_target(typed.file);
-      update->name = {file, real_name(file, typed.dataset)};
+      const bool npy = is_for_npy(typed.file);
+      update->name = {file, npy ? "" : real_name(file, typed.dataset)};
       const std::string subject =
           fmt::format("update-{:08x}", std::uint32_t(std::hash<std::string>{}(update->name.dataset)));
       const Stopwatch watch;
@@ -106,12 +115,13 @@ std::shared_ptr<const Update> begin_update(const Communicator& comm, const std::
         return;
       }
       update->version = version_of(update->name.file);
-      update->file = open_to_read(update->name.file);
+      if (!npy) update->file = open_to_read(update->name.file);
+      update->begun = true;
     });
   };
   for (;; waiting()) {
     on_first_rank(comm, try_for_a_second);
-    if (comm.max(Index{update && update->file}) == 1) return update;
+    if (comm.max(Index{update && update->begun}) == 1) return update;
   }
 }
 

@@ -5,6 +5,7 @@
 #include "io/compression/decompression_cache.hpp"
 #include "io/dataset/chunks.hpp"
 #include "io/dataset/dataset.hpp"
+#include "io/dataset/subarray.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
@@ -15,14 +16,15 @@ class Sweep {
  public:
   Sweep(const Communicator& comm, InputMatrix& input)
       : matrix_(input.dataset().matrix()),
-        whole_{{}, in_pages(matrix_, matrix_.extents)},
+        whole_{{}, in_pages(input.subarray().folding(), input.extents())},
+        grain_(input.subarray().grain()),
         // Two buffers and a chunk share the cache's memory.
         elements_(std::clamp(input.cache_bytes() / 3, 32 * KiB, 4 * MiB) / input.header().room),
-        pieces_(whole_, in_pages(matrix_, matrix_.chunk), piece_elements(comm.size())) {}
+        pieces_(whole_, grain_, piece_elements(comm.size()), input.subarray().skipped()) {}
 
   [[nodiscard]] const Boxes& pieces() const { return pieces_; }
   [[nodiscard]] Boxes slices(Index piece) const { return {pieces_[piece], {1, 1, 1}, elements_}; }
-  [[nodiscard]] Index buffer_elements() const { return std::min(elements_, pieces_[0].elements()); }
+  [[nodiscard]] Index buffer_elements() const { return std::min(elements_, pieces_.most_elements()); }
 
   /// Empty beyond the last piece, or its last slice.
   [[nodiscard]] Box slice(Index piece, Index number) const {
@@ -38,18 +40,20 @@ class Sweep {
 
   /// Reading a slice may decode its whole piece, and nothing beats meanwhile.
   [[nodiscard]] Handle<Index> expect(ProgressMonitor& monitor) const {
-    return monitor.expect_writing(pieces_[0].elements() * matrix_.element.bytes);
+    return monitor.expect_writing(ceil_div(pieces_.most_elements(), Box{{}, grain_}.elements()) *
+                                  chunk_bytes(matrix_));
   }
 
  private:
   [[nodiscard]] Index piece_elements(int ranks) const {
     constexpr Index worth_sharing = 16384;
-    return std::min({elements_, most_chunks_per_read * Box{{}, in_pages(matrix_, matrix_.chunk)}.elements(),
+    return std::min({elements_, most_chunks_per_read * Box{{}, grain_}.elements(),
                      std::max(whole_.elements() / 4 / ranks, worth_sharing)});
   }
 
   const Description& matrix_;
   Box whole_;
+  Sides grain_;
   Index elements_;
   Boxes pieces_;
 };
@@ -59,7 +63,7 @@ struct CachedInput {
   InputMatrix* input;
   Sweep sweep;
   DecompressionCache::Region region;
-  Dataset::Reader reader;
+  Subarray::Reader reader;
 };
 
 struct CachedInputs {
@@ -84,8 +88,8 @@ void fill(const Communicator& comm, const CachedInputs& all, const std::function
       const Boxes slices = sweep.slices(piece);
       for (Index i = 0; i < slices.count(); ++i) {
         const auto decoding = sweep.expect(*comm.monitor());
-        input->dataset().read(sweep.rows(slices[i]), Sweep::cols(slices[i]), buffer.data(),
-                              Access::independent);
+        input->subarray().read(sweep.rows(slices[i]), Sweep::cols(slices[i]), buffer.data(),
+                               Access::independent);
         all.cache.write(region, piece, slices.before(i),
                         std::span(buffer).first(slices[i].elements() * region.element_bytes));
       }
@@ -103,7 +107,7 @@ void broadcast(const Communicator& comm, std::byte* data, Index bytes, int root)
 
 bool decodes(InputMatrix& input) {
   const Description& matrix = input.dataset().matrix();
-  if (matrix.rows * matrix.cols == 0 || input.dataset().has_reader()) return false;
+  if (input.header().rows * input.header().cols == 0 || input.subarray().has_reader()) return false;
   return matrix.filtered || scatters_its_rows(matrix, input.cache_bytes());
 }
 
@@ -181,7 +185,7 @@ std::shared_ptr<void> cache(const Communicator& comm, std::vector<InputMatrix*> 
     return nullptr;  // if an input was at fault, reading it will say so
   }
   for (InputMatrix* input : inputs)
-    input->dataset().read_through(std::shared_ptr<Dataset::Reader>(all, &places.at(key(input))->reader));
+    input->subarray().read_through(std::shared_ptr<Subarray::Reader>(all, &places.at(key(input))->reader));
   return all;
 }
 

@@ -21,14 +21,16 @@ struct Box {
 /// A grain that has more elements than that is a piece by itself.
 class Boxes {
  public:
-  /// `whole` is not empty.
-  Boxes(const Box& whole, const Sides& grain, Index elements);
+  /// `whole` is not empty. Along each axis it starts `skipped` indices into its first grain.
+  Boxes(const Box& whole, const Sides& grain, Index elements, const Sides& skipped = {});
 
   [[nodiscard]] const Box& whole() const { return whole_; }
   [[nodiscard]] Index count() const { return along(0) * along(1) * along(2); }
 
-  /// None is larger than the first.
   Box operator[](Index number) const;
+
+  /// No piece has more.
+  [[nodiscard]] Index most_elements() const { return Box{{}, size_}.elements(); }
 
   /// The elements of the pieces before that one.
   [[nodiscard]] Index before(Index number) const;
@@ -37,10 +39,13 @@ class Boxes {
   [[nodiscard]] Index holding(const Sides& element) const;
 
  private:
-  [[nodiscard]] Index along(int axis) const { return ceil_div(whole_.size.at(axis), size_.at(axis)); }
+  [[nodiscard]] Index along(int axis) const {
+    return ceil_div(skipped_.at(axis) + whole_.size.at(axis), size_.at(axis));
+  }
 
   Box whole_;
   Sides size_{};
+  Sides skipped_;  ///< by which the first pieces are shorter
 };
 
 }  // namespace gridgemm::detail::io

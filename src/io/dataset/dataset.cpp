@@ -48,10 +48,6 @@ void Dataset::close() {
 }
 
 void Dataset::read(const Runs& rows, const Runs& cols, std::byte* dense, Access access) {
-  if (const auto reader = reader_.lock()) {
-    validate(rows, cols);
-    return (*reader)(rows, cols, dense);
-  }
   const bool needs_no_help = stretch(rows, cols) < tiny_stretch && has_short_gaps(cols);
   const Index shortest = shortest_stretch(needs_no_help ? Runs{} : rows, cols, access);
   // HDF5 maps a selection with gaps onto chunks one element at a time, but a rectangle all at once.

@@ -40,11 +40,6 @@ class Dataset {
   /// While the result lives, the cache keeps one chunk; and then it is emptied.
   [[nodiscard]] Handle<int> sweep() { return own_file_->sweep(); }
 
-  /// While `reader` lives, read() gets the values from it.
-  using Reader = std::function<void(const Runs& rows, const Runs& cols, std::byte* dense)>;
-  void read_through(std::weak_ptr<Reader> reader) { reader_ = std::move(reader); }
-  [[nodiscard]] bool has_reader() const { return !reader_.expired(); }
-
   [[nodiscard]] const Description& matrix() const { return matrix_; }
   [[nodiscard]] Index collective_transfers() const { return collective_transfers_; }
 
@@ -88,7 +83,6 @@ class Dataset {
   std::string name_;
   std::shared_ptr<ParallelFile> shared_file_;
   Id shared_dataset_;
-  std::weak_ptr<Reader> reader_;
   std::shared_ptr<ThreadPool> threads_;
   Index collective_transfers_ = 0;
 };

@@ -135,6 +135,21 @@ std::string name_of(const Element& element) {
   return part.starts_with('f') ? fmt::format("c{}", 2 * element.number.bits()) : "c" + part;
 }
 
+/// Names it, and settles what it is read as by default.
+void choose_type(Element& element) {
+  element.name = name_of(element);
+  const bool complex = element.parts.size() == 2;
+  const Number& number = element.number;
+  if (!number.integer() && !Number::ieee(true).holds(number) && !element.may_narrow) {
+    throw bad_input("holds {}, which double precision would round; give --type {} to allow that",
+                    element.name, complex ? "c128" : "f64");
+  }
+  const auto& scaling = element.packing.scaling;
+  const bool single = scaling ? scaling->single : !number.integer() && Number::ieee(false).holds(number);
+  element.natural = make_type(complex, !single);
+  element.integral = number.integer() && !scaling;
+}
+
 /// Bad input unless each of these may be delivered as a `Real`.
 template <class Real, class Wide>
 void validate(const Element& from, std::span<const Wide> values) {
@@ -212,17 +227,14 @@ Element inspect_element(hid_t dataset, bool may_narrow, bool complex_axis) {
   } else {
     element.packing = Packing::of(dataset, element.number);
   }
-  element.name = name_of(element);
+  choose_type(element);
+  return element;
+}
 
-  const Number& number = element.number;
-  if (!number.integer() && !Number::ieee(true).holds(number) && !may_narrow) {
-    throw bad_input("holds {}, which double precision would round; give --type {} to allow that",
-                    element.name, complex ? "c128" : "f64");
-  }
-  const auto& scaling = element.packing.scaling;
-  const bool single = scaling ? scaling->single : !number.integer() && Number::ieee(false).holds(number);
-  element.natural = make_type(complex, !single);
-  element.integral = number.integer() && !scaling;
+Element plain_element(const Number& number, bool complex, bool boolean, bool may_narrow) {
+  Element element{.bytes = number.bytes, .number = number, .boolean = boolean, .may_narrow = may_narrow};
+  if (complex) element.parts.push_back(std::exchange(element.bytes, 2 * element.bytes));
+  choose_type(element);
   return element;
 }
 

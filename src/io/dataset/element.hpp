@@ -28,6 +28,9 @@ struct Element {
 /// is two of the dataset's.
 Element inspect_element(hid_t dataset, bool may_narrow, bool complex_axis = false);
 
+/// An element that no attribute qualifies: one `number`, or two if it is `complex`. It has no HDF5 type.
+Element plain_element(const Number& number, bool complex, bool boolean, bool may_narrow);
+
 /// Converts `count` stored elements in place. `values` has room for them in the larger of the two types.
 /// Bad input names a value that would become infinite, or an integer that may not be rounded.
 void convert(const Element& from, Type to, std::byte* values, Index count);

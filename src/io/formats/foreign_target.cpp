@@ -43,7 +43,8 @@ void check_extension(const fs::path& typed, const fs::path& resolved) {
                               ".arrow",       ".xls",  ".keras", ".onnx", ".toml"};
   for (const std::string& extension : {extension_of(typed), extension_of(resolved)}) {
     if (std::ranges::count(others, extension) > 0)
-      throw bad_input("gridgemm writes HDF5, and not {} files; name the output .h5, .mat or .nc", extension);
+      throw bad_input("gridgemm writes HDF5, and not {} files; name the output .h5, .mat, .nc or .npy",
+                      extension);
     if (extension != ".jld" && extension != ".jld2") continue;
     throw bad_input(
         "gridgemm does not write Julia's {} format; write a .mat file for MAT.jl, or a .h5 file with "

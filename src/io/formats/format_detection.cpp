@@ -69,10 +69,10 @@ std::string identify(const fs::path& path, const std::string& sample) {
   if (is_version_4_mat(sample)) return " but a v4 MAT-file; " + save_again;
   if (starts("# Created by Octave") || starts("# name: ") || starts("Octave-1-"))
     return " but in Octave's own text or binary format; load it, and save it with save -hdf5";
-  if (starts("\x93NUMPY"))
-    return " but NumPy's .npy; " + convert_with_h5py(path, R"(["A"] = numpy.load(sys.argv[1], "r"))");
+  if (starts("\x93NUMPY")) return " but NumPy's .npy, which holds one array and nothing else";
   if (starts("PK\3\4") && sample.find(".npy") < 512)
-    return " but NumPy's .npz; " + convert_with_h5py(path, ".update(numpy.load(sys.argv[1]))");
+    return " but NumPy's .npz, an archive; unzip its .npy files, or " +
+           convert_with_h5py(path, ".update(numpy.load(sys.argv[1]))");
   if (starts("CDF\1") || starts("CDF\2") || starts("CDF\5"))
     return " but classic netCDF (netCDF-3); convert it with: nccopy -k nc4 " + from_and_to(path, ".nc");
   if (starts("\x0e\3\x13\1")) return " but HDF4; convert it with: h4toh5 " + from_and_to(path, ".h5");

@@ -7,6 +7,7 @@
 
 #include "io/first_rank.hpp"
 #include "io/formats/marks.hpp"
+#include "io/formats/sliced_name.hpp"
 #include "io/output.hpp"
 
 namespace gridgemm::detail {
@@ -70,12 +71,17 @@ struct Lookup::Candidate : Listed {
   bool linked = false;
 };
 
-ObjectPtr Lookup::find_object(const std::string& path) {
+ObjectPtr Lookup::walk(const std::string& path) {
   ObjectPtr object = root_;
   for (const std::string& name : path_names(path)) {
-    object = find_field(links_, object, name);
-    if (!object) throw bad_input("no such dataset; {}", describe(candidates("/", root_)));
+    if (object) object = find_field(links_, object, name);
   }
+  return object;
+}
+
+ObjectPtr Lookup::find_object(const std::string& path) {
+  ObjectPtr object = walk(path);
+  if (!object) throw bad_input("no such dataset; {}", describe(candidates("/", root_)));
   return object;
 }
 
@@ -234,17 +240,9 @@ void look_into(const MatrixName& name, const std::function<void(const Object&)>&
 
 }  // namespace io
 
-std::vector<Listed> list_entries(const std::string& name, const Reading& reading) {
-  const io::MatrixName parts = io::split_name(name);
-  std::vector<Listed> entries;
-  io::about_input(parts.text(), [&] {
-    entries = io::Lookup(parts.file, reading).list(parts.dataset.empty() ? "/" : parts.dataset);
-  });
-  return entries;
-}
-
 std::string input_attribute(const Communicator& comm, const std::string& name, const char* key) {
-  return io::attribute_of(comm, io::split_name, name, key);
+  const auto whole_array = [](const std::string& typed) { return io::split_input_name(typed).array; };
+  return io::attribute_of(comm, whole_array, name, key);
 }
 
 std::string output_attribute(const Communicator& comm, const std::string& name, const char* key) {

@@ -16,6 +16,9 @@ struct Found {
   Description matrix;
   Extents extents;  ///< those of `matrix`, but 1x1 for a scalar if its producer has none
   Origin origin;
+
+  /// Then there is no `file` and no `path`.
+  [[nodiscard]] bool is_npy() const { return file == nullptr; }
 };
 
 class Lookup {
@@ -23,6 +26,9 @@ class Lookup {
   Lookup(const fs::path& file, const Reading& reading) : reading_(reading), root_(links_.root(file)) {}
 
   Variable find(const std::string& path);
+
+  /// Whether anything has that path, even if it is no matrix.
+  bool has(const std::string& path) { return walk(path) != nullptr; }
 
   /// The names in a group that are the user's.
   std::vector<std::string> members(const Variable& group);
@@ -43,6 +49,7 @@ class Lookup {
  private:
   struct Candidate;
 
+  ObjectPtr walk(const std::string& path);
   ObjectPtr find_object(const std::string& path);
   Found inspect_variable(const Variable& variable) const;
   std::vector<Candidate> candidates(const std::string& path, const ObjectPtr& start);

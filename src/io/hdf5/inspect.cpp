@@ -13,21 +13,6 @@ namespace {
 
 constexpr std::size_t most_axes = 3;
 
-/// Only the shape is known here, so it is refused before anything is allocated for it.
-Folding fold_checked(const std::vector<hsize_t>& extents) {
-  if (extents.size() > most_axes) {
-    throw bad_input("has {} dimensions, and a stack of matrices has 3; merge those that count its pages",
-                    extents.size());
-  }
-  hsize_t room = max_elements;
-  for (const hsize_t extent : extents) room /= std::max<hsize_t>(extent, 1);
-  if (room == 0) {
-    throw bad_input("claims the shape {}, which is too large for any machine; save it again",
-                    fmt::join(extents, "x"));
-  }
-  return Folding::of({extents.begin(), extents.end()});
-}
-
 /// Storage is inspected as HDF5 has it, and only then does the last axis become the parts of each element.
 Description inspect_complex_axis(hid_t dataset, bool may_narrow) {
   std::vector<hsize_t> extents = extents_of(dataset);
@@ -53,6 +38,20 @@ Description inspect_complex_axis(hid_t dataset, bool may_narrow) {
 }
 
 }  // namespace
+
+Folding fold_checked(const std::vector<hsize_t>& extents) {
+  if (extents.size() > most_axes) {
+    throw bad_input("has {} dimensions, and a stack of matrices has 3; merge those that count its pages",
+                    extents.size());
+  }
+  hsize_t room = max_elements;
+  for (const hsize_t extent : extents) room /= std::max<hsize_t>(extent, 1);
+  if (room == 0) {
+    throw bad_input("claims the shape {}, which is too large for any machine; save it again",
+                    fmt::join(extents, "x"));
+  }
+  return Folding::of({extents.begin(), extents.end()});
+}
 
 bool has_complex_axis(hid_t dataset) {
   if (!has_mark(dataset, "__complex__")) return false;

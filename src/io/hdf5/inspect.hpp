@@ -32,6 +32,9 @@ struct Description : Folding {
   [[nodiscard]] bool may_have_chunks() const { return storage == Storage::chunked || sources; }
 };
 
+/// Refuses a shape with too many axes or elements, before anything is allocated for it.
+Folding fold_checked(const std::vector<hsize_t>& extents);
+
 /// Whether its last axis holds real and imaginary parts, as TRIQS and ALPS store complex numbers.
 bool has_complex_axis(hid_t dataset);
 
