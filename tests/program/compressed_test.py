@@ -127,3 +127,16 @@ def test_a_damaged_chunk_that_one_rank_finds_is_bad_input(gridgemm, options):
     assert process.returncode == 2
     assert "in.h5:/A" in stderr
     assert os.listdir() == ["in.h5"]
+
+
+@pytest.mark.parametrize("options", [(), TIGHT], ids=["held", "streamed"])
+@pytest.mark.parametrize(("text", "chunks"), [("[70:549,3:380]", 10 * 6), ("[540:60:-2,130::4]", 10 * 5)])
+def test_a_slice_decodes_its_own_chunks_once(gridgemm, text, chunks, options):
+    x = integers(600, 400)
+    compress(A=(x, (50, 64)))
+    a = eval("x" + text)
+    b = integers(a.shape[1], N)
+    np.save("b.npy", b)
+    product = ("multiply", "in.h5:A" + text, "b.npy", "-o", "out.h5")
+    assert decoded(gridgemm, *product, *options, ranks=2) == chunks
+    assert_same(load(), a @ b)

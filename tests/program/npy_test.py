@@ -1,5 +1,6 @@
 """NumPy's .npy files, as inputs and outputs."""
 
+import errno
 import os
 import signal
 from pathlib import Path
@@ -26,7 +27,13 @@ def handwritten(dictionary, version=b"\1\0"):
 
 @pytest.mark.parametrize(
     ("a", "b", "result"),
-    [("<f2", ">f4", "f4"), (">f8", "i1", "f8"), ("?", ">u2", "f8"), (">i8", "<u4", "f8"), (">c8", "<c8", "c8")],
+    [
+        ("<f2", ">f4", "f4"),
+        (">f8", "i1", "f8"),
+        ("?", ">u2", "f8"),
+        (">i8", "<u4", "f8"),
+        (">c8", "<c8", "c8"),
+    ],
 )
 def test_types(gridgemm, a, b, result):
     def values(shape, dtype):
@@ -63,7 +70,14 @@ def test_versions_and_any_name(gridgemm):
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize(
     ("a", "b"),
-    [((4, 9, 5), (4, 5, 3)), ((4, 9, 5), (5,)), ((9, 5), (4, 5, 1)), ((5,), (5, 3)), ((5,), (5,)), ((0, 9, 5), (5, 3))],
+    [
+        ((4, 9, 5), (4, 5, 3)),
+        ((4, 9, 5), (5,)),
+        ((9, 5), (4, 5, 1)),
+        ((5,), (5, 3)),
+        ((5,), (5,)),
+        ((0, 9, 5), (5, 3)),
+    ],
 )
 def test_shapes(gridgemm, a, b, order):
     rng = np.random.default_rng(0)
@@ -151,6 +165,26 @@ def test_hdf5_under_the_name_of_npy(gridgemm):
     assert "not in the .npy format" in gridgemm.refuses(*PRODUCT, "-o", "more.npy", "--overwrite")
     gridgemm("multiply", "c.npy", "b.npy", "-o", "c.npy", "--overwrite")
     assert_same(np.load("c.npy"), A @ B)
+
+
+@pytest.mark.parametrize("call", ["pwritev", "fdatasync"])
+def test_a_full_disk_leaves_the_old_file(gridgemm, call):
+    np.save("c.npy", A)
+    full = injecting(f"1 {call} 1 break {errno.ENOSPC}")
+    stderr = gridgemm(
+        *PRODUCT, "--overwrite", "--grid", "2x1", "--tile", 4, ranks=2, wrapper=full, status=1
+    ).stderr
+    assert "No space left" in stderr
+    assert_same(np.load("c.npy"), A)
+    assert sorted(os.listdir()) == ["a.npy", "b.npy", "c.npy"]
+
+
+def test_a_result_that_cannot_get_its_name_is_kept(gridgemm):
+    np.save("c.npy", A)
+    gridgemm(*PRODUCT, "--overwrite", wrapper=injecting(f"0 rename 1 fail {errno.EIO}"), status=1)
+    (kept,) = Path().glob("c.npy.kept-*.npy")
+    assert_same(np.load(kept), A @ B)
+    assert_same(np.load("c.npy"), A)
 
 
 def test_an_input_that_changes_is_noticed(gridgemm):

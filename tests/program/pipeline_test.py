@@ -96,3 +96,12 @@ def test_large_reads_land_in_the_right_places(gridgemm, stored, ranks, options):
         file["A"] = a.astype(stored)
     gridgemm(*COMMAND[:5], *options, ranks=ranks)
     np.testing.assert_array_equal(result(), a @ b)
+
+
+def test_slabs_of_slices_go_to_a_npy_file(gridgemm):
+    a, b = whole_numbers(700, 90), whole_numbers(90, 80, seed=2)
+    save(B=b)
+    np.save("a.npy", a)
+    gridgemm("multiply", "a.npy[50:-20,::-1]", "in.h5:B[:,3:]", "-o", "c.npy", *COMMAND[5:])
+    assert ran_in_slabs()
+    np.testing.assert_array_equal(np.load("c.npy"), a[50:-20, ::-1] @ b[:, 3:])

@@ -39,7 +39,16 @@ def read_by(gridgemm, name, expected, *options, **launch):
 
 @pytest.mark.parametrize(
     "text",
-    ["[3:11,:]", "[ -5 : , 2 : -3 , ]", "[:1_000,-99:4]", "[...,4]", "[-1]", "[20:2:-3,::-1]", "[9:3]", "[99::-5]"],
+    [
+        "[3:11,:]",
+        "[ -5 : , 2 : -3 , ]",
+        "[:1_000,-99:4]",
+        "[...,4]",
+        "[-1]",
+        "[20:2:-3,::-1]",
+        "[9:3]",
+        "[99::-5]",
+    ],
 )
 def test_spellings(gridgemm, text):
     read_by(gridgemm, save_as("plain", A) + text, sliced(A, text))
@@ -78,12 +87,16 @@ def test_every_input_of_multiply_and_verify(gridgemm):
 @pytest.mark.parametrize(("other", "gram"), [("[ -20:-13, : ]", True), ("[4:11]", False)])
 def test_only_equal_slices_make_a_gram_product(gridgemm, other, gram):
     name = save_as("gzip", A)
-    gridgemm("multiply", name + "[3:10]", name + other, "--op-a", "t", "-o", "out.h5", "--report", "report.json")
+    gridgemm(
+        "multiply", name + "[3:10]", name + other, "--op-a", "t", "-o", "out.h5", "--report", "report.json"
+    )
     assert_same(load(), A[3:10].T @ sliced(A, other))
     assert f'"gram": {str(gram).lower()}' in Path("report.json").read_text()
 
 
-@pytest.mark.parametrize("options", [(), ("--memory", "256KiB", "--host-memory", "2MiB")], ids=["held", "streamed"])
+@pytest.mark.parametrize(
+    "options", [(), ("--memory", "256KiB", "--host-memory", "2MiB")], ids=["held", "streamed"]
+)
 def test_chunks_outside_the_slice_are_never_decoded(gridgemm, options):
     values = integers(600, 400)
     with h5py.File("x.h5", "w") as file:

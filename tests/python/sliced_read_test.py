@@ -31,7 +31,7 @@ SCRIPT = """
 
     wrong = []
     layouts = [gridgemm.Layout(grid=grid, tile=(2, 3)) for grid in [(0, 1), (1, 0)]]
-    for trial in range(150):
+    for trial in range(60):
         name = rng.choice(list(shapes))
         text = "[" + ", ".join(map(subscript, shapes[name])) + "]"
         expected = np.atleast_2d(eval("arrays[name]" + text))

@@ -15,7 +15,9 @@
 namespace gridgemm::detail {
 namespace {
 
-constexpr const char* overview = R"(A matrix is a dataset in an HDF5 file, named FILE[:DATASET].
+constexpr const char* overview =
+    R"(A matrix is a dataset in an HDF5 file, named FILE[:DATASET], or a .npy file.
+An input may end in a NumPy slice, as in 'in.h5:A[1000:2000,:]'.
 
 Examples:
   gridgemm generate in.h5:/A --shape 4096x4096 --seed 1

@@ -86,7 +86,7 @@ void ResultFile::prepare_npy(const Writing& writing) {
   if (!resumable_) scratch_ = std::make_unique<Scratch>(target_.file);
   path_ = (resumable_ ? resumable_->folder : scratch_->folder()) / "result.npy";
   fs::remove(interleaved_path());
-  NpyValues::lay_out(path_, npy_header_of(contents_), contents_.datasets.front(),
+  NpyValues::lay_out(comm_, path_, npy_header_of(contents_), contents_.datasets.front(),
                      resumable_ && resumable_->has_values);
   if (copied_) require_space(target_.file.parent_path(), file_bytes(contents_));
 }

@@ -164,8 +164,10 @@ std::shared_ptr<void> cache(const Communicator& comm, std::vector<InputMatrix*> 
   if (inputs.empty()) return nullptr;
   const auto all = std::make_shared<CachedInputs>(comm);
   // A dataset that serves as two operands is decoded once for both.
-  const auto key = [](const InputMatrix* input) { return std::pair(input->name(), input->header().cols); };
-  std::map<std::pair<std::string, Index>, CachedInput*> places;
+  const auto key = [](InputMatrix* input) {
+    return std::tuple(input->name(), input->subarray().identity(), input->header().cols);
+  };
+  std::map<std::tuple<std::string, std::string, Index>, CachedInput*> places;
   try {
     for (InputMatrix* input : inputs) {
       if (places.contains(key(input))) continue;

@@ -13,16 +13,17 @@ Runs regular(Index start, Index count, Index run, Index period) {
                                      : Runs{start, count * run, run, run, period - run};
 }
 
-/// Copies a dense box to an array with those strides, in elements. A known size makes memcpy one move.
+/// Copies every `step`th column of a dense array, whose rows end at the last of those, to an array with
+/// `strides`, in elements. A known size makes memcpy one move.
 template <Index known_bytes>
-void scatter(const std::byte* from, const Sides& size, const Sides& strides, Index element_bytes,
+void scatter(const std::byte* from, const Sides& size, Index step, const Sides& strides, Index element_bytes,
              std::byte* to) {
   const Index bytes = known_bytes > 0 ? known_bytes : element_bytes;
   for (Index page = 0; page < size[0]; ++page) {
-    for (Index row = 0; row < size[1]; ++row) {
+    for (Index row = 0; row < size[1]; ++row, from += ((size[2] - 1) * step + 1) * bytes) {
       std::byte* const line = to + (page * strides[0] + row * strides[1]) * bytes;
-      for (Index col = 0; col < size[2]; ++col, from += bytes)
-        std::memcpy(line + col * strides[2] * bytes, from, bytes);
+      for (Index col = 0; col < size[2]; ++col)
+        std::memcpy(line + col * strides[2] * bytes, from + col * step * bytes, bytes);
     }
   }
 }
@@ -157,20 +158,27 @@ void Subarray::read_block(const std::array<Segment, 3>& block, std::byte* dense)
     strides.at(axis) = stride;
     is_dense = is_dense && (indices.count == 1 || stride == inner);
   }
-  if (is_dense) return read_stored(block[0].indices, block[1].indices, block[2].indices, dense);
+  // Columns that lie this close together are read with those between them, which is faster than one by one.
+  constexpr Index short_step_bytes = 256;
+  const Runs& cols = block[2].indices;
+  const bool close = !cols.contiguous() && cols.run == 1 && cols.first == 1 &&
+                     (cols.gap + 1) * element_bytes_ <= short_step_bytes;
+  const Index step = close ? cols.gap + 1 : 1;
+  if (is_dense && !close) return read_stored(block[0].indices, block[1].indices, cols, dense);
 
   constexpr Index buffer_bytes = 256 * KiB;  // stays in cache
-  const Boxes boxes(all, {1, 1, 1}, buffer_bytes / element_bytes_);
-  std::vector<std::byte> buffer(boxes.most_elements() * element_bytes_);
+  const Boxes boxes(all, {1, 1, 1}, buffer_bytes / (step * element_bytes_));
+  std::vector<std::byte> buffer(boxes.most_elements() * step * element_bytes_);
   const auto copy = element_bytes_ == 8 ? scatter<8> : element_bytes_ == 4 ? scatter<4> : scatter<0>;
   for (Index number = 0; number < boxes.count(); ++number) {
     const Box box = boxes[number];
     const auto indices = [&](int axis) {
       return block.at(axis).indices.slice(box.start.at(axis), box.size.at(axis));
     };
-    read_stored(indices(0), indices(1), indices(2), buffer.data());
+    const Runs across = close ? Runs::range(indices(2).start, (box.size[2] - 1) * step + 1) : indices(2);
+    read_stored(indices(0), indices(1), across, buffer.data());
     const Index corner = box.start[0] * strides[0] + box.start[1] * strides[1] + box.start[2] * strides[2];
-    copy(buffer.data(), box.size, strides, element_bytes_, dense + corner * element_bytes_);
+    copy(buffer.data(), box.size, step, strides, element_bytes_, dense + corner * element_bytes_);
   }
 }
 

@@ -46,7 +46,7 @@ void interleave_pages(const Communicator& comm, const Contents& contents, const 
   transposed.transpose({1, 0});
   const NewDataset wanted{"", transposed.folding(), type};
   const std::string header = format_npy_header({stored[0], stored[2], stored[1]}, type, true);
-  on_first_rank(comm, subject, [&] { NpyValues::lay_out(to, header, wanted, false); });
+  on_first_rank(comm, subject, [&] { NpyValues::lay_out(comm, to, header, wanted, false); });
   if (stored[0] * entries == 0) return;
 
   NpyValues source(comm, from, std::ssize(npy_header_of(contents)), {"", Folding::of(as_matrix), type});

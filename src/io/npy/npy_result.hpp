@@ -1,6 +1,5 @@
 #pragma once
 
-#include "io/commit/atomic_replace.hpp"
 #include "io/commit/contents.hpp"
 
 // What is particular to a result in a .npy file. Only interleave_pages() is collective.

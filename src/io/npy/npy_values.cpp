@@ -7,7 +7,9 @@
 
 #include <fstream>
 
+#include "io/commit/striping.hpp"
 #include "io/formats/format_detection.hpp"
+#include "io/hdf5/parallel_file.hpp"
 
 namespace gridgemm::detail::io {
 namespace {
@@ -25,12 +27,13 @@ int set_lock(int descriptor, short type) {
 
 }  // namespace
 
-void NpyValues::lay_out(const fs::path& path, const std::string& header, const NewDataset& array,
-                        bool take_up) {
+void NpyValues::lay_out(const Communicator& comm, const fs::path& path, const std::string& header,
+                        const NewDataset& array, bool take_up) {
   const Index bytes = std::ssize(header) + array.folding.rows * array.folding.cols * size_of(array.type);
   if (!take_up || header_of(path, header.size()) != header) {
     fs::remove(path);
     require_space(path.parent_path(), bytes);
+    if (ParallelFile::suits(comm, path)) create_striped(path, bytes);
     std::ofstream file(path, std::ios::binary);
     file << header;
     file.close();
@@ -54,7 +57,7 @@ void NpyValues::open() {
   descriptor_ = open_descriptor(path_, O_RDWR);
   struct statfs system {};
   needs_locks_ = !one_node_ && fstatfs(descriptor_.get(), &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
-  const auto tried_before_any_work = lock();
+  const auto trial = lock();  // so that a mount without locks is refused before any work
 }
 
 void NpyValues::close() {

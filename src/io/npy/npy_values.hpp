@@ -9,9 +9,10 @@ namespace gridgemm::detail::io {
 /// The values of a .npy file that all ranks write, each its own part.
 class NpyValues {
  public:
-  /// For one rank alone: makes a file of `header` and room for `array`. If it may `take_up` one, it keeps the
-  /// values of a file that has that header.
-  static void lay_out(const fs::path& path, const std::string& header, const NewDataset& array, bool take_up);
+  /// For one rank of `comm`: makes a file of `header` and room for `array`. If it may `take_up` one, it keeps
+  /// the values of a file that has that header.
+  static void lay_out(const Communicator& comm, const fs::path& path, const std::string& header,
+                      const NewDataset& array, bool take_up);
 
   /// Collective. It opens nothing yet. The values start at `offset`.
   NpyValues(const Communicator& comm, fs::path path, Index offset, const NewDataset& array);
