@@ -7,6 +7,7 @@
 #include "cli/sbatch.hpp"
 #include "core/text.hpp"
 #include "driver/job.hpp"
+#include "driver/pipeline.hpp"
 #include "model/communication_bound.hpp"
 #include "routines/gemm/planner/capacity.hpp"
 #include "routines/gemm/planner/score.hpp"
@@ -64,6 +65,12 @@ class Forecaster {
     for (const DefaultFigure& figure : default_figures(file_)) {
       if (decides(figure.key, chosen, result.plans.front())) result.defaults.push_back(figure);
     }
+    const auto in_slabs =
+        inputs_.compressed ? std::nullopt : plan_pipelined(problem, chosen, workers_, choices(), machine);
+    if (in_slabs) {
+      result.plans.front() = outcome_of(*in_slabs);
+      result.node_host_memory = (footprint(in_slabs->slab).host + in_slabs->buffers.host) * neighbours;
+    }
     const Index cpu_memory = file_.gpu ? 0 : result.plans.front().memory.planned * neighbours;
     result.sbatch = sbatch_command(
         settings_, {.gpu = file_.gpu,
@@ -108,17 +115,28 @@ class Forecaster {
     const Problem& problem = inputs_.problem;
     const bool in_stretches = problem.gram && !problem.in_slabs && plan.arithmetic.method != Method::residues;
     const auto stretch = in_stretches ? out_of_core_plan(plan, choices(), machine) : std::nullopt;
-    Outcome outcome = problem.gram ? describe_gram(plan, stretch, choices(), machine)
-                                   : describe_plan(plan, choices(), machine);
-    const auto [read, verify, write] = predict_file_phases(plan, workers_, machine, problem.gram);
+    const Outcome outcome = problem.gram ? describe_gram(plan, stretch, choices(), machine)
+                                         : describe_plan(plan, choices(), machine);
+    return completed(outcome, predict_file_phases(plan, workers_, machine, problem.gram), plan, machine, 1);
+  }
+
+  [[nodiscard]] Outcome outcome_of(const PipelinedPlan& plan) const {
+    return completed(describe_pipelined(plan, inputs_.problem.shape, choices()),
+                     predict_exposed(plan, workers_), plan.slab, plan.machine, plan.slabs);
+  }
+
+  /// Of a job that runs the plan so many `times`.
+  [[nodiscard]] Outcome completed(Outcome outcome, const FilePhases& phases, const Plan& plan,
+                                  const Machine& machine, Index times) const {
+    const auto [read, verify, write] = phases;
     outcome.seconds = {read, outcome.predicted_seconds, settings_.product.check ? verify : 0, write};
     if (settings_.product.beta != Scalar{}) {
-      const auto bytes = double(plan.c.layout.largest_share() * size_of(plan.type));
+      const auto bytes = double(times * plan.c.layout.largest_share() * size_of(plan.type));
       outcome.seconds.read += streaming_seconds(Residence::file, bytes, plan, machine);
     }
     outcome.operations = flops(outcome.shape, outcome.type);
     outcome.inputs = inputs_.described;
-    outcome.bytes_received = most_bytes_received(plan);
+    outcome.bytes_received = times * most_bytes_received(plan);
     outcome.memory.peak = outcome.memory.planned;
     outcome.host_memory.peak = outcome.host_memory.planned;
     return outcome;

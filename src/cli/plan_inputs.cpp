@@ -42,7 +42,8 @@ PlanInputs read_headers(const Settings& settings) {
         "plan predicts one ordinary product, or a stack that folds into one, and not other batches, groups "
         "or a --c that is one column; give --shape to plan one of their products");
   }
-  return {problem_of(*product, job, batch->gram.has_value()), inputs.described(), inputs.host_bytes()};
+  return {problem_of(*product, job, batch->gram.has_value()), inputs.described(), inputs.host_bytes(),
+          decodes(*product)};
 }
 
 }  // namespace

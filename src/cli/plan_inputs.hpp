@@ -10,6 +10,7 @@ struct PlanInputs {
   Problem problem;
   std::vector<Outcome::Input> described;  ///< empty if there are no files
   Index host_bytes = 0;                   ///< that reading them takes of each rank's cap
+  bool compressed = false;
 };
 
 /// From --shape, or from the files' headers. Files are opened as multiply opens them, for which this starts

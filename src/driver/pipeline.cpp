@@ -28,7 +28,7 @@ class Movers {
                                                             : worker.device().twin());
       }
     });
-    team_ = std::make_unique<Team>(Communicator::duplicate(team.comm().get()), std::move(members),
+    team_ = std::make_unique<Team>(team.comm().twin(), std::move(members),
                                    [](const Communicator& comm, const WorkerMap& workers,
                                       const auto& /*devices*/) { return make_mpi_transport(comm, workers); });
     team_->reserve(chunk);
@@ -64,7 +64,20 @@ class DeviceWatch {
   std::unique_ptr<Stamp> stored_;
 };
 
+void add_buffers(const PipelinedPlan& plan, Outcome& outcome) {
+  outcome.memory.planned += plan.buffers.device;
+  outcome.host_memory.planned += plan.buffers.host * plan.machine.workers_per_rank;
+}
+
 }  // namespace
+
+Outcome describe_pipelined(const PipelinedPlan& plan, const Shape& shape, const Choices& choices) {
+  Outcome outcome = describe_plan(plan.slab, choices, plan.machine);
+  outcome.shape = shape;
+  outcome.predicted_seconds *= double(plan.slabs);
+  add_buffers(plan, outcome);
+  return outcome;
+}
 
 Pipeline::Pipeline(Context& context, const PipelinedPlan& plan, const Shape& shape, const Choices& choices,
                    bool check)
@@ -73,16 +86,7 @@ Pipeline::Pipeline(Context& context, const PipelinedPlan& plan, const Shape& sha
       shape_(shape),
       check_(check),
       multiplier_(context.team(), plan.machine, plan.slab, choices),
-      planned_(multiplier_.outcome()) {
-  planned_.shape = shape;
-  planned_.predicted_seconds *= double(plan.slabs);
-  add_buffers(planned_);
-}
-
-void Pipeline::add_buffers(Outcome& outcome) const {
-  outcome.memory.planned += plan_.buffers.device;
-  outcome.host_memory.planned += plan_.buffers.host * plan_.machine.workers_per_rank;
-}
+      planned_(describe_pipelined(plan, shape, choices)) {}
 
 /// Slabs are equal, so the last one may repeat a few lines.
 Index Pipeline::first_line(Index number) const {
@@ -178,7 +182,7 @@ Outcome Pipeline::run(const Product& stored, const Observer& observer) {
   total.shape = shape_;
   total.seconds.read = io.read;
   total.seconds.write = io.write;
-  add_buffers(total);
+  add_buffers(plan_, total);
   return total;
 }
 

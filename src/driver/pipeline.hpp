@@ -5,11 +5,14 @@
 
 namespace gridgemm::detail {
 
+/// The fields that are known before the work. `shape` is the whole product's.
+Outcome describe_pipelined(const PipelinedPlan& plan, const Shape& shape, const Choices& choices);
+
 /// Takes a product from stores to a store slab by slab, as a PipelinedPlan says. Each slab goes through the
 /// driver, and is written only when it has passed its check. All calls but the getter are collective.
 class Pipeline {
  public:
-  /// `context` must outlive this. `shape` is the whole product's.
+  /// `context` must outlive this.
   Pipeline(Context& context, const PipelinedPlan& plan, const Shape& shape, const Choices& choices,
            bool check);
 
@@ -21,7 +24,6 @@ class Pipeline {
  private:
   [[nodiscard]] Index first_line(Index number) const;
   [[nodiscard]] Matrix slab_of(const Matrix& stored, const Matrix& buffer, Index number) const;
-  void add_buffers(Outcome& outcome) const;
   Outcome multiply(const Product& slab, const std::function<void()>& meanwhile);
 
   Context& context_;

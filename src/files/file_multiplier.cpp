@@ -11,6 +11,11 @@ Problem problem_of(const Product& product, const FileProduct& job, bool gram) {
           {.order = c.order()},           true,     job.checkpoint.has_value(), gram};
 }
 
+bool decodes(const Product& product) {
+  return compressed(product.a) != nullptr || compressed(product.b) != nullptr ||
+         compressed(product.old_c) != nullptr;
+}
+
 FileMultiplier::FileMultiplier(Context& context, const FileProduct& job, const GridProducts& products,
                                Index host_bytes)
     : comm_(context.comm()),
@@ -22,9 +27,7 @@ FileMultiplier::FileMultiplier(Context& context, const FileProduct& job, const G
       driver_(context, multiplier_, job.check) {
   // Slabs would decode the same chunks again and again, or need them in a temporary file.
   const Product product = products[0];
-  const auto decodes = [](const Matrix& matrix) { return compressed(matrix) != nullptr; };
-  if (products.size() > 1 || std::ranges::any_of(std::array{product.a, product.b, product.old_c}, decodes))
-    return;
+  if (products.size() > 1 || decodes(product)) return;
   const auto pipelined = plan_pipelined(problem_of(product, job, planned().gram), plan(),
                                         context.team().size(), job.choices, multiplier_.machine());
   if (pipelined) pipeline_.emplace(context, *pipelined, plan().shape, job.choices, job.check);

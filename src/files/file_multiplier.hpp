@@ -9,6 +9,9 @@ namespace gridgemm::detail {
 /// What the planner is asked about a product of whole files.
 Problem problem_of(const Product& product, const FileProduct& job, bool gram);
 
+/// Whether reading an operand decodes chunks.
+bool decodes(const Product& product);
+
 /// Plans a batch's products from files to a file, and takes each through the driver, with what only files
 /// need: the decoding of compressed inputs, and checkpoints. All calls but the getters are collective.
 class FileMultiplier {

@@ -52,6 +52,12 @@ Communicator Communicator::duplicate(MPI_Comm comm) {
   return {copy, std::make_shared<ProgressMonitor>()};
 }
 
+Communicator Communicator::twin() const {
+  Communicator copy = duplicate(get());
+  copy.monitor_ = monitor_;
+  return copy;
+}
+
 Communicator Communicator::node() const {
   MPI_Comm local = MPI_COMM_NULL;
   check_mpi(MPI_Comm_split_type(get(), MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &local),

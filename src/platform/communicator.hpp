@@ -26,6 +26,9 @@ class Communicator {
   /// A duplicate of the caller's, so that our messages never meet theirs.
   static Communicator duplicate(MPI_Comm comm);
 
+  /// The same ranks, for messages that must not meet this one's.
+  [[nodiscard]] Communicator twin() const;
+
   /// The ranks that share memory with this one.
   [[nodiscard]] Communicator node() const;
 

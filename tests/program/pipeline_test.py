@@ -84,6 +84,24 @@ def test_a_fault_in_a_later_slab_leaves_no_output(gridgemm, fault, status, messa
     assert {path.name for path in Path().iterdir()} <= {"in.h5", "slow.toml", "r.json"}
 
 
+def test_slow_writes_under_a_slab_count_as_progress(gridgemm):
+    a, b = whole_numbers(403, 60), whole_numbers(60, 150, seed=2)
+    save(A=a, B=b)
+    slow = injecting(*(f"0 pwrite {call} sleep 300" for call in range(2, 14)))
+    gridgemm(*COMMAND, "--host-memory", "64KiB", "--timeout", "1", wrapper=slow)
+    assert ran_in_slabs()
+    np.testing.assert_array_equal(result(), a @ b)
+
+
+def test_plan_predicts_the_slabs(gridgemm):
+    save(A=whole_numbers(403, 60), B=whole_numbers(60, 150))
+    gridgemm(*COMMAND)
+    ran = json.loads(Path("r.json").read_text())
+    assert ran_in_slabs()
+    gridgemm("plan", *COMMAND[1:-1], "plan.json", "--workers", "1")
+    assert json.loads(Path("plan.json").read_text())["block"] == ran["block"]
+
+
 @pytest.mark.parametrize(
     ("ranks", "options"),
     [(1, ()), (2, ("--grid", "1x2", "--tile", "100")), (2, ("--grid", "2x1", "--tile", "7"))],

@@ -14,6 +14,7 @@ from matrices import integers, load_report, save
 
 REPORT = ("--report", "report.json")
 LARGE = ("--shape", "65536x65536x65536")
+WHOLE = (*LARGE, "--math", "reproducible")  # not in slabs, which would hide some reading and writing
 
 
 @pytest.fixture
@@ -118,13 +119,13 @@ def test_the_defaults_that_decide_are_named(plan):
 def test_storage_has_a_limit_for_all_nodes_together(plan):
     figures = machine(file_bandwidth="5 GB/s", file_system_bandwidth="20 GB/s")
     for nodes, rate in [(2, 10e9), (4, 20e9), (16, 20e9)]:
-        seconds = plan(*LARGE, *figures, "--nodes", nodes)["seconds"]
+        seconds = plan(*WHOLE, *figures, "--nodes", nodes)["seconds"]
         assert (seconds["read"], seconds["write"]) == pytest.approx((2**36 / rate, 2**35 / rate), rel=0.03)
     assert "file-system-bandwidth" in plan(*LARGE, "--machine", "cluster", "--nodes", 64)["defaults"]
 
 
 def test_a_rank_reads_no_faster_than_its_cores(plan):
-    seconds = plan(*LARGE, *machine(file_bandwidth="100 GB/s", cores_per_rank=1), "--nodes", 1)["seconds"]
+    seconds = plan(*WHOLE, *machine(file_bandwidth="100 GB/s", cores_per_rank=1), "--nodes", 1)["seconds"]
     assert seconds["read"] == pytest.approx(2**36 / (4 * 5e9), rel=0.03)
 
 

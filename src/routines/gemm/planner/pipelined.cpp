@@ -1,6 +1,5 @@
 #include "routines/gemm/planner/pipelined.hpp"
 
-#include "routines/gemm/planner/score.hpp"
 #include "routines/gemm/planner/search.hpp"
 
 namespace gridgemm::detail {
@@ -33,15 +32,20 @@ std::optional<PipelinedPlan> in_slabs(Problem problem, Index slabs, int workers,
 }
 
 double seconds_of(const PipelinedPlan& plan, int workers) {
-  const auto [m, n, k] = plan.slab.shape;
-  const FilePhases io = predict_file_phases(plan.slab, workers, plan.machine);
-  const double product = predict(plan.slab, plan.machine).total;
-  const double moving = io.read * double(plan.lines()) / double(m + n) + io.write;
-  return seconds_to_set_up + io.read + product + io.write +
-         double(plan.slabs - 1) * std::max(product, moving);
+  const FilePhases exposed = predict_exposed(plan, workers);
+  return exposed.read + double(plan.slabs) * predict(plan.slab, plan.machine).total + exposed.write;
 }
 
 }  // namespace
+
+FilePhases predict_exposed(const PipelinedPlan& plan, int workers) {
+  const FilePhases io = predict_file_phases(plan.slab, workers, plan.machine);
+  const double reading = io.read * double(plan.lines()) / double(plan.slab.shape.m + plan.slab.shape.n);
+  const double beyond_product =
+      std::max(1 - predict(plan.slab, plan.machine).total / (reading + io.write), 0.0);
+  const double others = double(plan.slabs - 1) * beyond_product;
+  return {seconds_to_set_up + io.read + others * reading, 0, (1 + others) * io.write};
+}
 
 std::optional<PipelinedPlan> plan_pipelined(const Problem& problem, const Plan& whole, int workers,
                                             const Choices& choices, const Machine& machine) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "routines/gemm/planner/planner.hpp"
+#include "routines/gemm/planner/score.hpp"
 
 // A product from files may run as a row of smaller ones, each for a slab of C. One operand is read once and
 // stays. While a slab is multiplied, the last one is written and the next one's part of the other operand
@@ -17,6 +18,9 @@ struct PipelinedPlan {
 
   [[nodiscard]] Index lines() const { return of_rows ? slab.shape.m : slab.shape.n; }
 };
+
+/// The reading and writing that no slab's product hides.
+FilePhases predict_exposed(const PipelinedPlan& plan, int workers);
 
 /// If that is predicted to end clearly sooner than `whole`, which is the best plan for all of the problem.
 std::optional<PipelinedPlan> plan_pipelined(const Problem& problem, const Plan& whole, int workers,
