@@ -30,7 +30,7 @@ def seconds_to_move(inputs: list[Path], output: Path) -> float:
 
 @dataclass(frozen=True)
 class WholeJob:
-    """The time in which one thread only reads, writes and syncs the files, over that of a whole `multiply`."""
+    """The time in which one thread only reads, writes and syncs the files, over a whole `multiply`'s."""
 
     shape: Shape
     options: str

@@ -30,7 +30,8 @@ def test_a_program_that_makes_no_call_gets_a_summary():
 def test_an_extension_of_python_is_served_and_nothing_enters_the_global_scope():
     code = f"""
 ctypes.CDLL({str(BUILD / "libcaller_extension.so")!r}).call(b"pdgemm_", 300, 0, 0)
-print("global:", [s for s in "H5open dgemm_ cblas_dgemm gridgemm_engine".split() if hasattr(ctypes.CDLL(None), s)])
+symbols = "H5open dgemm_ cblas_dgemm gridgemm_engine".split()
+print("global:", [s for s in symbols if hasattr(ctypes.CDLL(None), s)])
 """
     output = run(preloaded(*python(code), options=CPU))
     assert "entry=3.000000 flags=same modes=same engine=1 hdf5=0" in output
@@ -51,7 +52,9 @@ ctypes.CDLL({str(BUILD / "libcaller_extension.so")!r}).call(b"pdgemm_", 100, 0, 
 
 def test_the_engine_keeps_to_its_own_blas_where_the_program_has_another():
     counting_blas = BUILD / "libmeter.so"
-    output = run(on_ranks(1, preloaded(CALLER, "pdgemm_", 300, options=CPU, drop_in=f"{DROP_IN} {counting_blas}")))
+    output = run(
+        on_ranks(1, preloaded(CALLER, "pdgemm_", 300, options=CPU, drop_in=f"{DROP_IN} {counting_blas}"))
+    )
     assert counts(output) == (2, 0)
     assert "meter 0 " in output
 

@@ -29,7 +29,9 @@ enum class Form {
 };
 
 constexpr bool is_path(Form form) { return form == Form::path || form == Form::paths; }
-constexpr bool is_list(Form form) { return form == Form::list || form == Form::counts || form == Form::paths; }
+constexpr bool is_list(Form form) {
+  return form == Form::list || form == Form::counts || form == Form::paths;
+}
 
 enum class Need { optional, required, positional };
 

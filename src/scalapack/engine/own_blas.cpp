@@ -7,7 +7,8 @@
 namespace gridgemm::detail::scalapack {
 
 template <class Factor>
-using Gemm = void(int, int, int, int, int, int, Factor, const void*, int, const void*, int, Factor, void*, int);
+using Gemm = void(int, int, int, int, int, int, Factor, const void*, int, const void*, int, Factor, void*,
+                  int);
 
 namespace {
 
@@ -23,12 +24,13 @@ Function* own(const char* name, Function* linked) {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
-#define GRIDGEMM_WRAP(name, Factor)                                                                        \
-  extern "C" Gemm<Factor> __real_##name; \
-  extern "C" void __wrap_##name(int order, int op_a, int op_b, int m, int n, int k, Factor alpha,          \
-                                const void* a, int lda, const void* b, int ldb, Factor beta, void* c, int ldc) { \
-    static auto* const gemm = own(#name, __real_##name);                                                   \
-    gemm(order, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);                                 \
+#define GRIDGEMM_WRAP(name, Factor)                                                                   \
+  extern "C" Gemm<Factor> __real_##name;                                                              \
+  extern "C" void __wrap_##name(int order, int op_a, int op_b, int m, int n, int k, Factor alpha,     \
+                                const void* a, int lda, const void* b, int ldb, Factor beta, void* c, \
+                                int ldc) {                                                            \
+    static auto* const gemm = own(#name, __real_##name);                                              \
+    gemm(order, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);                            \
   }
 
 GRIDGEMM_WRAP(cblas_sgemm, float)

@@ -62,7 +62,7 @@ class IpcTransportTest : public testing::TestWithParam<int> {
     if (transport) transport->share({});
   }
 
-  static std::uint64_t first_value(int rank, Index i) { return 10'000 * (rank + 1) + i; }
+  static std::uint64_t first_value(int rank, Index i) { return Index{10'000} * (rank + 1) + i; }
   std::uint64_t& word(Index i) { return reinterpret_cast<std::uint64_t*>(buffer.get())[i]; }
   Endpoint endpoint() { return {comm.rank(), device.get(), bounce}; }
 
