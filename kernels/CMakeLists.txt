@@ -8,5 +8,5 @@ if(GRIDGEMM_HAS_CUDA)
   target_compile_options(gridgemm_hopper PRIVATE --generate-code=arch=compute_90a,code=sm_90a)
 
   gridgemm_layer(kernels SOURCES batch/fused_squares.cu batch/pages.cu check/steps.cu copy/copy.cu random/random.cu scan/row_scan.cu
-    residue/rebuild.cu residue/split.cu USES gridgemm_hopper)
+    residue/rebuild.cu residue/split.cu triangle/triangle.cu USES gridgemm_hopper)
 endif()

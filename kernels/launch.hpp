@@ -18,6 +18,11 @@ void fill_random(cudaStream_t stream, const View& to, const Runs& rows, const Ru
                  Draw draw);
 void scan_rows(cudaStream_t stream, const View& matrix, const RowScan& scan);
 
+struct MaskedCopy;
+struct Substitution;
+void copy_triangle(cudaStream_t stream, const MaskedCopy& work);
+void substitute(cudaStream_t stream, const Substitution& work);
+
 /// to += from, for float, double and std::uint64_t.
 template <class T>
 void add(cudaStream_t stream, const T* from, T* to, Index count);

@@ -27,7 +27,8 @@ struct Rules {
   double of_terms = 0;  ///< |alpha| times the 2-norm of its terms
   double of_norms = 0;  ///< |alpha| times the 2-norms of its row of A and its column of B
   double underflow = 0;
-  double overflow = DBL_MAX;  ///< the type's largest number
+  double overflow = DBL_MAX;   ///< the type's largest number
+  bool skips_tainted = false;  ///< otherwise an entry must be NaN or infinite if one of its terms is
 
   [[nodiscard]] GRIDGEMM_SHARED Wide combined(const Sum& ab, const Sum& old) const {
     const Wide product = alpha.times(ab.value);
@@ -58,7 +59,7 @@ struct Rules {
     Assessment found{c.value, expected,         allowed + of_value * expected.magnitude() + underflow,
                      0,       c.nonfinite == 0, !tainted};
     if (tainted) {
-      found.share = found.is_finite ? HUGE_VAL : 0;
+      found.share = found.is_finite && !skips_tainted ? HUGE_VAL : 0;
     } else if (!found.is_finite) {
       found.share = 2 * largest <= overflow ? HUGE_VAL : 0;
       found.judged =

@@ -195,9 +195,10 @@ struct RowResiduals : Extent {
     const double error = Wide{c.value.re - expected.re, c.value.im - expected.im}.magnitude();
     const double size = rules.alpha.magnitude() * ab.size + rules.beta.magnitude() * old.norm_bound();
     double score = error / fmax(fmax(size, c.norm_bound()), 0x1p-1000);
+    const u32 misplaced = rules.skips_tainted ? c.met & Sum::kept_nonfinite : c.met;
     if (ab.tainted() || old.nonfinite == columns) {
-      score = c.nonfinite == columns ? 0 : HUGE_VAL;
-    } else if (old.tainted() || c.met != 0 || !(size + c.size + error <= DBL_MAX)) {
+      score = c.nonfinite == columns || rules.skips_tainted ? 0 : HUGE_VAL;
+    } else if (old.tainted() || misplaced != 0 || !(size + c.size + error <= DBL_MAX)) {
       score = HUGE_VAL;
       if (old.tainted()) findings.again = 1;
     }

@@ -69,7 +69,8 @@ static_assert(to_constant(Type::c128) == GRIDGEMM_C128 && to_constant(Op::c) == 
               to_constant(Order::row_major) == GRIDGEMM_ROW_MAJOR &&
               to_constant(BackendKind::cpu) == GRIDGEMM_BACKEND_CPU &&
               to_constant(TransportKind::mpi) == GRIDGEMM_TRANSPORT_MPI &&
-              to_constant(Math::bf16) == GRIDGEMM_MATH_BF16);
+              to_constant(Triangle::lower) == GRIDGEMM_LOWER && to_constant(Side::right) == GRIDGEMM_RIGHT &&
+              to_constant(Diagonal::unit) == GRIDGEMM_UNIT && to_constant(Math::bf16) == GRIDGEMM_MATH_BF16);
 
 template <class Enum>
 Enum from(int value, const char* name) {
@@ -254,6 +255,15 @@ MPI_Comm from_fortran(MPI_Fint comm) {
   return MPI_Comm_f2c(comm);
 }
 
+/// Runs a product, and fills in the caller's outcome.
+template <class Work>
+int outcome_of(gridgemm_outcome* outcome, const Work& work) {
+  return status_of([&] {
+    const Result result(outcome, "outcome");
+    result.set(to_c(work()));
+  });
+}
+
 }  // namespace
 
 void gridgemm_context_free(gridgemm_context* context) { delete context; }
@@ -332,10 +342,78 @@ int gridgemm_matrix_get_part(const gridgemm_matrix* matrix, int local_worker, gr
 int gridgemm_gemm(gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,
                   gridgemm_scalar beta, gridgemm_matrix* c, const gridgemm_gemm_options* options,
                   gridgemm_outcome* outcome) {
-  return status_of([&] {
-    const Result result(outcome, "outcome");
-    result.set(
-        to_c(gemm(from(alpha), unwrap(a, "a"), unwrap(b, "b"), from(beta), unwrap(c, "c"), from(options))));
+  return outcome_of(outcome, [&] {
+    return gemm(from(alpha), unwrap(a, "a"), unwrap(b, "b"), from(beta), unwrap(c, "c"), from(options));
+  });
+}
+
+int gridgemm_syrk(int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a, gridgemm_scalar beta,
+                  gridgemm_matrix* c, const gridgemm_gemm_options* options, gridgemm_outcome* outcome) {
+  return outcome_of(outcome, [&] {
+    return syrk(from<Triangle>(triangle, "triangle"), from(alpha), unwrap(a, "a"), from(beta), unwrap(c, "c"),
+                from(options));
+  });
+}
+
+int gridgemm_herk(int triangle, double alpha, const gridgemm_matrix* a, double beta, gridgemm_matrix* c,
+                  const gridgemm_gemm_options* options, gridgemm_outcome* outcome) {
+  return outcome_of(outcome, [&] {
+    return herk(from<Triangle>(triangle, "triangle"), alpha, unwrap(a, "a"), beta, unwrap(c, "c"),
+                from(options));
+  });
+}
+
+int gridgemm_syr2k(int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,
+                   gridgemm_scalar beta, gridgemm_matrix* c, const gridgemm_gemm_options* options,
+                   gridgemm_outcome* outcome) {
+  return outcome_of(outcome, [&] {
+    return syr2k(from<Triangle>(triangle, "triangle"), from(alpha), unwrap(a, "a"), unwrap(b, "b"),
+                 from(beta), unwrap(c, "c"), from(options));
+  });
+}
+
+int gridgemm_her2k(int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,
+                   double beta, gridgemm_matrix* c, const gridgemm_gemm_options* options,
+                   gridgemm_outcome* outcome) {
+  return outcome_of(outcome, [&] {
+    return her2k(from<Triangle>(triangle, "triangle"), from(alpha), unwrap(a, "a"), unwrap(b, "b"), beta,
+                 unwrap(c, "c"), from(options));
+  });
+}
+
+int gridgemm_symm(int side, int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a,
+                  const gridgemm_matrix* b, gridgemm_scalar beta, gridgemm_matrix* c,
+                  const gridgemm_gemm_options* options, gridgemm_outcome* outcome) {
+  return outcome_of(outcome, [&] {
+    return symm(from<Side>(side, "side"), from<Triangle>(triangle, "triangle"), from(alpha), unwrap(a, "a"),
+                unwrap(b, "b"), from(beta), unwrap(c, "c"), from(options));
+  });
+}
+
+int gridgemm_hemm(int side, int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a,
+                  const gridgemm_matrix* b, gridgemm_scalar beta, gridgemm_matrix* c,
+                  const gridgemm_gemm_options* options, gridgemm_outcome* outcome) {
+  return outcome_of(outcome, [&] {
+    return hemm(from<Side>(side, "side"), from<Triangle>(triangle, "triangle"), from(alpha), unwrap(a, "a"),
+                unwrap(b, "b"), from(beta), unwrap(c, "c"), from(options));
+  });
+}
+
+int gridgemm_trmm(int side, int triangle, int diagonal, gridgemm_scalar alpha, const gridgemm_matrix* a,
+                  gridgemm_matrix* b, const gridgemm_gemm_options* options, gridgemm_outcome* outcome) {
+  return outcome_of(outcome, [&] {
+    return trmm(from<Side>(side, "side"), from<Triangle>(triangle, "triangle"),
+                from<Diagonal>(diagonal, "diagonal"), from(alpha), unwrap(a, "a"), unwrap(b, "b"),
+                from(options));
+  });
+}
+
+int gridgemm_trsm(int side, int triangle, int diagonal, gridgemm_scalar alpha, const gridgemm_matrix* a,
+                  gridgemm_matrix* b, const gridgemm_gemm_options* options, gridgemm_outcome* outcome) {
+  return outcome_of(outcome, [&] {
+    return trsm(from<Side>(side, "side"), from<Triangle>(triangle, "triangle"),
+                from<Diagonal>(diagonal, "diagonal"), from(alpha), unwrap(a, "a"), unwrap(b, "b"),
+                from(options));
   });
 }
 
@@ -348,10 +426,7 @@ int gridgemm_gemm_async(gridgemm_scalar alpha, const gridgemm_matrix* a, const g
 }
 
 int gridgemm_wait(gridgemm_request* request, gridgemm_outcome* outcome) {
-  return status_of([&] {
-    const Result result(outcome, "outcome");
-    result.set(to_c(non_null(request, "request").request.wait()));
-  });
+  return outcome_of(outcome, [&] { return non_null(request, "request").request.wait(); });
 }
 
 int gridgemm_verify(gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,

@@ -1,6 +1,6 @@
 #include "api/arguments.hpp"
-#include "routines/algebra/diagonal.hpp"
 #include "routines/algebra/sums.hpp"
+#include "runtime/diagonal.hpp"
 
 namespace gridgemm {
 

@@ -2,6 +2,7 @@
 
 #include "backend/page_kernels.hpp"
 #include "core/error.hpp"
+#include "kernels/triangle/masked_copy.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -52,6 +53,10 @@ void Device::copy(Queue queue, const View& from, const View& to, Scalar beta) {
   if (to.empty()) return;
   const bool turn = to.order == Order::row_major;
   do_copy(queue, turn ? from.transposed() : from, turn ? to.transposed() : to, wide(beta));
+}
+
+void Device::copy_triangle(Queue queue, const kernels::MaskedCopy& work) {
+  if (!work.to.empty()) do_copy_triangle(queue, work.to.order == Order::row_major ? work.transposed() : work);
 }
 
 void Device::scale(Queue queue, const View& to, Scalar beta) {

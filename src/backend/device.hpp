@@ -18,7 +18,9 @@ namespace gridgemm::detail {
 class PageKernels;
 namespace kernels {
 struct CheckSteps;
+struct MaskedCopy;
 struct Pages;
+struct Substitution;
 }  // namespace kernels
 
 /// A point in a queue's work. Until it is first recorded, it has been reached.
@@ -131,6 +133,12 @@ class Device {
   /// to = beta * to. As in BLAS, beta = 0 overwrites NaN.
   void scale(Queue queue, const View& to, Scalar beta);
 
+  /// Either side may be pinned.
+  void copy_triangle(Queue queue, const kernels::MaskedCopy& work);
+
+  /// On the compute queue. Its views are not empty.
+  virtual void substitute(const kernels::Substitution& work) = 0;
+
   /// c = alpha * a * b + beta * c on the compute queue. The views are plain, and a conjugated one has the
   /// other order than c. As in BLAS, beta = 0 overwrites NaN. Without `partial_sums`, the call is the whole
   /// product.
@@ -170,6 +178,7 @@ class Device {
 
   /// A null `from.data` stands for zeros.
   virtual void do_copy(Queue queue, const View& from, const View& to, const kernels::Wide& beta) = 0;
+  virtual void do_copy_triangle(Queue queue, const kernels::MaskedCopy& work) = 0;
   virtual void do_gemm(const BlasCall& call) = 0;
   virtual void do_fill_random(Queue queue, const View& to, const Runs& rows, const Runs& cols,
                               bool transposed, kernels::Draw draw) = 0;

@@ -45,7 +45,7 @@ class ProductCheck::TeamSite final : public Site {
   }
 
   [[nodiscard]] bool streams(Role role) const override {
-    return claim_.has(role) && matrix(role).residence() != Residence::device;
+    return claim_.has(role) && !matrix(role).resident();
   }
 
   void for_each_block(const LocalWorker& local, Role role, const Share& part, const Visit& visit) override {

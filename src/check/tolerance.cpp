@@ -43,8 +43,9 @@ kernels::Rules Tolerance::rules(Scalar alpha, Scalar beta) const {
           .of_terms = 2 * shortening(),
           .of_norms = 2 * slack_.normwise,
           .underflow = 4 * (k_ + 4) * (wide_type ? DBL_TRUE_MIN : FLT_TRUE_MIN) *
-                       std::max(wide(alpha).magnitude(), 1.0),
-          .overflow = wide_type ? DBL_MAX : FLT_MAX};
+                       std::max(wide(alpha).magnitude(), 1.0) * slack_.largest_divisor,
+          .overflow = wide_type ? DBL_MAX : FLT_MAX,
+          .skips_tainted = slack_.skips_tainted};
 }
 
 // We add rows in double precision. Another program may add them one by one in the type's.

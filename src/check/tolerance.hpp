@@ -10,9 +10,12 @@ struct Rules;
 
 /// How a result was computed, as far as that decides its error.
 struct Slack {
-  int bits = 0;         ///< that its operands were shortened to, if they were
-  double normwise = 0;  ///< what an entry may err by, times the norms of its row of A and its column of B
-  Index depth = 0;      ///< the most roundings that a term took; 0 if another program or run computed it
+  int bits = 0;            ///< that its operands were shortened to, if they were
+  double normwise = 0;     ///< what an entry may err by, times the norms of its row of A and its column of B
+  Index depth = 0;         ///< the most roundings that a term took; 0 if another program or run computed it
+  int more_roundings = 0;  ///< that an entry took besides those of its sum
+  double largest_divisor = 1;  ///< of an entry of B that was a quotient, and may have underflowed
+  bool skips_tainted = false;  ///< an entry is not judged if NaN or infinity reaches one of its terms
 };
 
 /// How far rounding, and the slack, can take a correct entry. docs/check.md explains each part.
@@ -47,7 +50,7 @@ class Tolerance {
   [[nodiscard]] double floor(Scalar alpha) const;
 
  private:
-  [[nodiscard]] double of_size() const { return (depth_ + 4) * unit_; }
+  [[nodiscard]] double of_size() const { return (depth_ + 4 + slack_.more_roundings) * unit_; }
   [[nodiscard]] double shortening() const;
   [[nodiscard]] double of_adding(Index rows) const;
 

@@ -12,6 +12,9 @@ namespace gridgemm::detail {
 constexpr auto names(Type /*any*/) { return std::array{"f32", "f64", "c64", "c128"}; }
 constexpr auto names(Op /*any*/) { return std::array{"n", "t", "c"}; }
 constexpr auto names(Order /*any*/) { return std::array{"column-major", "row-major"}; }
+constexpr auto names(Triangle /*any*/) { return std::array{"upper", "lower"}; }
+constexpr auto names(Side /*any*/) { return std::array{"left", "right"}; }
+constexpr auto names(Diagonal /*any*/) { return std::array{"non-unit", "unit"}; }
 constexpr auto names(Reduction /*any*/) { return std::array{"none", "sum", "sumsq"}; }
 constexpr auto names(Math /*any*/) { return std::array{"native", "fast", "reproducible", "tf32", "bf16"}; }
 constexpr auto names(BackendKind /*any*/) { return std::array{"auto", "cuda", "cpu"}; }

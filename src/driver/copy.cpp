@@ -28,14 +28,21 @@ void keep_shares(Team& team, const Runs& rows, const Runs& cols, const View& val
   });
 }
 
-/// Whether `stored` is in a store that each worker can reach its part of, in that layout.
+/// Whether only load() and store() can reach its elements.
+bool streams(const Matrix& matrix) { return matrix.store() || matrix.mask(); }
+
+/// Whether it is such a matrix, and each worker can reach its part of it in that layout.
 bool streams_in(const Matrix& stored, const Distribution& layout) {
-  return stored.store() && (stored.store()->whole() || same_placement(stored.layout(), layout));
+  return streams(stored) && (is_loose(stored) || same_placement(stored.layout(), layout));
+}
+
+Matrix streaming_in(const Matrix& stored, const Distribution& layout) {
+  return stored.store() ? stored.laid_out(layout) : stored;
 }
 
 /// The matrix itself; or, if the devices cannot reach it, one like it that they can.
 Matrix reachable(Team& team, const Matrix& matrix, bool with_values) {
-  if (!matrix.store()) return matrix;
+  if (!streams(matrix)) return matrix;
   Matrix copy = allocate_like(team, matrix);
   if (with_values) read_matrix(team, matrix, copy);
   return copy;
@@ -70,13 +77,14 @@ void read_input(Team& team, const Matrix& from, const Matrix& to, const Progress
 void copy_matrix(Context& context, const Matrix& from, const Matrix& to, const Progress& progress) {
   Team& team = context.team();
   context.reserve_staging();
-  if (!to.store() && streams_in(from, to.layout()))
-    return read_input(team, from.laid_out(to.layout()), to, progress);
+  if (!streams(to) && streams_in(from, to.layout()))
+    return read_input(team, streaming_in(from, to.layout()), to, progress);
   const Matrix source = reachable(team, from, true);
-  if (streams_in(to, from.layout())) return write_matrix(team, source, to.laid_out(from.layout()), progress);
+  if (streams_in(to, from.layout()))
+    return write_matrix(team, source, streaming_in(to, from.layout()), progress);
   const Matrix target = reachable(team, to, false);
   redistribute(team, source, target);
-  if (to.store()) write_matrix(team, target, to, progress);
+  if (streams(to)) write_matrix(team, target, to, progress);
 }
 
 void move_matrix(Context& context, const Matrix& from, const Matrix& to, bool check,

@@ -142,12 +142,25 @@ void Driver::place_c(const Progress& progress) {
   const bool stays_put = in_place(plan().c);
   old_c_ = given_.adds_to_c() ? given_.c : given_.old_c;
   place_operand(given_.c, plan().c, placed_.c, false, progress);
+  if (gram() && given_.beta != 0.0) return keep_old_c_apart(progress);
   if (!stays_put && given_.beta != 0.0) copy_matrix(context_, old_c_, placed_.c, progress);
   placed_.old_c = placed_.c.store() && is_loose(old_c_) ? old_c_ : placed_.c;
   if (check_ && stays_put && given_.adds_to_c()) {
     old_c_ = allocate_like(team_, placed_.c, for_old_c_);
     copy_matrix(context_, placed_.c, old_c_);
   }
+}
+
+/// A Gram product adds it to the mirrored triangle, as it need not be symmetric.
+void Driver::keep_old_c_apart(const Progress& progress) {
+  const bool overwritten = given_.adds_to_c() && in_place(plan().c);
+  if (!overwritten && (is_loose(old_c_) || same_placement(old_c_.layout(), plan().c.layout))) {
+    placed_.old_c = old_c_;
+    return;
+  }
+  placed_.old_c = allocate_like(team_, placed_.c, for_old_c_);
+  copy_matrix(context_, old_c_, placed_.old_c, progress);
+  if (overwritten) old_c_ = placed_.old_c;
 }
 
 const Product& Driver::allocate() {

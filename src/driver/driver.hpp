@@ -50,6 +50,7 @@ class Driver {
                      const Progress& progress);
   void place_gram_operands(const Progress& progress);
   void place_c(const Progress& progress);
+  void keep_old_c_apart(const Progress& progress);
   void start_multiplying();
   [[nodiscard]] Product claim() const;
 

@@ -24,7 +24,7 @@ Matrix view_or_room(Team& team, const Matrix& a, const Operand& b) {
 
 /// Whether one triangle would give the other, if b has a's elements.
 bool could_be_gram(const Product& p) {
-  return p.a.rows() == p.b.cols() && p.a.rows() > 0 && p.a.cols() > 0 && p.alpha != 0.0 && p.beta == 0.0 &&
+  return p.a.rows() == p.b.cols() && p.a.rows() > 0 && p.a.cols() > 0 && p.alpha != 0.0 &&
          (gram_op(p.a.operand(), p.b.operand()) == Op::t || p.alpha.imag() == 0);
 }
 
@@ -43,7 +43,8 @@ bool is_gram(const Communicator& comm, const Product& product) {
 std::optional<Op> gram_of(const Batch& batch, bool real_weights, const std::function<bool()>& same_elements) {
   if (!batch.b || batch.rows || batch.reduce != Reduction::none || batch.pages() == 0 ||
       batch.a.pages != batch.b->pages || batch.a.downward() == batch.b->downward() ||
-      !could_be_gram({batch.alpha, batch.a.page(0), batch.b->page(0), batch.beta})) {
+      !could_be_gram({batch.alpha, batch.a.page(0), batch.b->page(0)}) ||
+      (batch.beta != 0.0 && (batch.pages() > 1 || !batch.plain()))) {
     return std::nullopt;
   }
   const Op op = gram_op(batch.a.matrix.operand(), batch.b->matrix.operand());

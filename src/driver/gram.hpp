@@ -4,8 +4,9 @@
 #include "routines/gemm/plan.hpp"
 #include "runtime/team.hpp"
 
-// A Gram product is one whose b is its a, transposed and perhaps conjugated, and whose result is therefore
-// symmetric or Hermitian. See routines/syrk/triangle_blocks.hpp for how it runs.
+// A Gram product is one whose b is its a, transposed and perhaps conjugated, so that a * b is
+// symmetric or Hermitian. It runs as the strips of SYRK (routines/syrk/triangle_blocks.hpp), a mirror copy,
+// and then the addition of beta * C.
 
 namespace gridgemm::detail {
 

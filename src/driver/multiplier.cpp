@@ -8,6 +8,7 @@
 #include "routines/ozaki/passes.hpp"
 #include "routines/syrk/symmetrize.hpp"
 #include "routines/syrk/triangle_blocks.hpp"
+#include "runtime/storage.hpp"
 
 namespace gridgemm::detail {
 
@@ -119,9 +120,12 @@ void Multiplier::run_gram(const Runs& rows, const Product& product, const Passes
       run_window(band, part, passes, part_of(report, before / area, done / area));
     }
   };
-  out_of_core_ ? for_each_stretch(team_, *out_of_core_, product, progress, run_bands)
-               : run_bands(product, progress);
+  const Product alone{product.alpha, product.a, product.b, 0, product.c, product.c};
+  out_of_core_ ? for_each_stretch(team_, *out_of_core_, alone, progress, run_bands)
+               : run_bands(alone, progress);
   symmetrize(team_, product.c, rows, gram_op(main.a, main.b), Geometry(main).scratch_bytes());
+  if (product.beta != 0.0)
+    add_matrix(team_, product.beta, product.old_c.row_range(rows), product.c.row_range(rows));
 }
 
 void Multiplier::run_window(const Share& window, const Product& product, const Passes& passes,

@@ -22,7 +22,7 @@ PlanCache::Planned PlanCache::plan(const Product& given, const Choices& choices,
   Problem problem{
       {c.rows(), c.cols(), given.a.cols()}, c.type(), as_given(given.a), as_given(given.b), as_given(c)};
   problem.gram = gram;
-  const bool keeps_c = check && given.adds_to_c();
+  const bool keeps_c = (check || gram) && given.adds_to_c();
   Entry* entry = &entry_within_free_memory(problem, choices, check, keeps_c);
   // Residues take their scratch after the old C has been copied. So their plan must leave room for that copy,
   // or else the copy goes to the host.

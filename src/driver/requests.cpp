@@ -18,7 +18,8 @@ std::shared_ptr<Pending> Requests::start(Product given, const Choices& choices, 
   const bool gram = is_gram(context_.comm(), given);
   auto pending = std::make_shared<Pending>();
   const Product& product = pending->product = gram ? with_b_as_view(given) : std::move(given);
-  if (pool_.suits(product, choices, gram)) pending->completion = start_on_pool(product, gram, check, streams);
+  if (pool_.suits(product, choices, gram))
+    pending->completion = start_on_pool(product, gram && product.beta == 0.0, check, streams);
   pending->on_pool = bool(pending->completion);
   if (!pending->on_pool) {
     complete_where([](const Pending& /*any*/) { return true; });

@@ -39,6 +39,8 @@ inline constexpr Names<TransportKind> transports{"transport"};
 inline constexpr Names<Op> ops{"op"};
 inline constexpr Names<Math> maths{"math"};
 inline constexpr Names<Reduction> reductions{"reduce"};
+inline constexpr Names<Triangle> triangles{"triangle"};
+inline constexpr Names<Side> sides{"side"};
 // These two are NumPy's.
 inline constexpr Names<Type> types{"dtype", {"float32", "float64", "complex64", "complex128"}};
 inline constexpr Names<Order> orders{"order", {"F", "C"}};

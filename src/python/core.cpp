@@ -269,6 +269,36 @@ void bind_products(nb::module_& module) {
   });
 }
 
+void bind_level3(nb::module_& module) {
+  using In = const Matrix&;
+  using Settings = const GemmOptions&;
+  const auto run = [](auto routine, const auto&... arguments) {
+    return to_python(without_gil([&] { return routine(arguments...); }));
+  };
+  module.def("rank_k",
+             [=](bool hermitian, Word triangle, Scalar alpha, In a, Scalar beta, In c, Settings options) {
+               const Triangle half = triangles.parse(triangle);
+               return hermitian ? run(herk, half, alpha.real(), a, beta.real(), c, options)
+                                : run(syrk, half, alpha, a, beta, c, options);
+             });
+  module.def("rank_2k", [=](bool hermitian, Word triangle, Scalar alpha, In a, In b, Scalar beta, In c,
+                            Settings options) {
+    const Triangle half = triangles.parse(triangle);
+    return hermitian ? run(her2k, half, alpha, a, b, beta.real(), c, options)
+                     : run(syr2k, half, alpha, a, b, beta, c, options);
+  });
+  module.def("symmetric", [=](bool hermitian, Word side, Word triangle, Scalar alpha, In a, In b, Scalar beta,
+                              In c, Settings options) {
+    return run(hermitian ? hemm : symm, sides.parse(side), triangles.parse(triangle), alpha, a, b, beta, c,
+               options);
+  });
+  module.def("triangular", [=](bool solves, Word side, Word triangle, bool unit, Scalar alpha, In a, In b,
+                               Settings options) {
+    return run(solves ? trsm : trmm, sides.parse(side), triangles.parse(triangle),
+               unit ? Diagonal::unit : Diagonal::non_unit, alpha, a, b, options);
+  });
+}
+
 void bind_files(nb::module_& module) {
   module.def("read", [](const Context& context, const Path& name, std::optional<Word> dtype,
                         const Layout& layout, bool column_major, bool row_major) {
@@ -331,5 +361,6 @@ NB_MODULE(_core, module) {
   bind_batch(module);
   bind_shape_rules(module);
   bind_products(module);
+  bind_level3(module);
   bind_files(module);
 }

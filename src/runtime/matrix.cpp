@@ -45,6 +45,7 @@ Matrix Matrix::transposed() const {
   for (View& share : result.shares_) share = share.transposed();
   std::swap(result.row_, result.col_);
   result.turned_ = !turned_;
+  if (mask_) result.mask_ = mask_->transposed();
   return result;
 }
 
@@ -69,6 +70,19 @@ Matrix Matrix::sub(Index row, Index col, Index row_count, Index col_count) const
   }
   result.row_ += row;
   result.col_ += col;
+  if (mask_) result.mask_ = mask_->from(row, col);
+  return result;
+}
+
+Matrix Matrix::masked(Triangle triangle, OnDiagonal diagonal) const {
+  Matrix result = *this;
+  result.mask_ = {triangle, diagonal};
+  return result;
+}
+
+Matrix Matrix::unmasked() const {
+  Matrix result = *this;
+  result.mask_.reset();
   return result;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "core/mask.hpp"
 #include "core/scalar.hpp"
 #include "core/store.hpp"
 #include "layout/operand.hpp"
@@ -40,6 +42,21 @@ class Matrix {
   [[nodiscard]] Matrix with(Op op) const;
   [[nodiscard]] Matrix sub(Index row, Index col, Index row_count, Index col_count) const;
 
+  /// The same, of ranges.
+  [[nodiscard]] Matrix sub(const Runs& down, const Runs& across) const {
+    return sub(down.start, across.start, down.count, across.count);
+  }
+  [[nodiscard]] Matrix row_range(const Runs& range) const { return sub(range.start, 0, range.count, cols()); }
+
+  /// A view of one triangle, which reads as zeros outside it and is not written there. Only load() and
+  /// store() of staging.hpp know of the mask, so it must stream through those.
+  [[nodiscard]] Matrix masked(Triangle triangle, OnDiagonal diagonal) const;
+  [[nodiscard]] Matrix unmasked() const;
+  [[nodiscard]] const std::optional<Mask>& mask() const { return mask_; }
+
+  /// Whether kernels should work on its view()s.
+  [[nodiscard]] bool resident() const { return residence() == Residence::device && !mask_; }
+
   /// Of a matrix in memory: these global rows and columns, which the worker must own.
   [[nodiscard]] View view(const Worker& worker, const Runs& some_rows, const Runs& some_cols) const;
 
@@ -61,6 +78,7 @@ class Matrix {
 
   Operand operand_;
   Type type_ = Type::f64;
+  std::optional<Mask> mask_;
 
   int first_worker_ = 0;
   std::vector<View> shares_;  ///< of this rank's workers

@@ -37,19 +37,21 @@ void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result
   };
 
   team.run([&] {
-    if (matrix.residence() == Residence::device) {
+    if (matrix.resident()) {
       for (Worker& worker : team.workers()) {
         const Share share = matrix.layout().share(worker.number());
         if (share.elements() > 0) add(worker, share, matrix.view(worker, share.rows, share.cols));
       }
       return;
     }
-    const Matrix plain = matrix.operand().conjugate ? matrix.conjugated() : matrix;
+    // Conjugating on the way takes the stage, except under a mask, whose zeros must not turn negative.
+    const bool afterwards = matrix.operand().conjugate && (!matrix.mask() || matrix.store());
+    const Matrix plain = afterwards ? matrix.conjugated() : matrix;
     for_each_chunk(team, plain, {}, [&](Worker& worker, const Share& part) {
       View values = View::dense(worker.stage(Queue::load), plain.type(), part.rows.count, part.cols.count,
                                 plain.order());
       load(team, worker, Queue::load, plain, part, values);
-      values.conjugate = matrix.operand().conjugate;
+      values.conjugate = afterwards;
       add(worker, part, values);
     });
   });

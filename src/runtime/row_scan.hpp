@@ -25,4 +25,21 @@ template <class Result>
 void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result::Input> inputs,
                std::span<Result> totals, std::span<const int> row_inputs = {});
 
+/// Calls visit(row, result) for each stretch of each row, which is scanned with the input `input(row)`.
+template <class Result>
+void scan_in_blocks(Team& team, const Matrix& matrix, const auto& input, const auto& visit) {
+  const Index side = std::min(longest_vector(team), kernels::RowSum::longest_row);
+  for (Index row = 0; row < matrix.rows(); row += side) {
+    const Index rows = std::min(side, matrix.rows() - row);
+    std::vector<int> inputs(rows);
+    for (Index i = 0; i < rows; ++i) inputs[i] = input(row + i);
+    std::vector<Result> results(rows);
+    for (Index col = 0; col < matrix.cols(); col += side) {
+      scan_rows<Result>(team, matrix.sub(row, col, rows, std::min(side, matrix.cols() - col)), {}, results,
+                        inputs);
+      for (Index i = 0; i < rows; ++i) visit(row + i, results[i]);
+    }
+  }
+}
+
 }  // namespace gridgemm::detail

@@ -1,5 +1,7 @@
 #include "runtime/staging.hpp"
 
+#include "runtime/masked.hpp"
+
 namespace gridgemm::detail {
 namespace {
 
@@ -31,6 +33,8 @@ Chunks chunks_of(const Team& team, const Matrix& matrix, const Share& part) {
 }
 
 void load(Team& team, Worker& worker, Queue queue, const Matrix& from, const Share& part, const View& to) {
+  if (const auto& mask = from.mask())
+    return load_masked(team, worker, queue, from.unmasked(), *mask, part, to);
   Device& device = worker.device();
   if (from.residence() != Residence::file) {
     const View source = from.view(worker, part.rows, part.cols);
@@ -64,6 +68,7 @@ void load(Team& team, Worker& worker, Queue queue, const Matrix& from, const Sha
 
 void store(Team& team, Worker& worker, const View& from, Scalar beta, const Matrix& old, const Matrix& to,
            const Share& part) {
+  if (const auto& mask = to.mask()) return store_masked(team, worker, from, to.unmasked(), *mask, part);
   const auto copy = [&](const Share& at, const View& target, Scalar factor) {
     worker.device().copy(Queue::store, from.select(at.rows, at.cols), target, factor);
   };

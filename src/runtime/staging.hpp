@@ -16,7 +16,8 @@ Chunks chunks_of(const Team& team, const Matrix& matrix, const Share& part);
 /// to = from(part), on the load queue or the store queue.
 void load(Team& team, Worker& worker, Queue queue, const Matrix& from, const Share& part, const View& to);
 
-/// to(part) = from + beta * old(part), on the store queue. `old` is `to` itself unless that is in a file.
+/// to(part) = from + beta * old(part), on the store queue. `old` is `to` itself unless that is in a file. A
+/// masked `to` needs a beta of 0.
 void store(Team& team, Worker& worker, const View& from, Scalar beta, const Matrix& old, const Matrix& to,
            const Share& part);
 

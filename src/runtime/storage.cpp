@@ -77,6 +77,21 @@ void write_matrix(Team& team, const Matrix& from, const Matrix& to, const Progre
   });
 }
 
+void add_matrix(Team& team, Scalar beta, const Matrix& from, const Matrix& to) {
+  if (to.store()) to.store()->flush();
+  team.run([&] {
+    for_each_chunk(team, from.store() ? from : to, {}, [&](Worker& worker, const Share& part) {
+      if (beta == 1.0 && from.resident())
+        return store(team, worker, from.view(worker, part.rows, part.cols), 1, to, to, part);
+      const View term =
+          View::dense(worker.stage(Queue::load), to.type(), part.rows.count, part.cols.count, from.order());
+      load(team, worker, Queue::store, from, part, term);
+      worker.device().scale(Queue::store, term, beta);
+      store(team, worker, term, 1, to, to, part);
+    });
+  });
+}
+
 void write_chunks(Team& team, const Matrix& to, const Progress& progress,
                   const std::function<void(Worker&, const Matrix&, const Share&)>& produce) {
   transfer(team, to, true, progress, produce);

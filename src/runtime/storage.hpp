@@ -11,6 +11,9 @@ namespace gridgemm::detail {
 void read_matrix(Team& team, const Matrix& from, const Matrix& to, const Progress& progress = {});
 void write_matrix(Team& team, const Matrix& from, const Matrix& to, const Progress& progress = {});
 
+/// to += beta * from, with the roundings of a product's beta. Either may be in memory or in a store.
+void add_matrix(Team& team, Scalar beta, const Matrix& from, const Matrix& to);
+
 /// Calls `produce` for each chunk of `to`, wherever it resides. That stores the chunk in the matrix it is
 /// given.
 void write_chunks(Team& team, const Matrix& to, const Progress& progress,

@@ -1,18 +1,43 @@
 #include "scalapack/arguments.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <limits>
 
 namespace gridgemm::detail::scalapack {
 namespace {
 
-constexpr std::string_view op_letters = "nNtTcC";
+/// A routine's arguments, in their order: an Op for A and for B, a side, a triangle (u) and a diagonal; the
+/// extents m, n and k; alpha and beta (x and y), or real ones (X and Y); and an array with three more
+/// arguments.
+constexpr std::string_view signature_of(Level3 routine) {
+  return std::array{"abmnkxAByC", "uankxAyC",  "uankXAYC",  "uankxAByC", "uankxABYC",
+                    "sumnxAByC",  "sumnxAByC", "suadmnxAC", "suadmnxAC"}
+      .at(std::size_t(routine));
+}
 
-/// An argument's value and position.
-struct Extent {
-  Index value;
-  int position;
-};
+constexpr bool is_array(char argument) { return argument >= 'A' && argument <= 'C'; }
+
+/// Where that is among the arguments, from 0; or -1.
+int place_of(Level3 routine, char argument) {
+  for (int at = 0; const char other : signature_of(routine)) {
+    if (other == argument) return at;
+    at += is_array(other) ? 4 : 1;
+  }
+  return -1;
+}
+
+Level3 routine_of(std::string_view name) {
+  const auto all = names(Level3{});
+  return Level3(std::ranges::find(all, name.substr(2)) - all.begin());
+}
+
+/// The letters of an Op, in its order. A complex rank update takes only the transpose that it is named for.
+std::string_view op_letters(Level3 routine, Type type) {
+  if (!is_rank_update(routine) || !is_complex(type)) return "NTC";
+  return is_hermitian(routine) ? "NNC" : "NT";
+}
 
 /// Keeps the earliest fault, as 100 x position + entry.
 class Faults {
@@ -21,9 +46,11 @@ class Faults {
     if (!holds) first_ = std::min(first_, 100 * position + entry);
   }
 
-  /// The descriptor is argument `at`, and the submatrix's row and column are the two before it.
-  void check(const Submatrix& x, Extent rows, Extent cols, int at, int context, const ProcessGrid& grid) {
+  void check(const Submatrix& x, int context, const ProcessGrid& grid) {
     const Descriptor& d = x.descriptor;
+    const int at = x.at + 4;  // the descriptor's position, after the submatrix's row and column
+    const Extent rows = x.rows;
+    const Extent cols = x.cols;
     require(rows.value >= 0, rows.position);
     require(cols.value >= 0, cols.position);
     require(x.row >= 1, at - 2);
@@ -87,43 +114,72 @@ Distribution Descriptor::layout(const ProcessGrid& grid) const {
   return {down, across, {down.procs, grid.cols}, {across.procs, 1}};
 }
 
-Call Call::read(char precision, void* const* arguments) {
-  const auto type = Type(std::string_view("sdcz").find(precision));
-  const auto letter = [&](int at) { return *static_cast<const char*>(arguments[at]); };
+Call Call::read(std::string_view name, void* const* arguments) {
+  Call call{routine_of(name), Type(std::string_view("sdcz").find(name[1]))};
+  const auto place = [&](char argument) { return place_of(call.routine, argument); };
   const auto integers = [&](int at) { return static_cast<const int*>(arguments[at]); };
-  const auto scalar = [&](int at) {
+
+  // These give 0 for what the routine lacks. Letters must be read in their order.
+  const auto option = [&](char argument, std::string_view meanings) {
+    if (place(argument) < 0) return std::size_t{0};
+    call.letters += char(std::toupper(*static_cast<const unsigned char*>(arguments[place(argument)])));
+    const std::size_t meaning = meanings.find(call.letters.back());
+    if (meaning != std::string_view::npos) return meaning;
+    if (call.bad_letter == 0) call.bad_letter = place(argument) + 1;
+    return std::size_t{0};
+  };
+  const auto extent = [&](char argument) {
+    return Extent{place(argument) < 0 ? 0 : *integers(place(argument)), place(argument) + 1};
+  };
+  const auto scalar = [&](char argument, char real_argument) {
+    const int at = std::max(place(argument), place(real_argument));
     const auto part = [&](int i) {
-      return is_double(type) ? static_cast<const double*>(arguments[at])[i]
-                             : double(static_cast<const float*>(arguments[at])[i]);
+      return is_double(call.type) ? static_cast<const double*>(arguments[at])[i]
+                                  : double(static_cast<const float*>(arguments[at])[i]);
     };
-    return Scalar(part(0), is_complex(type) ? part(1) : 0);
+    return at < 0 ? 0 : Scalar(part(0), is_complex(call.type) && at == place(argument) ? part(1) : 0);
   };
-  const auto submatrix = [&](int at) {
-    return Submatrix{arguments[at], *integers(at + 1), *integers(at + 2), Descriptor(integers(at + 3))};
+  const auto add_operand = [&](char argument, Extent rows, Extent cols, Op op) {
+    const int at = place(argument);
+    if (op != Op::n) std::swap(rows, cols);
+    if (at >= 0)
+      call.operands.push_back({at, arguments[at], *integers(at + 1), *integers(at + 2),
+                               Descriptor(integers(at + 3)), rows, cols, op});
   };
-  return {type,           letter(0),       letter(1),       {*integers(2), *integers(3), *integers(4)},
-          scalar(5),      submatrix(a_at), submatrix(b_at), scalar(14),
-          submatrix(c_at)};
+
+  call.side = Side(option('s', "LR"));
+  call.triangle = Triangle(option('u', "UL"));
+  const auto op_a = Op(option('a', op_letters(call.routine, call.type)));
+  const auto op_b = Op(option('b', "NTC"));
+  call.diagonal = Diagonal(option('d', "NU"));
+  call.alpha = scalar('x', 'X');
+  call.beta = scalar('y', 'Y');
+
+  const bool has_side = place('s') >= 0;
+  const bool update = is_rank_update(call.routine);
+  const Extent n = extent('n');
+  const Extent m = update ? n : extent('m');
+  const Extent k = !has_side ? extent('k') : call.side == Side::left ? m : n;
+  call.shape = {m.value, n.value, k.value};
+  add_operand('A', has_side ? k : m, k, op_a);
+  update ? add_operand('B', n, k, op_a) : add_operand('B', has_side ? m : k, n, op_b);
+  add_operand('C', m, n, Op::n);
+  return call;
 }
 
-Op op_of(char letter) { return Op(op_letters.find(letter) / 2); }
+std::vector<int> Call::arrays_of(std::string_view name) {
+  std::vector<int> places;
+  for (const char argument : signature_of(routine_of(name))) {
+    if (is_array(argument)) places.push_back(place_of(routine_of(name), argument));
+  }
+  return places;
+}
 
 int first_error(const Call& call, const ProcessGrid& grid) {
-  if (grid.rows == -1) return -1002;
+  if (grid.rows == -1) return -(100 * (call.operands.front().at + 4) + 2);
+  if (call.bad_letter != 0) return -call.bad_letter;
   Faults faults;
-  faults.require(op_letters.find(call.op_a) != std::string_view::npos, 1);
-  faults.require(op_letters.find(call.op_b) != std::string_view::npos, 2);
-  if (faults.code() != 0) return faults.code();
-
-  const Extent m{call.shape.m, 3};
-  const Extent n{call.shape.n, 4};
-  const Extent k{call.shape.k, 5};
-  const bool plain_a = op_of(call.op_a) == Op::n;
-  const bool plain_b = op_of(call.op_b) == Op::n;
-  const int context = call.a.descriptor.context;
-  faults.check(call.a, plain_a ? m : k, plain_a ? k : m, 10, context, grid);
-  faults.check(call.b, plain_b ? k : n, plain_b ? n : k, 14, context, grid);
-  faults.check(call.c, m, n, 19, context, grid);
+  for (const Submatrix& operand : call.operands) faults.check(operand, call.context(), grid);
   return faults.code();
 }
 

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
+#include "core/level3.hpp"
 #include "core/scalar.hpp"
 #include "layout/distribution.hpp"
 
-// The arguments of p?gemm, as PBLAS defines them. Nothing here calls BLACS.
+// The arguments of PBLAS's level 3 routines. Nothing here calls BLACS.
 
 namespace gridgemm::detail::scalapack {
 
@@ -38,36 +42,46 @@ struct Descriptor {
   int ld = 1;
 };
 
+/// An extent's value, and its position among the arguments, from 1.
+struct Extent {
+  Index value;
+  int position;
+};
+
 /// A submatrix, whose first row and column count from 1.
 struct Submatrix {
+  int at;  ///< where the array is among the arguments, from 0. Its row, column and descriptor follow
   void* data;
   int row;
   int col;
   Descriptor descriptor;
+  Extent rows;  ///< as it is stored
+  Extent cols;
+  Op op;  ///< that the routine applies
 };
 
 struct Call {
-  /// Where the arrays are among the arguments. Each is followed by its row, its column and its descriptor.
-  static constexpr int a_at = 6;
-  static constexpr int b_at = 10;
-  static constexpr int c_at = 15;
+  /// `name` is such as "pdgemm".
+  static Call read(std::string_view name, void* const* arguments);
 
-  /// `precision` is s, d, c or z.
-  static Call read(char precision, void* const* arguments);
+  /// Where the arrays are among that routine's arguments. It reads none of them.
+  static std::vector<int> arrays_of(std::string_view name);
 
+  [[nodiscard]] const Submatrix& result() const { return operands.back(); }
+  [[nodiscard]] int context() const { return operands.front().descriptor.context; }
+
+  Level3 routine;
   Type type;
-  char op_a;
-  char op_b;
-  Shape shape;
+  std::string letters;  ///< its options, in capitals
+  int bad_letter = 0;   ///< the position of the first that means nothing
+  Side side = Side::left;
+  Triangle triangle = Triangle::upper;  ///< as it is stored
+  Diagonal diagonal = Diagonal::non_unit;
+  Shape shape;  ///< the result's, and the terms of an entry
   Scalar alpha;
-  Submatrix a;
-  Submatrix b;
   Scalar beta;
-  Submatrix c;
+  std::vector<Submatrix> operands;  ///< in the order of the arguments
 };
-
-/// Of a letter that first_error() accepts.
-Op op_of(char letter);
 
 /// PBLAS's code for the first bad argument: minus its position, or minus (100 x position + entry) in a
 /// descriptor. 0 if there is none. A bad leading dimension may show on one rank alone.

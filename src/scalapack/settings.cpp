@@ -41,11 +41,12 @@ bool Settings::insists(const Shape& shape, Type type) const {
   return threshold == 0 || needs_residues(choices, type, shape.k);
 }
 
-const char* Settings::too_little(const Shape& shape, int ranks) const {
+const char* Settings::too_little(Level3 routine, const Shape& shape, int ranks) const {
   const auto m = double(shape.m);
   const auto n = double(shape.n);
   const auto k = double(shape.k);
-  const auto side = double(threshold);
+  // The other routines also copy their triangles or their results, so they pay only later.
+  const auto side = double(threshold) * (routine == Level3::gemm ? 1 : 4);
   if (m * n * k < std::max(side * side * side * ranks, 1.0)) return "too small for the threshold";
   return 3 * m * n * k < side * (m * n + n * k + m * k) ? "too thin for the threshold" : nullptr;
 }

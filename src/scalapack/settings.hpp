@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/index.hpp"
+#include "core/level3.hpp"
 #include "gridgemm/gridgemm.hpp"
 #include "routines/gemm/choices.hpp"
 
@@ -16,12 +16,12 @@ struct Settings {
   bool check = true;
   bool summary = false;
 
-  /// Whether the next p?gemm may not take this product.
+  /// Whether the next library may not take this call.
   [[nodiscard]] bool insists(const Shape& shape, Type type) const;
 
-  /// Why the next p?gemm would be quicker; null if it would not. A thin product does too little with each
+  /// Why the next library would be quicker; null if it would not. A thin product does too little with each
   /// element to pay for moving it, and a small one spread over many ranks is all latency.
-  [[nodiscard]] const char* too_little(const Shape& shape, int ranks) const;
+  [[nodiscard]] const char* too_little(Level3 routine, const Shape& shape, int ranks) const;
 };
 
 /// From KEY=VALUE items, separated by commas. Throws bad input.

@@ -252,6 +252,57 @@ static void files_keep_matrices(const gridgemm_matrix* a, const gridgemm_matrix*
   if (rank == 0) remove(file);
 }
 
+static double complex lower_of(int64_t i, int64_t j) { return i < j ? 0 : i == j ? 1 : a_of(i, j); }
+
+static double complex lower_times_c_of(int64_t i, int64_t j) {
+  double complex sum = 0;
+  for (int l = 0; l < m; ++l) sum += lower_of(i, l) * c_of(l, j);
+  return sum;
+}
+
+/// The upper triangle of 3 (a a^T + a a^H).
+static double complex rank_updates_of(int64_t i, int64_t j) {
+  if (i > j) return c_of(i, j);
+  double complex sum = 0;
+  for (int l = 0; l < k; ++l) sum += 3 * a_of(i, l) * (a_of(j, l) + conj(a_of(j, l)));
+  return sum;
+}
+
+/// The symmetric matrix of a's lower triangle, plus the Hermitian one.
+static double complex mirrored_of(int64_t i, int64_t j) {
+  return i > j ? 2 * a_of(i, j) : i == j ? a_of(i, i) + creal(a_of(i, i)) : 2 * creal(a_of(j, i));
+}
+
+static double complex c_times_mirrored_of(int64_t i, int64_t j) {
+  double complex sum = 0;
+  for (int l = 0; l < n; ++l) sum += c_of(i, l) * mirrored_of(l, j);
+  return sum;
+}
+
+static void the_rest_of_level_3(const gridgemm_matrix* a) {
+  gridgemm_matrix *square = make(m, m, a_of), *x = make(m, n, c_of), *c = make(m, m, c_of);
+  gridgemm_outcome outcome = GRIDGEMM_INIT(gridgemm_outcome);
+  OK(gridgemm_trmm(GRIDGEMM_LEFT, GRIDGEMM_LOWER, GRIDGEMM_UNIT, one, square, x, NULL, NULL));
+  expect_equal(x, lower_times_c_of);
+  OK(gridgemm_trsm(GRIDGEMM_LEFT, GRIDGEMM_LOWER, GRIDGEMM_UNIT, one, square, x, NULL, &outcome));
+  expect_equal(x, c_of);
+  EXPECT(outcome.tolerance > 0 && outcome.residual <= outcome.tolerance);
+  REFUSED(gridgemm_trsm(GRIDGEMM_LEFT, 2, GRIDGEMM_UNIT, one, square, x, NULL, NULL), "triangle cannot be 2");
+
+  OK(gridgemm_herk(GRIDGEMM_UPPER, 1, a, 0, c, NULL, NULL));
+  OK(gridgemm_her2k(GRIDGEMM_UPPER, one, a, a, 1, c, NULL, NULL));
+  OK(gridgemm_syrk(GRIDGEMM_UPPER, one, a, one, c, NULL, NULL));
+  OK(gridgemm_syr2k(GRIDGEMM_UPPER, one, a, a, one, c, NULL, NULL));
+  expect_equal(c, rank_updates_of);
+
+  gridgemm_matrix *small = make(n, n, a_of), *y = make(m, n, c_of);
+  OK(gridgemm_symm(GRIDGEMM_RIGHT, GRIDGEMM_LOWER, one, small, x, zero, y, NULL, NULL));
+  OK(gridgemm_hemm(GRIDGEMM_RIGHT, GRIDGEMM_LOWER, one, small, x, one, y, NULL, NULL));
+  expect_equal(y, c_times_mirrored_of);
+  gridgemm_matrix* all[] = {square, x, c, small, y};
+  for (int i = 0; i < 5; ++i) gridgemm_matrix_free(all[i]);
+}
+
 /// The one argument is a scratch file's name.
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
@@ -271,6 +322,7 @@ int main(int argc, char** argv) {
   the_check_tells_right_from_wrong(a, b);
   one_rank_gathers_into_its_own_array(a);
   files_keep_matrices(a, b, argv[1]);
+  the_rest_of_level_3(a);
 
   gridgemm_matrix_free(a);
   gridgemm_matrix_free(b);

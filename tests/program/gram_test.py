@@ -60,6 +60,24 @@ def test_the_result_is_exactly_symmetric_or_hermitian(gridgemm, each_backend, ki
     assert_same(result, apply(ops.replace("n", ""), result))
 
 
+@pytest.mark.parametrize(
+    ("ranks", "options", "gram"),
+    [
+        (1, (), True),
+        (3, ("--tile", "16"), True),
+        (2, ("--memory", "192KiB", "--host-memory", "192KiB"), True),
+        (1, ("--memory", "192KiB", "--math", "reproducible"), True),
+        (2, ("--checkpoint", "0"), False),
+    ],
+)
+def test_beta_adds_a_c_that_is_not_symmetric(gridgemm, each_backend, ranks, options, gram):
+    x, c = integers(301, 299), integers(299, 299, seed=1)
+    save(X=x, C=c)
+    gridgemm(*GRAM, "--op-a", "t", "--c", "in.h5:/C", "--beta", "-2", *options, ranks=ranks)
+    assert_same(load(), x.T @ x - 2 * c)
+    assert (load_report()["gram"], load_report()["verified"]) == (gram, True)
+
+
 def test_one_dataset_is_known_by_any_name_and_no_other_is_taken_for_it(gridgemm):
     x, y = integers(30, 30), integers(30, 30, seed=1)
     save(X=x, Y=y)
@@ -71,7 +89,7 @@ def test_one_dataset_is_known_by_any_name_and_no_other_is_taken_for_it(gridgemm)
         ("in.h5:/Y", ("--op-a", "t"), False, x.T @ y),
         ("other.h5:/X", ("--op-a", "t"), False, x.T @ y),
         ("in.h5:/X", ("--op-a", "t", "--op-b", "t"), False, x.T @ x.T),
-        ("in.h5:/X", ("--op-b", "t", "--c", "in.h5:/Y", "--beta", "1"), False, x @ x.T + y),
+        ("in.h5:/X", ("--op-b", "t", "--c", "in.h5:/Y", "--beta", "1"), True, x @ x.T + y),
     ]:
         gridgemm(*GRAM[:2], b, *GRAM[3:], *options)
         assert load_report()["gram"] == gram, b

@@ -11,6 +11,8 @@
 #include "backend/cpu/loops.hpp"
 #include "backend/cpu/mapped_memory.hpp"
 #include "core/error.hpp"
+#include "kernels/triangle/masked_copy.hpp"
+#include "kernels/triangle/substitution.hpp"
 #include "platform/node.hpp"
 
 namespace gridgemm::detail {
@@ -93,6 +95,10 @@ class CpuDevice final : public Device {
     run(queue, [all = std::move(steps)] { loops::check(all); });
   }
 
+  void substitute(const kernels::Substitution& work) override {
+    run(Queue::compute, [=] { loops::substitute(work); });
+  }
+
   void round_to_bf16(const View& /*from*/, const kernels::Planes& /*to*/) override {
     throw failure("internal error: bf16 was planned for a CPU");
   }
@@ -103,6 +109,10 @@ class CpuDevice final : public Device {
  private:
   void do_copy(Queue queue, const View& from, const View& to, const kernels::Wide& beta) override {
     run(queue, [=] { loops::copy(from, to, beta); });
+  }
+
+  void do_copy_triangle(Queue queue, const kernels::MaskedCopy& work) override {
+    run(queue, [=] { loops::copy_triangle(work); });
   }
 
   void do_gemm(const BlasCall& call) override { run_with_blas(blas_job(call)); }

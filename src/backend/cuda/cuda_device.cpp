@@ -188,6 +188,12 @@ double CudaDevice::check_rate_beside_gemm() const {
   return fast_doubles ? multiprocessors_ * kernels::check_rate_per_multiprocessor / 16 : 0;
 }
 
+void CudaDevice::substitute(const kernels::Substitution& work) {
+  const UseGpu use(gpu_);
+  kernels::substitute(stream(Queue::compute), work);
+  check_cuda(cudaGetLastError(), "the substitution kernel");
+}
+
 void CudaDevice::round_to_bf16(const View& from, const kernels::Planes& to) {
   if (from.rows.count == 0) return;
   const UseGpu use(gpu_);
@@ -212,6 +218,12 @@ void CudaDevice::do_copy(Queue queue, const View& from, const View& to, const ke
   }
   kernels::copy(stream(queue), from, to, beta);
   check_cuda(cudaGetLastError(), "the copy kernel");
+}
+
+void CudaDevice::do_copy_triangle(Queue queue, const kernels::MaskedCopy& work) {
+  const UseGpu use(gpu_);
+  kernels::copy_triangle(stream(queue), work);
+  check_cuda(cudaGetLastError(), "copying a triangle");
 }
 
 void CudaDevice::do_gemm(const BlasCall& call) {

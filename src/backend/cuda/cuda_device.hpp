@@ -33,12 +33,14 @@ class CudaDevice final : public Device {
   void scan_rows(Queue queue, const View& matrix, const kernels::RowScan& scan) override;
   void check(Queue queue, kernels::CheckSteps steps) override;
   [[nodiscard]] double check_rate_beside_gemm() const override;
+  void substitute(const kernels::Substitution& work) override;
   void round_to_bf16(const View& from, const kernels::Planes& to) override;
   ResidueKernels& residues() override { return *residues_; }
   PageKernels& pages() override { return *pages_; }
 
  private:
   void do_copy(Queue queue, const View& from, const View& to, const kernels::Wide& beta) override;
+  void do_copy_triangle(Queue queue, const kernels::MaskedCopy& work) override;
   void do_gemm(const BlasCall& call) override;
   void do_fill_random(Queue queue, const View& to, const Runs& rows, const Runs& cols, bool transposed,
                       kernels::Draw draw) override;

@@ -33,6 +33,9 @@ enum { GRIDGEMM_OK, GRIDGEMM_FAILURE, GRIDGEMM_BAD_INPUT, GRIDGEMM_CHECK_FAILED 
 enum { GRIDGEMM_F32 = 1, GRIDGEMM_F64, GRIDGEMM_C64, GRIDGEMM_C128 };
 enum { GRIDGEMM_OP_N, GRIDGEMM_OP_T, GRIDGEMM_OP_C };
 enum { GRIDGEMM_COLUMN_MAJOR = 1, GRIDGEMM_ROW_MAJOR };
+enum { GRIDGEMM_UPPER, GRIDGEMM_LOWER };
+enum { GRIDGEMM_LEFT, GRIDGEMM_RIGHT };
+enum { GRIDGEMM_NON_UNIT, GRIDGEMM_UNIT };
 enum { GRIDGEMM_BACKEND_AUTO, GRIDGEMM_BACKEND_CUDA, GRIDGEMM_BACKEND_CPU };
 enum { GRIDGEMM_TRANSPORT_AUTO, GRIDGEMM_TRANSPORT_NCCL, GRIDGEMM_TRANSPORT_MPI };
 enum {
@@ -202,6 +205,40 @@ int gridgemm_gemm_async(gridgemm_scalar alpha, const gridgemm_matrix* a, const g
 
 /// Completes a request, check included. It may be called again, and gives the same answer. Collective.
 int gridgemm_wait(gridgemm_request* request, gridgemm_outcome* outcome);
+
+// The rest of level 3; see docs/level3.md. These are collective, and start after all earlier work on the
+// GPUs. `triangle` is that of the view that is given, and the other one is neither read nor written.
+
+/// c = alpha * a * a^T + beta * c, in one triangle. HERK takes a^H, and makes the diagonal real.
+int gridgemm_syrk(int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a, gridgemm_scalar beta,
+                  gridgemm_matrix* c, const gridgemm_gemm_options* options, gridgemm_outcome* outcome);
+int gridgemm_herk(int triangle, double alpha, const gridgemm_matrix* a, double beta, gridgemm_matrix* c,
+                  const gridgemm_gemm_options* options, gridgemm_outcome* outcome);
+
+/// c = alpha * a * b^T + alpha * b * a^T + beta * c, in one triangle. HER2K takes b^H and a^H, and conjugates
+/// the second alpha.
+int gridgemm_syr2k(int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,
+                   gridgemm_scalar beta, gridgemm_matrix* c, const gridgemm_gemm_options* options,
+                   gridgemm_outcome* outcome);
+int gridgemm_her2k(int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a, const gridgemm_matrix* b,
+                   double beta, gridgemm_matrix* c, const gridgemm_gemm_options* options,
+                   gridgemm_outcome* outcome);
+
+/// c = alpha * a * b + beta * c, or with b * a, where one triangle gives a symmetric or Hermitian `a`.
+int gridgemm_symm(int side, int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a,
+                  const gridgemm_matrix* b, gridgemm_scalar beta, gridgemm_matrix* c,
+                  const gridgemm_gemm_options* options, gridgemm_outcome* outcome);
+int gridgemm_hemm(int side, int triangle, gridgemm_scalar alpha, const gridgemm_matrix* a,
+                  const gridgemm_matrix* b, gridgemm_scalar beta, gridgemm_matrix* c,
+                  const gridgemm_gemm_options* options, gridgemm_outcome* outcome);
+
+/// b = alpha * a * b, or b * a, for a triangular `a`.
+int gridgemm_trmm(int side, int triangle, int diagonal, gridgemm_scalar alpha, const gridgemm_matrix* a,
+                  gridgemm_matrix* b, const gridgemm_gemm_options* options, gridgemm_outcome* outcome);
+
+/// b becomes the solution of a * x = alpha * b, or of x * a = alpha * b.
+int gridgemm_trsm(int side, int triangle, int diagonal, gridgemm_scalar alpha, const gridgemm_matrix* a,
+                  gridgemm_matrix* b, const gridgemm_gemm_options* options, gridgemm_outcome* outcome);
 
 /// Checks in O(n^2) that `c` is alpha * a * b + beta * old_c, within the error that `math` allows. If not, it
 /// fills in `outcome` all the same, and returns GRIDGEMM_CHECK_FAILED. `old_c` may be null when beta is 0.

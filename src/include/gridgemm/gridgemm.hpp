@@ -226,6 +226,37 @@ class Request {
 [[nodiscard]] Request gemm_async(Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
                                  const GemmOptions& options = {});
 
+// The rest of level 3; see docs/level3.md. As with gemm(), these are collective, take any layouts and views,
+// and return when the result is there and checked. They start after all earlier work on the GPUs. `triangle`
+// is that of the view that is given, and the other one is neither read nor written.
+
+/// c = alpha * a * a^T + beta * c, in one triangle. HERK takes a^H, and makes the diagonal real.
+Outcome syrk(Triangle triangle, Scalar alpha, const Matrix& a, Scalar beta, const Matrix& c,
+             const GemmOptions& options = {});
+Outcome herk(Triangle triangle, double alpha, const Matrix& a, double beta, const Matrix& c,
+             const GemmOptions& options = {});
+
+/// c = alpha * a * b^T + alpha * b * a^T + beta * c, in one triangle. HER2K takes b^H and a^H, and conjugates
+/// the second alpha.
+Outcome syr2k(Triangle triangle, Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta, const Matrix& c,
+              const GemmOptions& options = {});
+Outcome her2k(Triangle triangle, Scalar alpha, const Matrix& a, const Matrix& b, double beta, const Matrix& c,
+              const GemmOptions& options = {});
+
+/// c = alpha * a * b + beta * c, or with b * a, where one triangle gives a symmetric or Hermitian `a`.
+Outcome symm(Side side, Triangle triangle, Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta,
+             const Matrix& c, const GemmOptions& options = {});
+Outcome hemm(Side side, Triangle triangle, Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta,
+             const Matrix& c, const GemmOptions& options = {});
+
+/// b = alpha * a * b, or b * a, for a triangular `a`.
+Outcome trmm(Side side, Triangle triangle, Diagonal diagonal, Scalar alpha, const Matrix& a, const Matrix& b,
+             const GemmOptions& options = {});
+
+/// b becomes the solution of a * x = alpha * b, or of x * a = alpha * b.
+Outcome trsm(Side side, Triangle triangle, Diagonal diagonal, Scalar alpha, const Matrix& a, const Matrix& b,
+             const GemmOptions& options = {});
+
 /// Matrices of one shape, its pages, which follow one another in `matrix` as its lines do: one below another
 /// if it is row-major, and side by side if it is column-major. So `matrix.with(op)` applies to each page.
 struct Stack {

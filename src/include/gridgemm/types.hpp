@@ -23,6 +23,15 @@ enum class Op { n, t, c };
 /// Which elements lie next to each other: a column's, as in Fortran, or a row's, as in C and HDF5.
 enum class Order { column_major, row_major };
 
+/// Which half of a square matrix is read or written, with the diagonal.
+enum class Triangle { upper, lower };
+
+/// On which side of the other operand a symmetric or triangular matrix stands.
+enum class Side { left, right };
+
+/// A unit diagonal is taken to hold ones, and is not read.
+enum class Diagonal { non_unit, unit };
+
 /// A product's extents: op(A) is m x k, op(B) is k x n, and C is m x n.
 struct Shape {
   Index m = 0;

@@ -8,6 +8,7 @@ from gridgemm._context import Context
 from gridgemm._errors import BadInputError, CheckError, Error
 from gridgemm._files import gemm_files, read, write
 from gridgemm._layout import Layout
+from gridgemm._level3 import hemm, her2k, herk, symm, syr2k, syrk, trmm, trsm
 from gridgemm._matmul import matmul, release
 from gridgemm._matrix import Matrix, Part, Stack, redistribute
 from gridgemm._outcome import Input, Outcome, Verdict
@@ -31,10 +32,18 @@ __all__ = [
     "gemm",
     "gemm_async",
     "gemm_files",
+    "hemm",
+    "her2k",
+    "herk",
     "matmul",
     "read",
     "redistribute",
     "release",
+    "symm",
+    "syr2k",
+    "syrk",
+    "trmm",
+    "trsm",
     "verify",
     "write",
 ]

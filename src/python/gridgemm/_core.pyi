@@ -120,6 +120,50 @@ def gemm_async(
 def verify(
     alpha: complex, a: Matrix, b: Matrix, beta: complex, old_c: Matrix, c: Matrix, options: GemmOptions, /
 ) -> Verdict: ...
+def rank_k(
+    hermitian: bool,
+    triangle: str,
+    alpha: complex,
+    a: Matrix,
+    beta: complex,
+    c: Matrix,
+    options: GemmOptions,
+    /,
+) -> Outcome: ...
+def rank_2k(
+    hermitian: bool,
+    triangle: str,
+    alpha: complex,
+    a: Matrix,
+    b: Matrix,
+    beta: complex,
+    c: Matrix,
+    options: GemmOptions,
+    /,
+) -> Outcome: ...
+def symmetric(
+    hermitian: bool,
+    side: str,
+    triangle: str,
+    alpha: complex,
+    a: Matrix,
+    b: Matrix,
+    beta: complex,
+    c: Matrix,
+    options: GemmOptions,
+    /,
+) -> Outcome: ...
+def triangular(
+    solves: bool,
+    side: str,
+    triangle: str,
+    unit: bool,
+    alpha: complex,
+    a: Matrix,
+    b: Matrix,
+    options: GemmOptions,
+    /,
+) -> Outcome: ...
 def read(
     context: Context, name: bytes, dtype: str | None, layout: Layout, column_major: bool, row_major: bool, /
 ) -> Matrix: ...

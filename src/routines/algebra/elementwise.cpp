@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "backend/page_kernels.hpp"
-#include "routines/algebra/diagonal.hpp"
+#include "runtime/diagonal.hpp"
 
 namespace gridgemm::detail {
 namespace {

@@ -53,23 +53,6 @@ int reference_of(int top, Summand summand) {
   return kernels::same_bits<int>(RowSum::Reference{std::int16_t(top), summand});
 }
 
-/// Calls visit(row, result) for each stretch of each row, which is scanned with the input `input(row)`.
-template <class Result>
-void scan_in_blocks(Team& team, const Matrix& matrix, const auto& input, const auto& visit) {
-  const Index side = std::min(longest_vector(team), RowSum::longest_row);
-  for (Index row = 0; row < matrix.rows(); row += side) {
-    const Index rows = std::min(side, matrix.rows() - row);
-    std::vector<int> inputs(rows);
-    for (Index i = 0; i < rows; ++i) inputs[i] = input(row + i);
-    std::vector<Result> results(rows);
-    for (Index col = 0; col < matrix.cols(); col += side) {
-      scan_rows<Result>(team, matrix.sub(row, col, rows, std::min(side, matrix.cols() - col)), {}, results,
-                        inputs);
-      for (Index i = 0; i < rows; ++i) visit(row + i, results[i]);
-    }
-  }
-}
-
 /// For each row, the least power of two that all its finite parts are below.
 std::vector<int> row_tops(Team& team, const Matrix& matrix) {
   std::vector<int> tops(matrix.rows(), lowest_top);

@@ -108,7 +108,7 @@ Answer offer_to_engine(const Blacs& blacs, const Call& call, const ProcessGrid& 
   if (fault.empty() && !blacs.shares_mpi_with(module))
     fault = "gridgemm was built with another MPI than the program's";
 
-  const int context = call.a.descriptor.context;
+  const int context = call.context();
   if (const int faults = blacs.sum(context, fault.empty() ? 0 : 1); faults > 0) {
     if (!fault.empty() && (process.is_rank_0 || faults < grid.rows * grid.cols))
       process.say_why_all_is_passed_on(fault);
@@ -124,11 +124,12 @@ Answer offer_to_engine(const Blacs& blacs, const Call& call, const ProcessGrid& 
 Answer take(const CallSite& site, const Call& call, const ProcessGrid& grid, bool insists) {
   const Settings& settings = Process::settings();
   const bool may_decline = !insists && site.next != nullptr && !settings.insists(call.shape, call.type);
-  if (const char* why_not = may_decline ? settings.too_little(call.shape, grid.rows * grid.cols) : nullptr)
+  if (const char* why_not =
+          may_decline ? settings.too_little(call.routine, call.shape, grid.rows * grid.cols) : nullptr)
     return {.why_not = why_not};
 
   if (const int code = first_error(call, grid); code != 0) {
-    site.blacs.report_bad_argument(call.a.descriptor.context, in_capitals(site.routine), code);
+    site.blacs.report_bad_argument(call.context(), in_capitals(site.routine), code);
     return {};
   }
   if (call.shape.m == 0 || call.shape.n == 0) return {};
@@ -138,19 +139,12 @@ Answer take(const CallSite& site, const Call& call, const ProcessGrid& grid, boo
 /// With arrays that the host can reach.
 void pass_on(const Services& services, void* next, RawCall raw, const Call& call, const ProcessGrid& grid) {
   if (!uses_gpus() || first_error(call, grid) != 0) return services.pass_on(next, raw);
-  const auto copy_of = [&](const Submatrix& operand, char op, Index rows, Index cols) {
-    if (op_of(op) != Op::n) std::swap(rows, cols);
-    return HostCopy(operand, rows, cols, call.type, grid);
-  };
-  const auto [m, n, k] = call.shape;
-  const HostCopy a = copy_of(call.a, call.op_a, m, k);
-  const HostCopy b = copy_of(call.b, call.op_b, k, n);
-  const HostCopy c = copy_of(call.c, 'N', m, n);
-  raw.arguments[Call::a_at] = a.data();
-  raw.arguments[Call::b_at] = b.data();
-  raw.arguments[Call::c_at] = c.data();
+  std::vector<HostCopy> copies;
+  copies.reserve(call.operands.size());
+  for (const Submatrix& operand : call.operands)
+    raw.arguments[operand.at] = copies.emplace_back(operand, call.type, grid).data();
   services.pass_on(next, raw);
-  c.copy_back();
+  copies.back().copy_back();
 }
 
 void dispatch(const RawCall& raw, const Services& services) noexcept {
@@ -167,12 +161,12 @@ void dispatch(const RawCall& raw, const Services& services) noexcept {
     Answer answer{.why_not = site.blacs.fault()};
     if (!answer.why_not.empty() && process.is_rank_0) process.say_why_all_is_passed_on(answer.why_not);
     if (site.blacs.readable()) {
-      call = Call::read(site.routine[1], raw.arguments);
-      grid = site.blacs.grid(call->a.descriptor.context);
+      call = Call::read(site.routine, raw.arguments);
+      grid = site.blacs.grid(call->context());
       if (answer.why_not.empty()) answer = take(site, *call, grid, raw.routine->insists);
       if (!answer.why_not.empty()) pass_on(services, site.next, raw, *call, grid);
     } else {
-      for (const int at : {Call::a_at, Call::b_at, Call::c_at}) {
+      for (const int at : Call::arrays_of(site.routine)) {
         if (uses_gpus() && is_on_gpu(raw.arguments[at]))
           throw bad_input("an array is in GPU memory, and cannot be copied to the host, as {}",
                           answer.why_not);

@@ -66,8 +66,9 @@ bool is_on_gpu(const void* pointer) {
          memory == device_memory;
 }
 
-HostCopy::HostCopy(const Submatrix& operand, Index rows, Index cols, Type type, const ProcessGrid& grid)
-    : data_(operand.data) {
+HostCopy::HostCopy(const Submatrix& operand, Type type, const ProcessGrid& grid) : data_(operand.data) {
+  const Index rows = operand.rows.value;
+  const Index cols = operand.cols.value;
   if (rows == 0 || cols == 0) return;
   const Distribution layout = operand.descriptor.layout(grid);
   const Runs down = layout.rows.owned(grid.row % layout.rows.procs);

@@ -6,12 +6,12 @@
 
 namespace gridgemm::detail::scalapack {
 
-/// An operand as the host's p?gemm can take it: the caller's array, or a copy if that is in GPU memory. It
+/// An operand as the host's PBLAS can take it: the caller's array, or a copy if that is in GPU memory. It
 /// involves no other rank, so a call that is passed on gains no collective.
 class HostCopy {
  public:
-  /// The submatrix has that shape as it is stored, and first_error() accepts it.
-  HostCopy(const Submatrix& operand, Index rows, Index cols, Type type, const ProcessGrid& grid);
+  /// first_error() accepts the submatrix.
+  HostCopy(const Submatrix& operand, Type type, const ProcessGrid& grid);
 
   /// Stands for the array. Only the submatrix may be touched through it.
   [[nodiscard]] void* data() const { return data_; }

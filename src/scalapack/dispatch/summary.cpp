@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 namespace gridgemm::detail::scalapack {
 namespace {
@@ -35,7 +34,7 @@ std::string math_of(const Outcome& outcome) {
 void Summary::add(const std::string& routine, const std::optional<Call>& call, const ProcessGrid& grid,
                   const Answer& answer, double seconds) {
   const bool taken = answer.why_not.empty();
-  const double operations = call ? std::max(flops(call->shape, call->type), 0.0) : 0;
+  const double operations = call ? std::max(flops(call->routine, call->shape, call->type), 0.0) : 0;
   const auto count_in = [&](Total& total) {
     total = {total.calls + 1, total.seconds + seconds - answer.seconds_to_start,
              total.operations + operations};
@@ -43,7 +42,8 @@ void Summary::add(const std::string& routine, const std::optional<Call>& call, c
   const auto count_under = [&](Totals& totals, const std::string& name) {
     count_in(totals[totals.size() < reasons_shown || totals.contains(name) ? name : "others"]);
   };
-  taken_ += taken ? 1 : 0;
+  Calls& calls = routine.ends_with("gemm") ? of_gemm_ : of_others_;
+  ++(taken ? calls.taken : calls.passed_on);
   seconds_to_start_ += answer.seconds_to_start;
   count_in(all_);
   count_in(routines_[routine + (taken ? ", taken" : ", passed on")]);
@@ -57,15 +57,17 @@ void Summary::add(const std::string& routine, const std::optional<Call>& call, c
     return;
   const char* way = !taken ? "passed on" : answer.outcome && answer.outcome->gram ? "Gram product" : "taken";
   const auto [m, n, k] = call->shape;
-  count_in(largest_[{operations,
-                     fmt::format("{} {:c}{:c} {} x {} x {} on {}x{}, {}", routine, std::toupper(call->op_a),
-                                 std::toupper(call->op_b), m, n, k, grid.rows, grid.cols, way)}]);
+  count_in(largest_[{operations, fmt::format("{} {} {} x {} x {} on {}x{}, {}", routine, call->letters, m, n,
+                                             k, grid.rows, grid.cols, way)}]);
   if (largest_.size() > shapes_shown) largest_.erase(std::prev(largest_.end()));
 }
 
 std::string Summary::text(const std::string& program, double seconds) const {
-  std::string text = fmt::format("gridgemm: rank 0 took {} calls of p?gemm, and passed on {}\n", taken_,
-                                 all_.calls - taken_);
+  std::string text = fmt::format("gridgemm: rank 0 took {} calls of p?gemm, and passed on {}\n",
+                                 of_gemm_.taken, of_gemm_.passed_on);
+  if (of_others_.taken + of_others_.passed_on > 0)
+    text += fmt::format("Of the rest of level 3 it took {}, and passed on {}.\n", of_others_.taken,
+                        of_others_.passed_on);
   if (all_.calls == 0) {
     return text +
            fmt::format("No call of {} reached it. None does if ScaLAPACK is linked statically.\n", program);

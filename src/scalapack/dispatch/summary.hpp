@@ -25,6 +25,10 @@ class Summary {
     double seconds = 0;
     double operations = 0;
   };
+  struct Calls {
+    Index taken = 0;
+    Index passed_on = 0;
+  };
   using Totals = std::map<std::string, Total>;
 
   Totals routines_;
@@ -32,7 +36,8 @@ class Summary {
   Totals maths_;
   std::map<std::pair<double, std::string>, Total, std::greater<>> largest_;  ///< by a call's operations
   std::set<std::string> hardware_;
-  Index taken_ = 0;
+  Calls of_gemm_;
+  Calls of_others_;
   Total all_;
   double seconds_to_start_ = 0;
 };

@@ -71,7 +71,7 @@ Answer offer(MPI_Comm grid_ranks, const Call& call, const ProcessGrid& grid, con
   answer.hardware = &context->description();
   // A call waits for the GPU some twenty times, and each wait lasts a turn of all that share it.
   if (may_decline && sharers > 1 &&
-      settings.too_little(call.shape, 4 * sharers * grid.rows * grid.cols) != nullptr) {
+      settings.too_little(call.routine, call.shape, 4 * sharers * grid.rows * grid.cols) != nullptr) {
     answer.why_not = "too small for ranks that share a GPU";
     return answer;
   }

@@ -40,12 +40,14 @@ void pass_on(void* next, const RawCall& call) {
     std::fprintf(stderr, "gridgemm: there is no other %s to pass a call on to\n", call.routine->pblas_name);
     std::_Exit(1);
   }
-  void* const* x = call.arguments;
-  constexpr std::size_t length = 1;  // of each letter, in case the routine is written in Fortran
+  constexpr std::size_t length = 1;  // of each letter, after the arguments, in case the routine is in Fortran
+  const auto x = [&](std::size_t at) {
+    return at < call.routine->arguments ? reinterpret_cast<std::size_t>(call.arguments[at]) : length;
+  };
   const auto invoke = [&](auto... all) { reinterpret_cast<void (*)(decltype(all)...)>(next)(all...); };
   std::fesetenv(call.environment);
-  invoke(x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], x[8], x[9], x[10], x[11], x[12], x[13], x[14], x[15],
-         x[16], x[17], x[18], length, length);
+  invoke(x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7), x(8), x(9), x(10), x(11), x(12), x(13), x(14), x(15),
+         x(16), x(17), x(18), length, length);
   std::fegetenv(call.environment);
   std::fesetenv(FE_DFL_ENV);
 }
@@ -86,30 +88,47 @@ void enter(RawCall call) {
 
 }  // namespace
 
-#define GRIDGEMM_ENTRY(entry, pblas, insists)                                                              \
-  extern "C" void entry(void* op_a, void* op_b, void* m, void* n, void* k, void* alpha, void* a, void* ia, \
-                        void* ja, void* desc_a, void* b, void* ib, void* jb, void* desc_b, void* beta,     \
-                        void* c, void* ic, void* jc, void* desc_c) {                                       \
-    static constexpr Routine routine{#entry, #pblas "_", insists};                                         \
-    enter({&routine,                                                                                       \
-           __builtin_return_address(0),                                                                    \
-           {op_a, op_b, m, n, k, alpha, a, ia, ja, desc_a, b, ib, jb, desc_b, beta, c, ic, jc, desc_c},    \
-           nullptr});                                                                                      \
+// The arguments of routines that have so many, each with the prefix T.
+#define GRIDGEMM_14(T) T x1, T x2, T x3, T x4, T x5, T x6, T x7, T x8, T x9, T x10, T x11, T x12, T x13, T x14
+#define GRIDGEMM_15(T) GRIDGEMM_14(T), T x15
+#define GRIDGEMM_18(T) GRIDGEMM_15(T), T x16, T x17, T x18
+#define GRIDGEMM_19(T) GRIDGEMM_18(T), T x19
+
+#define GRIDGEMM_ENTRY(entry, pblas, count, insists)                               \
+  extern "C" void entry(GRIDGEMM_##count(void*)) {                                 \
+    static constexpr Routine routine{#entry, #pblas "_", count, insists};          \
+    enter({&routine, __builtin_return_address(0), {GRIDGEMM_##count()}, nullptr}); \
   }
 
-// PBLAS's name; ours; and COSMA's, which CP2K calls if it was built with COSMA.
-#define GRIDGEMM_PRECISION(name, capitals)       \
-  GRIDGEMM_ENTRY(name##_, name, false)           \
-  GRIDGEMM_ENTRY(gridgemm_##name, name, true)    \
-  GRIDGEMM_ENTRY(gridgemm_##name##_, name, true) \
-  GRIDGEMM_ENTRY(cosma_##name, name, false)      \
-  GRIDGEMM_ENTRY(cosma_##name##_, name, false)   \
-  GRIDGEMM_ENTRY(COSMA_##capitals, name, false)  \
-  GRIDGEMM_ENTRY(COSMA_##capitals##_, name, false)
+// PBLAS's name, and ours.
+#define GRIDGEMM_ROUTINE(name, count)                \
+  GRIDGEMM_ENTRY(name##_, name, count, false)        \
+  GRIDGEMM_ENTRY(gridgemm_##name, name, count, true) \
+  GRIDGEMM_ENTRY(gridgemm_##name##_, name, count, true)
 
-GRIDGEMM_PRECISION(psgemm, PSGEMM)
-GRIDGEMM_PRECISION(pdgemm, PDGEMM)
-GRIDGEMM_PRECISION(pcgemm, PCGEMM)
-GRIDGEMM_PRECISION(pzgemm, PZGEMM)
+// GEMM also has COSMA's names, which CP2K calls if it was built with COSMA.
+#define GRIDGEMM_PRECISION(p, capitals)                       \
+  GRIDGEMM_ROUTINE(p##gemm, 19)                               \
+  GRIDGEMM_ENTRY(cosma_##p##gemm, p##gemm, 19, false)         \
+  GRIDGEMM_ENTRY(cosma_##p##gemm_, p##gemm, 19, false)        \
+  GRIDGEMM_ENTRY(COSMA_##capitals##GEMM, p##gemm, 19, false)  \
+  GRIDGEMM_ENTRY(COSMA_##capitals##GEMM_, p##gemm, 19, false) \
+  GRIDGEMM_ROUTINE(p##syrk, 14)                               \
+  GRIDGEMM_ROUTINE(p##syr2k, 18)                              \
+  GRIDGEMM_ROUTINE(p##symm, 18)                               \
+  GRIDGEMM_ROUTINE(p##trmm, 15)                               \
+  GRIDGEMM_ROUTINE(p##trsm, 15)
+
+#define GRIDGEMM_HERMITIAN(p)    \
+  GRIDGEMM_ROUTINE(p##herk, 14)  \
+  GRIDGEMM_ROUTINE(p##her2k, 18) \
+  GRIDGEMM_ROUTINE(p##hemm, 18)
+
+GRIDGEMM_PRECISION(ps, PS)
+GRIDGEMM_PRECISION(pd, PD)
+GRIDGEMM_PRECISION(pc, PC)
+GRIDGEMM_PRECISION(pz, PZ)
+GRIDGEMM_HERMITIAN(pc)
+GRIDGEMM_HERMITIAN(pz)
 
 }  // namespace gridgemm::detail::scalapack

@@ -18,12 +18,13 @@ namespace gridgemm::detail::scalapack {
 struct Routine {
   const char* name;
   const char* pblas_name;  ///< of the routine that it stands for, such as "pdgemm_"
-  bool insists;            ///< it has our prefix, so the caller wants no other library
+  std::size_t arguments;
+  bool insists;  ///< it has our prefix, so the caller wants no other library
 };
 
 /// A call as it arrived. All of PBLAS's arguments are pointers.
 struct RawCall {
-  static constexpr std::size_t count = 19;
+  static constexpr std::size_t count = 19;  ///< GEMM's, which has the most
 
   const Routine* routine;
   const void* caller;        ///< an address in the code that made it

@@ -270,7 +270,8 @@ TEST_F(GramLibraryTest, OnlyTheSameElementsOnAllRanksMakeAGramProduct) {
   EXPECT_FALSE(is_gram(1, x, x, 0));
   EXPECT_FALSE(is_gram(1, x.sub(0, 0, 9, 4).with(Op::t), x.sub(0, 1, 9, 4), 0));
   EXPECT_FALSE(is_gram(1, x.sub(0, 0, 9, 4).with(Op::t), x.sub(0, 0, 9, 5), 0));
-  EXPECT_FALSE(is_gram(1, x.with(Op::t), x, 1));
+  // A small one that adds to C runs whole in the stream pool.
+  EXPECT_EQ(is_gram(1, x.with(Op::t), x, {2, 1}), team.size() > 1);
   EXPECT_FALSE(is_gram({1, 1}, x.with(Op::c), x, 0));
 }
 

@@ -47,12 +47,13 @@ class Array {
     transfer(local_.data(), device_memory_.get());
   }
 
-  /// A rank that holds nothing passes null.
-  Submatrix argument() {
+  /// Adds its four arguments. A rank that holds nothing passes null.
+  void pass(std::vector<void*>& arguments) {
     void* data = device_memory_                   ? device_memory_.get()
                  : rows_.empty() || cols_.empty() ? nullptr
                                                   : local_.data();
-    return {data, int(row) + 1, int(col) + 1, Descriptor(descriptor_.data())};
+    corner_ = {int(row) + 1, int(col) + 1};
+    arguments.insert(arguments.end(), {data, corner_.data(), &corner_[1], descriptor_.data()});
   }
 
   [[nodiscard]] Dense part(Op op, Index rows, Index cols) const {
@@ -113,6 +114,7 @@ class Array {
 
   Type type_;
   std::array<int, 11> descriptor_{};
+  std::array<int, 2> corner_{};
   std::vector<int> rows_;
   std::vector<int> cols_;
   std::vector<std::byte> local_;
@@ -123,6 +125,22 @@ ProcessGrid random_grid(Random& random, const Communicator& comm) {
   const int rows = random.grid(comm.size()).along_m.size;
   const int cols = comm.size() / rows;
   return {rows, cols, comm.rank() / cols, comm.rank() % cols};
+}
+
+Op op_of(char letter) { return Op(std::string_view("nNtTcC").find(letter) / 2); }
+
+/// From arguments as a program passes them.
+Call gemm_call(Type type, char op_a, char op_b, const Shape& shape, Scalar alpha, Array& a, Array& b,
+               Scalar beta, Array& c) {
+  std::array extents{int(shape.m), int(shape.n), int(shape.k)};
+  std::array singles{std::complex<float>(alpha), std::complex<float>(beta)};
+  std::vector<void*> arguments{&op_a, &op_b, extents.data(), &extents[1], &extents[2]};
+  arguments.push_back(is_double(type) ? static_cast<void*>(&alpha) : singles.data());
+  a.pass(arguments);
+  b.pass(arguments);
+  arguments.push_back(is_double(type) ? static_cast<void*>(&beta) : &singles[1]);
+  c.pass(arguments);
+  return Call::read(std::string{'p', "sdcz"[int(type)]} + "gemm", arguments.data());
 }
 
 TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
@@ -161,7 +179,7 @@ TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
     Array b = array(op_b, k, n);
     Array c = array('N', m, n);
 
-    const Call call{type, op_a, op_b, shape, alpha, a.argument(), b.argument(), beta, c.argument()};
+    const Call call = gemm_call(type, op_a, op_b, shape, alpha, a, b, beta, c);
     ASSERT_EQ(first_error(call, grid), 0);
     multiply(context, leaders[trial % 7 % leaders.size()].get(), call, grid, settings);
 
@@ -185,7 +203,7 @@ TEST(DescriptorsTest, LeadersKeepAGramProductAndLeaveOneThatTheyHaveNoRoomFor) {
     Context context(comm.get(), settings.options);
     Array s(random, grid, Type::c128, n, k, true, false);
     Array c(random, grid, Type::c128, n, n, true, false);
-    const Call call{Type::c128, 'N', 'C', {n, n, k}, 1, s.argument(), s.argument(), 0, c.argument()};
+    const Call call = gemm_call(Type::c128, 'N', 'C', {n, n, k}, 1, s, s, 0, c);
     const Outcome outcome = multiply(context, Leaders::of(context, {0}).get(), call, grid, settings);
 
     const bool led = cap == 64 * MiB;
@@ -205,7 +223,8 @@ TEST(DescriptorsTest, TheHostChangesAnArrayInGpuMemoryThroughItsCopy) {
     const Index rows = random.between(1, 45);
     const Index cols = random.between(1, 45);
     Array array(random, grid, Type::f64, rows, cols, trial % 3 == 0, trial % 4 != 0);
-    const HostCopy copy(array.argument(), rows, cols, Type::f64, grid);
+    const Call call = gemm_call(Type::f64, 'N', 'N', {rows, cols, 0}, 1, array, array, 0, array);
+    const HostCopy copy(call.result(), Type::f64, grid);
     array.negate(rows, cols, static_cast<double*>(copy.data()));
     copy.copy_back();
     ASSERT_TRUE(array.holds_values());

@@ -1,4 +1,4 @@
-#include "routines/algebra/diagonal.hpp"
+#include "runtime/diagonal.hpp"
 
 #include <bit>
 

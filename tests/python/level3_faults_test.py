@@ -1,0 +1,45 @@
+"""The check of each level 3 routine finds a wrong GEMM or message, and the result is then not stored."""
+
+import os
+from pathlib import Path
+
+import pytest
+from processes import run_python
+
+INJECT = Path(os.environ["GRIDGEMM"]).with_name("libinject.so")
+SCRIPT = """
+    import os, sys
+    os.dup2(1, 2)
+    import numpy as np, gridgemm
+    context = gridgemm.Context(backend="cpu")
+    n, layout = 96, gridgemm.Layout(grid=(0, 1), tile=8)
+    a, b, c = (gridgemm.Matrix.random(context, (n, n), seed=i, layout=layout) for i in range(3))
+    a += n * gridgemm.Matrix.eye(context, n)
+    before = c.copy()
+    try:
+        gridgemm.{call}
+    except gridgemm.CheckError as error:
+        print("refused", (c - before).norm() == 0)
+"""
+CALLS = ["syrk(a, c, beta=2", "syr2k(a, b, c, beta=2", "symm(a, b, c", "trmm(a, c", "trsm(a, c"]
+
+
+def outcomes(call, fault):
+    script = SCRIPT.format(call=f"{call}, triangle='lower')")
+    preload = f"{INJECT} {os.environ['GRIDGEMM_TEST_BLAS']}"  # where the first can find the second
+    output = run_python(script, ranks=2, environment={"LD_PRELOAD": preload, "INJECT": fault})
+    assert "injected" in output
+    return output
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("action", ["spoil 1", "drop 1"])
+def test_a_wrong_gemm(call, action):
+    output = outcomes(call, f"0 cblas_dgemm 1 {action}")
+    assert output.count("refused") == 2
+    assert output.count("True") == 2 or call.startswith("symm")  # whose product is GEMM's, in place
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_a_wrong_message(call):
+    assert outcomes(call, "1 MPI_Isend 1 spoil 1").count("refused") == 2
