@@ -8,7 +8,7 @@
 #include <random>
 #include <set>
 
-#include "benchmarks/timing.hpp"
+#include "benchmarks/level3_work.hpp"
 #include "core/error.hpp"
 #include "core/handle.hpp"
 #include "driver/job.hpp"
@@ -114,39 +114,64 @@ struct Operand {
   Handle<cublasMpMatrixDescriptor_t> descriptor;
 };
 
-/// C = A * B in blocks of one size. Nothing that is allocated or planned for cuBLASMp is timed.
+/// C = A * B, or a Level3Work, in blocks of one size. Nothing that is allocated or planned for cuBLASMp is
+/// timed.
 class Product {
  public:
-  Product(const Communicator& comm, const Context& context, const Library& mp, const Shape& shape,
-          Index block)
+  Product(const Communicator& comm, const Context& context, const Library& mp, Level3 routine,
+          const Shape& shape, Index block)
       : comm_(comm),
         mp_(mp),
         shape_(shape),
         a_(context, mp, shape.m, shape.k, block),
         b_(context, mp, shape.k, shape.n, block),
-        c_(context, mp, shape.m, shape.n, block) {
+        c_(context, mp, shape.m, shape.n, block),
+        level3_{routine, a_.matrix, b_.matrix, c_.matrix} {
     a_.fill(3 * comm.rank());
     b_.fill(3 * comm.rank() + 1);
-    spoil();
+    is_gemm() ? spoil() : level3_.fill();
     std::size_t host_bytes = 0;
-    check(call(cublasMpGemm_bufferSize, &work_bytes_, &host_bytes), "cublasMpGemm_bufferSize");
+    check(call(std::make_tuple(cublasMpGemm_bufferSize, cublasMpSyrk_bufferSize, cublasMpSyr2k_bufferSize,
+                               cublasMpSymm_bufferSize, cublasMpTrmm_bufferSize, cublasMpTrsm_bufferSize),
+               &work_bytes_, &host_bytes),
+          "asking cuBLASMp for its workspace");
     // Registering it with NCCL would help only the products that gather or scatter a whole operand.
     work_ = allocate(work_bytes_);
     host_work_.resize(host_bytes);
   }
 
   double time_ours() {
+    if (!is_gemm()) {
+      level3_.reset();
+      return time_together(comm_, [&] { level3_.run_ours(); });
+    }
     return time_together(
         comm_, [&] { gemm(1, a_.matrix, b_.matrix, 0, c_.matrix, {.math = Math::native, .check = false}); });
   }
 
   double time_theirs() {
+    if (!is_gemm()) level3_.reset();
     return time_together(comm_, [&] {
-      check(call(cublasMpGemm, work_.get(), work_bytes_, host_work_.data(), host_work_.size()),
-            "cublasMpGemm");
+      check(call(std::make_tuple(cublasMpGemm, cublasMpSyrk, cublasMpSyr2k, cublasMpSymm, cublasMpTrmm,
+                                 cublasMpTrsm),
+                 work_.get(), work_bytes_, host_work_.data(), host_work_.size()),
+            "cuBLASMp's routine");
       check(cudaStreamSynchronize(mp_.stream));
     });
   }
+
+  bool both_correct() {
+    if (!is_gemm()) return level3_.agrees_with([&] { time_theirs(); });
+    spoil();
+    time_theirs();
+    const bool theirs = correct("cuBLASMp's");
+    spoil();
+    time_ours();
+    return correct("our") && theirs;
+  }
+
+ private:
+  [[nodiscard]] bool is_gemm() const { return level3_.routine == Level3::gemm; }
 
   /// Overwrites C, so that one library's result cannot pass for the other's.
   void spoil() const { c_.fill(3 * comm_.rank() + 2); }
@@ -158,14 +183,37 @@ class Product {
     return verdict.ok;
   }
 
- private:
-  template <class Function, class... Workspace>
-  cublasMpStatus_t call(Function function, Workspace... workspace) const {
+  /// Calls the routine's member of the tuple. cuBLASMp's TRMM is out of place.
+  template <class Functions, class... Workspace>
+  cublasMpStatus_t call(Functions functions, Workspace... workspace) const {
     static constexpr double one = 1;
     static constexpr double zero = 0;
-    return function(mp_.handle, CUBLAS_OP_N, CUBLAS_OP_N, shape_.m, shape_.n, shape_.k, &one, a_.array.get(),
-                    1, 1, a_.descriptor.get(), b_.array.get(), 1, 1, b_.descriptor.get(), &zero,
-                    c_.array.get(), 1, 1, c_.descriptor.get(), CUBLAS_COMPUTE_64F, workspace...);
+    const auto of = [](const Operand& x) { return std::tuple(x.array.get(), 1, 1, x.descriptor.get()); };
+    const auto run = [&](auto function, const auto&... groups) {
+      return std::apply(function, std::tuple_cat(std::tuple(mp_.handle), groups...,
+                                                 std::tuple(CUBLAS_COMPUTE_64F, workspace...)));
+    };
+    const auto [m, n, k] = shape_;
+    const std::tuple beta(&zero);
+    const std::tuple update(CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, n, k, &one);
+    const std::tuple triangular(CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT,
+                                m, n, &one);
+    const auto& [gemm, syrk, syr2k, symm, trmm, trsm] = functions;
+    switch (level3_.routine) {
+      case Level3::syrk:
+        return run(syrk, update, of(a_), beta, of(c_));
+      case Level3::syr2k:
+        return run(syr2k, update, of(a_), of(b_), beta, of(c_));
+      case Level3::symm:
+        return run(symm, std::tuple(CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, m, n, &one), of(a_), of(b_),
+                   beta, of(c_));
+      case Level3::trmm:
+        return run(trmm, triangular, of(a_), of(b_), of(c_));
+      case Level3::trsm:
+        return run(trsm, triangular, of(a_), of(c_));
+      default:
+        return run(gemm, std::tuple(CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, &one), of(a_), of(b_), beta, of(c_));
+    }
   }
 
   const Communicator& comm_;
@@ -174,6 +222,7 @@ class Product {
   Operand a_;
   Operand b_;
   Operand c_;
+  Level3Work level3_;
   std::size_t work_bytes_ = 0;
   Handle<void*> work_;
   std::vector<std::byte> host_work_;
@@ -187,7 +236,7 @@ std::set<Index> block_sizes(const Shape& shape, const Library& mp) {
   return blocks;
 }
 
-void compare(const Shape& shape, std::optional<int> device, int rounds) {
+void compare(Level3 routine, const Shape& shape, std::optional<int> device, int rounds) {
   const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
   int gpus = 0;
   check(cudaGetDeviceCount(&gpus));
@@ -200,7 +249,7 @@ void compare(const Shape& shape, std::optional<int> device, int rounds) {
   std::pair<double, Index> best{HUGE_VAL, 0};
   nlohmann::json seconds_by_block;
   for (const Index block : block_sizes(shape, mp)) {
-    Product trial(comm, context, mp, shape, block);
+    Product trial(comm, context, mp, routine, shape, block);
     trial.time_theirs();
     double seconds = trial.time_theirs();  // the same on all ranks
     if (seconds <= 0.5) seconds = median({seconds, trial.time_theirs(), trial.time_theirs()});
@@ -211,26 +260,21 @@ void compare(const Shape& shape, std::optional<int> device, int rounds) {
   Times times;
   bool verified = true;
   {
-    Product product(comm, context, mp, shape, best.second);
+    Product product(comm, context, mp, routine, shape, best.second);
     product.time_theirs();
     product.time_ours();
     for (int round = 0; round < rounds; ++round) {
       times.baseline.push_back(product.time_theirs());
       times.ours.push_back(product.time_ours());
     }
-    product.spoil();
-    product.time_theirs();
-    verified = product.correct("cuBLASMp's");
-    product.spoil();
-    product.time_ours();
-    verified = product.correct("our") && verified;
+    verified = product.both_correct();
   }
 
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, gpu));
   int version = 0;
   check(cublasMpGetVersion(&version), "cublasMpGetVersion");
-  nlohmann::json report = peer_report(shape, times, best.second, verified, properties.name);
+  nlohmann::json report = peer_report(shape, times, best.second, verified, properties.name, routine);
   report["grid"] = {mp.rows, mp.cols};
   report["baseline_version"] = version;
   report["baseline_seconds_by_block"] = seconds_by_block;
@@ -249,13 +293,16 @@ int main(int argc, char** argv) {
     Shape shape;
     std::optional<int> device;
     int rounds = 13;
+    auto routine = detail::Level3::gemm;
     CLI::App app("Times gridgemm and cuBLASMp on block-cyclic matrices on the GPUs, one GPU for each rank.");
     benchmarks::add_shape_option(app, shape);
     app.add_option("--device", device, "Every rank's GPU; by default a node's ranks take its GPUs in turn");
     app.add_option("--rounds", rounds, "Timed products of each library")->check(CLI::PositiveNumber);
+    benchmarks::add_routine_option(app, routine);
     CLI11_PARSE(app, argc, argv);
+    benchmarks::require_square(routine, shape);
     detail::check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
-    benchmarks::compare(shape, device, rounds);
+    benchmarks::compare(routine, shape, device, rounds);
     return MPI_Finalize();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "bench_cublasmp: %s\n", error.what());

@@ -83,7 +83,13 @@ DECODINGS = {
     "gzip-streamed-4": Decoding(3000, (1000, 37), 4, f"{TILED} {TIGHT}"),
 }
 
-ONLY_WHEN_NAMED = {"network", "network-cpu"}  # these groups make network namespaces, as root
+OVER_CUBLAS = {"syrk": 1.45, "syr2k": 1.45, "symm": 1.45, "trmm": 1.2, "trsm": 1.1}
+
+ONLY_WHEN_NAMED = {
+    "network",
+    "network-cpu",
+    "level3-network",
+}  # they make network namespaces, as root
 
 CASES = [
     Case("kinds", "default", RealData(12288), 1.35),
@@ -94,6 +100,20 @@ CASES = [
     Case("tolerance-1e-14", "default", RealData(16384, "both-decaying --tolerance 1e-14 --seconds 2"), 1.6),
     Case("tolerance-1e-10", "default", RealData(16384, "both-decaying --tolerance 1e-10 --seconds 2"), 2.0),
     Case("purification", "algorithms", Purification(16384), 1.5),
+    *(
+        Case(name, "level3", Peer("bench_level3", cube(16384), f"--routine {name}"), target)
+        for name, target in OVER_CUBLAS.items()
+    ),
+    *(
+        Case(f"pd{name}", "level3-cpu", DropIn(cube(3072), ranks=2, routine=name), 1.1)
+        for name in OVER_CUBLAS
+    ),
+    *(
+        Case(
+            f"{name}-4-hosts", "level3-network", OverCublasMp(cube(6144), 4, 2000, f"--routine {name}"), None
+        )
+        for name in OVER_CUBLAS
+    ),
     Case("samples", "shapes", RealShape((128, 128, 4_000_000)), 0.5),
     Case("features", "shapes", RealShape((1024, 1024, 1_000_000)), 0.92),
     Case("short-k", "shapes", RealShape((24576, 24576, 512)), 0.92),

@@ -33,7 +33,7 @@ def gpu_name(runner: Runner) -> str:
 
 @dataclass(frozen=True)
 class DropIn:
-    """pdgemm's rate on the CPU with our drop-in over ScaLAPACK's or COSMA's, on their best grid."""
+    """A routine's rate on the CPU with our drop-in over ScaLAPACK's or COSMA's, on their best grid."""
 
     shape: Shape
     ranks: int
@@ -41,12 +41,14 @@ class DropIn:
     repeats: int = 3
     gram: bool = False
     rival: str = "bench_scalapack"
+    routine: str = ""  # in place of GEMM
 
     def measure(self, runner: Runner) -> Figures:
         if self.rival != "bench_scalapack" and not (runner.programs / self.rival).exists():
             raise Skipped(f"{self.rival} was not built; docs/building.md says how to get its library")
         plain = one_core_each(self.ranks)
         options = f"--op-a {self.ops[0]} --op-b {self.ops[1]} --repeats {self.repeats}{' --gram' * self.gram}"
+        options += f" --routine {self.routine}" * bool(self.routine)
         rows, cols = pdgemm(runner, self.shape, options, plain, self.rival)["grid"]
         options += f" --grid-rows {rows}"
 

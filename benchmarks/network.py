@@ -83,10 +83,13 @@ class OverCublasMp:
     shape: Shape
     hosts: int
     megabits: int
+    options: str = ""
 
     def measure(self, runner: Runner) -> Figures:
         launch = network(self.hosts, self.megabits)
-        peer = Peer("bench_cublasmp", self.shape, "--device 0 --rounds 3", launch, optional=True)
+        peer = Peer(
+            "bench_cublasmp", self.shape, f"--device 0 --rounds 3 {self.options}", launch, optional=True
+        )
         return peer.measure(runner)
 
 

@@ -87,7 +87,7 @@ Outcome timed_product(Context& context, const Choices& choices) {
       if (result.ours.min >= long_enough || !result.outcome.verdict.value().ok) return result.outcome;
       last = result.outcome;
     } catch (const Error& error) {
-      if (!last || !error.on_all_ranks() || error.cause() != Cause::out_of_memory) throw;
+      if (!last || !lacks_memory(error)) throw;
       return *last;
     }
   }

@@ -36,6 +36,11 @@ Error out_of_memory(fmt::format_string<Args...> text, Args&&... args) {
   return {Status::bad_input, format_message(text, std::forward<Args>(args)...), false, Cause::out_of_memory};
 }
 
+/// Whether all ranks have run out of memory, so that they can try something smaller together.
+inline bool lacks_memory(const Error& error) {
+  return error.on_all_ranks() && error.cause() == Cause::out_of_memory;
+}
+
 /// For an error that every rank is known to throw.
 inline Error everywhere(const Error& error) {
   return {error.status(), error.what(), true, error.cause(), error.rank()};

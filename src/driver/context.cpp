@@ -136,7 +136,7 @@ void Context::with_room(const std::function<void()>& work, const std::function<v
   try {
     return work();
   } catch (const Error& error) {
-    if (!error.on_all_ranks() || error.cause() != Cause::out_of_memory) throw;
+    if (!lacks_memory(error)) throw;
   }
   make_room ? make_room() : release();
   update_caps();

@@ -102,7 +102,7 @@ Matrix allocate_like(Team& team, const Matrix& matrix, Residence preferred) {
   try {
     return Matrix::allocate(team, {matrix.layout(), preferred, matrix.order()}, matrix.type());
   } catch (const Error& error) {
-    if (!error.on_all_ranks() || error.cause() != Cause::out_of_memory) throw;
+    if (!lacks_memory(error)) throw;
     return Matrix::allocate(team, {matrix.layout(), Residence::host, matrix.order()}, matrix.type());
   }
 }

@@ -187,7 +187,7 @@ void ChainMultiplier::place_intermediates(const Step& step, const Plan& plan, co
   try {
     return move_all();
   } catch (const Error& error) {
-    if (!error.on_all_ranks() || error.cause() != Cause::out_of_memory) throw;
+    if (!lacks_memory(error)) throw;
   }
   for (const auto& [term, where] : moves) {
     if (!Intermediates::lies_as(*term, where)) intermediates_.move_to_file(*term);

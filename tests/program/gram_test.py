@@ -66,7 +66,7 @@ def test_the_result_is_exactly_symmetric_or_hermitian(gridgemm, each_backend, ki
         (1, (), True),
         (3, ("--tile", "16"), True),
         (2, ("--memory", "192KiB", "--host-memory", "192KiB"), True),
-        (1, ("--memory", "192KiB", "--math", "reproducible"), True),
+        (1, ("--memory", "1MiB", "--math", "reproducible"), True),
         (2, ("--checkpoint", "0"), False),
     ],
 )

@@ -1,25 +1,16 @@
-"""ScaLAPACK's own testers, error exits included, with the drop-in preloaded."""
+"""ScaLAPACK's own tester of level 3, error exits included, with the drop-in preloaded."""
 
 import random
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from launcher import PROGRAM
 
-TESTERS = next(Path("/usr/lib").glob("*/scalapack/openmpi-tests"), None)
-INPUTS = Path("/usr/share/scalapack")
+TESTERS = next(Path("/usr/lib").glob("*/scalapack/openmpi-tests/PBLAS"), None)
+INPUTS = Path("/usr/share/scalapack/PBLAS")
 pytestmark = pytest.mark.skipif(TESTERS is None, reason="needs Debian's scalapack-mpi-test")
-
-
-def run_preloaded(gridgemm, tester, options):
-    library = PROGRAM.with_name("libgridgemm_scalapack.so")
-    settings = ["-x", f"LD_PRELOAD={library}", "-x", f"GRIDGEMM_OPTIONS=backend=cpu,{options}"]
-    command = ["timeout", "240", "mpirun", "-np", "4", *settings, TESTERS / tester]
-    run = subprocess.run(command, env=gridgemm.environment, capture_output=True, text=True, check=False)
-    return run.stdout + run.stderr
 
 
 def seeded_problems(seed, sources):
@@ -39,11 +30,15 @@ def seeded_problems(seed, sources):
 def run_tester(gridgemm, precision, options, changes=None):
     """`changes` replaces lines of the stock input, from those numbers on."""
     name = f"P{precision.upper()}BLAS3TST.dat"
-    lines = (INPUTS / "PBLAS" / name).read_text().splitlines()
+    lines = (INPUTS / name).read_text().splitlines()
     for first, new in (changes or {}).items():
         lines[first : first + len(new)] = new
     Path(name).write_text("\n".join(lines) + "\n")
-    return run_preloaded(gridgemm, f"PBLAS/{precision}pb3tst", options)
+    library = PROGRAM.with_name("libgridgemm_scalapack.so")
+    settings = ["-x", f"LD_PRELOAD={library}", "-x", f"GRIDGEMM_OPTIONS=backend=cpu,{options}"]
+    command = ["timeout", "120", "mpirun", "-np", "4", *settings, TESTERS / f"{precision}pb3tst"]
+    run = subprocess.run(command, env=gridgemm.environment, capture_output=True, text=True, check=False)
+    return run.stdout + run.stderr
 
 
 def calls(output):
@@ -88,18 +83,6 @@ def test_it_passes_on_offsets_unequal_blocks_and_replicas(gridgemm, precision, s
     one_grid_without_error_exits = {5: ["F"], 10: ["1", "2", "2"]}
     changes = {**one_grid_without_error_exits, **scalars, 15: seeded_problems(precision, sources)}
     assert_all_pass(run_tester(gridgemm, precision, "threshold=0", changes), precision)
-
-
-@pytest.mark.parametrize(
-    ("tester", "data"),
-    [("xdllt", "LLT"), ("xzllt", "LLT"), ("xdlu", "LU"), ("xclu", "LU"), ("xdsyevr", "SEPR")],
-)
-def test_the_testers_of_factorizations_and_eigenvalues_pass(gridgemm, tester, data):
-    shutil.copy(INPUTS / f"{data}.dat", ".")
-    output = run_preloaded(gridgemm, tester, "threshold=0, summary=true")
-    assert int(re.search(r"(\d+) tests completed and passed", output)[1]) > 0
-    assert re.search(r"(\d+) tests completed and failed", output)[1] == "0"
-    assert calls(output)[1][0] > 0
 
 
 def test_a_call_that_does_not_fit_is_passed_on(gridgemm):

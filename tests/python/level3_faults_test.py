@@ -1,14 +1,10 @@
 """The check of each level 3 routine finds a wrong GEMM or message, and the result is then not stored."""
 
-import os
-from pathlib import Path
-
 import pytest
-from processes import run_python
+from processes import faults_library, run_python
 
-INJECT = Path(os.environ["GRIDGEMM"]).with_name("libinject.so")
 SCRIPT = """
-    import os, sys
+    import os
     os.dup2(1, 2)
     import numpy as np, gridgemm
     context = gridgemm.Context(backend="cpu")
@@ -26,8 +22,7 @@ CALLS = ["syrk(a, c, beta=2", "syr2k(a, b, c, beta=2", "symm(a, b, c", "trmm(a, 
 
 def outcomes(call, fault):
     script = SCRIPT.format(call=f"{call}, triangle='lower')")
-    preload = f"{INJECT} {os.environ['GRIDGEMM_TEST_BLAS']}"  # where the first can find the second
-    output = run_python(script, ranks=2, environment={"LD_PRELOAD": preload, "INJECT": fault})
+    output = run_python(script, ranks=2, environment={"LD_PRELOAD": faults_library(), "INJECT": fault})
     assert "injected" in output
     return output
 

@@ -1,14 +1,10 @@
 """The check covers what moves between a caller's layouts and those of the product."""
 
 import itertools
-import os
 import sys
-from pathlib import Path
 
 import pytest
-from processes import run
-
-from gridgemm import _core
+from processes import faults_library, run
 
 SCRIPT = """
 import numpy as np, gridgemm
@@ -28,13 +24,8 @@ except gridgemm.CheckError:
 @pytest.mark.parametrize("options", ["", "inner=gridgemm.Matrix.scatter(context, np.ones((1, 60)))"])
 def test_any_message_that_changes_on_its_way_is_caught(options):
     """Rank 1 sends nothing before the product, as rank 0 has the arrays."""
-    # The faults' library passes GEMMs on to BLAS, which Python would load out of its sight.
-    blas = [
-        name for name in os.environ.get("GRIDGEMM_TEST_BLAS", "libopenblas.so.0").split() if ".so" in name
-    ]
-    libraries = ":".join([str(Path(_core.__file__).parents[2] / "libinject.so"), *blas])
     for nth in itertools.count(1):
-        faults = ("env", f"LD_PRELOAD={libraries}", f"INJECT=1 MPI_Isend {nth} spoil 1")
+        faults = ("env", f"LD_PRELOAD={faults_library()}", f"INJECT=1 MPI_Isend {nth} spoil 1")
         done = run("mpirun", "-np", 2, *faults, sys.executable, "-c", SCRIPT.format(options=options))
         assert ("caught" in done.stdout) == ("injected" in done.stderr)
         if "injected" not in done.stderr:

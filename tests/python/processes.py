@@ -30,3 +30,11 @@ def run_python(script, ranks=1, python=sys.executable, **options):
     done = run(*mpirun, python, "-c", textwrap.dedent(script), **options)
     assert done.stderr == ""
     return done.stdout
+
+
+def faults_library():
+    """For LD_PRELOAD. It passes GEMMs on to BLAS, which Python would load out of its sight."""
+    from gridgemm import _core
+
+    blas = os.environ.get("GRIDGEMM_TEST_BLAS", "libopenblas.so.0").split()
+    return ":".join([str(Path(_core.__file__).parents[2] / "libinject.so"), *(x for x in blas if ".so" in x)])

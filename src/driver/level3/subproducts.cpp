@@ -8,6 +8,11 @@
 #include "driver/plan_cache.hpp"
 
 namespace gridgemm::detail {
+namespace {
+
+constexpr Index smallest_side = 32;  ///< that is worth halving
+
+}  // namespace
 
 Subproducts::Subproducts(Context& its_context, const Choices& its_choices, bool checks, Type type)
     : context(its_context), choices(its_choices), check(checks), type_(type) {
@@ -16,8 +21,8 @@ Subproducts::Subproducts(Context& its_context, const Choices& its_choices, bool 
 }
 
 bool Subproducts::has_room(int count, const Distribution& like) const {
-  constexpr Index few_elements = 1024;
-  return choices.math == Math::reproducible || like.rows.extent * like.cols.extent <= few_elements ||
+  return choices.math == Math::reproducible ||
+         like.rows.extent * like.cols.extent <= smallest_side * smallest_side ||
          count * like.largest_share() * size_of(type_) <= room_;
 }
 
@@ -26,7 +31,7 @@ Matrix Subproducts::temporary(const Distribution& layout, Order order) {
     try {
       return context.allocate({layout, Residence::device, order}, type_);
     } catch (const Error& error) {
-      if (!error.on_all_ranks() || error.cause() != Cause::out_of_memory) throw;
+      if (!lacks_memory(error)) throw;
     }
   }
   return context.allocate({layout, Residence::host, order}, type_);
@@ -41,6 +46,50 @@ Team& Subproducts::team(Index scratch_bytes) {
 }
 
 Slack Subproducts::multiply(const Product& product, bool checked, bool gram) {
+  return multiply_in_pieces(product, checked, gram, false);
+}
+
+void Subproducts::update(const Product& product) { multiply_in_pieces(product, check, false, true); }
+
+// The driver may copy an operand into another layout, and the check copies the old C.
+Slack Subproducts::multiply_in_pieces(const Product& product, bool checked, bool gram, bool callers) {
+  const Index m = product.c.rows();
+  const Index n = product.c.cols();
+  const Index k = product.a.cols();
+  try {
+    const Slack slack = multiply_whole(product, checked, gram);
+    written_ = written_ || callers;
+    return slack;
+  } catch (const Error& error) {
+    if (!lacks_memory(error) || choices.math == Math::reproducible || std::max({m, n, k}) <= smallest_side)
+      throw;
+  }
+
+  const bool along_k = k >= std::max(m, n);
+  const Axis& axis = along_k  ? product.a.layout().cols
+                     : m >= n ? product.c.layout().rows
+                              : product.c.layout().cols;
+  const auto piece = [&](const Runs& lines) {
+    const Runs rows = !along_k && m >= n ? lines : Runs::range(0, m);
+    const Runs cols = !along_k && m < n ? lines : Runs::range(0, n);
+    const Runs terms = along_k ? lines : Runs::range(0, k);
+    Product part{product.alpha,
+                 product.a.sub(rows, terms),
+                 product.b.sub(terms, cols),
+                 1,
+                 {},
+                 product.c.sub(rows, cols)};
+    if (terms.start == 0) part.beta = product.beta;
+    if (terms.start == 0 && product.beta != 0.0 && !product.adds_to_c())
+      part.old_c = product.old_c.sub(rows, cols);
+    return multiply_in_pieces(part, checked, gram && along_k, callers);
+  };
+  const auto [first, second] = halves_of(axis);
+  const Slack of_first = piece(first);
+  return combined(of_first, piece(second), along_k);
+}
+
+Slack Subproducts::multiply_whole(const Product& product, bool checked, bool gram) {
   std::optional<Driver> driver;
   const Multiplier* planned = nullptr;
   context.with_room(
@@ -57,20 +106,6 @@ Slack Subproducts::multiply(const Product& product, bool checked, bool gram) {
   count(part, flops(part.shape, type_));
   if (part.verdict) require(*part.verdict);
   return planned->slack();
-}
-
-// The check keeps a copy of the old C.
-void Subproducts::update(const Product& product) {
-  const auto& [alpha, a, b, beta, old_c, c, scaling] = product;
-  if (!check || beta == 0.0 || has_room(1, c.layout())) {
-    multiply(product, check);
-    written_ = true;
-    return;
-  }
-  if (c.rows() < c.cols()) return update({alpha, b.transposed(), a.transposed(), beta, {}, c.transposed()});
-  const Index cut = halfway(c.layout().rows);
-  for (const Runs& rows : {Runs::range(0, cut), Runs::range(cut, c.rows() - cut)})
-    update({alpha, a.row_range(rows), b, beta, {}, c.row_range(rows)});
 }
 
 // The part with the most work gives the plan that is reported.
@@ -108,12 +143,17 @@ Outcome Subproducts::outcome(const Shape& shape) {
   return whole;
 }
 
-Index halfway(const Axis& axis) {
+Slack combined(const Slack& x, const Slack& y, bool in_one_sum) {
+  return {std::max(x.bits, y.bits), std::max(x.normwise, y.normwise),
+          in_one_sum ? x.depth + y.depth : std::max(x.depth, y.depth)};
+}
+
+std::array<Runs, 2> halves_of(const Axis& axis) {
   const Index half = axis.extent / 2;
-  for (const Index step : {axis.procs > 1 ? axis.tile * axis.procs : 256, Index{32}}) {
-    if (step <= half) return round_up(half - step / 2, step);
-  }
-  return half;
+  const Index cycle = axis.procs > 1 ? axis.tile * axis.procs : 256;
+  const Index step = cycle <= half ? cycle : smallest_side <= half ? smallest_side : 1;
+  const Index cut = round_up(half - step / 2, step);
+  return {Runs::range(0, cut), Runs::range(cut, axis.extent - cut)};
 }
 
 }  // namespace gridgemm::detail

@@ -54,6 +54,9 @@ class Subproducts {
   const bool check;
 
  private:
+  Slack multiply_in_pieces(const Product& product, bool checked, bool gram, bool callers);
+  Slack multiply_whole(const Product& product, bool checked, bool gram);
+
   Type type_;
   Index room_;  ///< bytes on a worker
   Outcome outcome_;
@@ -62,8 +65,11 @@ class Subproducts {
   bool written_ = false;
 };
 
-/// Where to halve the lines of an axis, so that the second half can be used where it lies.
-Index halfway(const Axis& axis);
+/// The slack of two products, whose terms are in one sum or in different entries.
+Slack combined(const Slack& x, const Slack& y, bool in_one_sum);
+
+/// About halves of two or more lines, cut so that the second can be used where it lies.
+std::array<Runs, 2> halves_of(const Axis& axis);
 
 // The routines, from the left, and with a result that is not empty.
 

@@ -38,7 +38,7 @@ void run_symm(Subproducts& parts, const StructuredProduct& call) {
     return parts.update({call.alpha, in_full(parts, call), call.b, call.beta, {}, call.c});
 
   const auto [cols, rows] =
-      Halves::of(Runs::range(0, call.a.rows()), halfway(call.a.layout().rows), call.triangle);
+      Halves::of(Runs::range(0, call.a.rows()), halves_of(call.a.layout().rows)[0].count, call.triangle);
   const Matrix rectangle = call.a.sub(rows, cols);
   for (const auto& [own, other, beside] :
        {std::tuple(rows, cols, rectangle), {cols, rows, rectangle.with(call.mirror())}}) {

@@ -52,7 +52,7 @@ void run_rank_update(Subproducts& parts, const StructuredProduct& call) {
     return parts.commit(twice ? rank_2k(parts, call) : rank_k(parts, call), call.stored_half(call.c));
 
   const auto [cols, rows] =
-      Halves::of(Runs::range(0, call.c.rows()), halfway(call.c.layout().rows), call.triangle);
+      Halves::of(Runs::range(0, call.c.rows()), halves_of(call.c.layout().rows)[0].count, call.triangle);
   const Matrix& b = twice ? call.b : call.a;
   const Matrix rectangle = call.c.sub(rows, cols);
   parts.update(

@@ -21,12 +21,6 @@ Distribution by_columns(const Distribution& b, int workers) {
   return Distribution::row_by_row(all_rows, Axis::cyclic(b.cols.extent, even, workers));
 }
 
-/// The slack of sums whose terms come from both. Those of `first` are rounded again in `second`.
-Slack in_sequence(const Slack& first, const Slack& second) {
-  return {std::max(first.bits, second.bits), std::max(first.normwise, second.normwise),
-          first.depth + second.depth};
-}
-
 /// Halves T while the rectangle between the halves is better done by the driver, which brings it the Ozaki
 /// scheme and a choice of grids. The blocks that are left on the diagonal run as the schedule of
 /// routines/trsm.
@@ -43,7 +37,7 @@ class BlockSubstitution {
     const bool fixed = needs_residues(parts_.choices, x_.type(), lines.count);
     if (lines.count <= smallest) return run_schedule(lines);
     const Index cut =
-        fixed ? round_up(lines.count / 2, smallest) : halfway(t_.sub(lines, lines).layout().rows);
+        fixed ? round_up(lines.count / 2, smallest) : halves_of(t_.sub(lines, lines).layout().rows)[0].count;
     const Halves halves = Halves::of(lines, cut, what_.triangle);
     const Product update{
         what_.solves ? -1 : 1,      t_.sub(halves.target, halves.source), x_.row_range(halves.source), 1, {},
@@ -52,14 +46,12 @@ class BlockSubstitution {
 
     Slack of_source;
     Slack of_target;
-    const auto add = [](Slack& total, const Slack& part) { total = in_sequence(total, part); };
+    const auto add = [](Slack& total, const Slack& part) { total = combined(total, part, true); };
     halves.in_order(
         what_.solves,
         [&](const Runs& half) { add(half == halves.source ? of_source : of_target, run(half)); },
         [&] { add(of_target, parts_.multiply(update, false)); });
-    Slack both = in_sequence(of_source, of_target);
-    both.depth = std::max(of_source.depth, of_target.depth);
-    return both;
+    return combined(of_source, of_target, false);
   }
 
  private:
@@ -127,9 +119,8 @@ void scale_shares(Team& team, Scalar alpha, const Matrix& matrix) {
 void run_trmm_or_trsm(Subproducts& parts, const StructuredProduct& call) {
   const Matrix& b = call.c;
   const Distribution layout = by_columns(b.layout(), parts.context.team().size());
-  if (b.cols() > 1 && !parts.has_room(1, layout)) {
-    const Index cut = halfway(b.layout().cols);
-    for (const Runs& cols : {Runs::range(0, cut), Runs::range(cut, b.cols() - cut)}) {
+  if (b.cols() > 1 && !parts.has_room(b.store() ? 2 : 1, layout)) {
+    for (const Runs& cols : halves_of(b.layout().cols)) {
       StructuredProduct half = call;
       half.c = b.sub(Runs::range(0, b.rows()), cols);
       run_trmm_or_trsm(parts, half);

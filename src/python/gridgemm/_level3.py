@@ -114,7 +114,7 @@ def her2k(
     tolerance: float | None = None,
     check: bool = True,
 ) -> Outcome:
-    """c = alpha * a @ b.H + conj(alpha) * b @ a.H + beta * c, in one triangle, whose diagonal becomes real."""
+    """c = alpha * a @ b.H + conj(alpha) * b @ a.H + beta * c, in one triangle, with a real diagonal."""
     return run(
         [a, b, c],
         math,

@@ -35,10 +35,6 @@ std::optional<Distribution> grid_of(const std::vector<int>& ranks) {
   return std::nullopt;
 }
 
-bool lacks_memory(const Error& error) {
-  return error.on_all_ranks() && error.cause() == Cause::out_of_memory;
-}
-
 }  // namespace
 
 std::vector<int> first_on_each_gpu(const Description& hardware) {
