@@ -7,8 +7,13 @@
 // Per-element arithmetic is written once, for the CPU and for CUDA kernels.
 #ifdef __CUDACC__
 #define GRIDGEMM_SHARED __host__ __device__ __forceinline__
+#define GRIDGEMM_UNROLL _Pragma("unroll")
+#define GRIDGEMM_PRAGMA(text) _Pragma(#text)
+#define GRIDGEMM_UNROLL_BY(count) GRIDGEMM_PRAGMA(unroll count)
 #else
 #define GRIDGEMM_SHARED inline
+#define GRIDGEMM_UNROLL
+#define GRIDGEMM_UNROLL_BY(count)
 #endif
 
 namespace gridgemm::detail::kernels {

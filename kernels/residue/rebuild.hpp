@@ -6,14 +6,6 @@
 
 // From residues back to floating point.
 
-#ifdef __CUDACC__
-#define GRIDGEMM_UNROLL _Pragma("unroll")
-#define GRIDGEMM_ROLLED _Pragma("unroll 1")
-#else
-#define GRIDGEMM_UNROLL
-#define GRIDGEMM_ROLLED
-#endif
-
 namespace gridgemm::detail::kernels {
 
 /// Copies one entry's planes into wider words, in which layers can add them.
@@ -177,7 +169,7 @@ class Rebuilder {
 
   GRIDGEMM_SHARED void add_planes(const std::byte* next, std::array<Remainders<Limbs>, Group>& re,
                                   std::array<Remainders<Limbs>, Group>& im) const {
-    GRIDGEMM_ROLLED
+    GRIDGEMM_UNROLL_BY(1)
     for (int from = 0; from < table_.planes; from += batch) {
       std::array<u32, batch> words{};
       GRIDGEMM_UNROLL

@@ -64,24 +64,35 @@ struct Substitution : Triangular {
   /// On that many neighbouring columns of a tile, whose rows are `stride` apart.
   template <class E, int Columns>
   GRIDGEMM_SHARED void run(const E* packed_t, E* tile, Index stride) const {
+    solves ? sweep<E, Columns, true>(packed_t, tile, stride)
+           : sweep<E, Columns, false>(packed_t, tile, stride);
+  }
+
+ private:
+  /// A GPU's thread has one column, so it can only hide its loads if these loops have constant bounds.
+  /// Complex ones have more arithmetic to hide them behind, and would take long to compile.
+  template <class E, int Columns, bool Solves>
+  GRIDGEMM_SHARED void sweep(const E* packed_t, E* tile, Index stride) const {
     const bool unit = diagonal == Diagonal::unit;
-    for (int step = 0; step < side(); ++step) {
-      const int i = solves ? step : side() - 1 - step;
+    GRIDGEMM_UNROLL_BY((E::is_complex ? 1 : largest_side))
+    for (int step = 0; step < largest_side; ++step) {
+      const int i = Solves ? step : largest_side - 1 - step;
+      if (i >= side()) continue;
       const E* const line = packed_t + packed(i, 0);
       E* const own = tile + i * stride;
       E sums[Columns];  // NOLINT(modernize-avoid-c-arrays): also used on the device
-      for (int c = 0; c < Columns; ++c) sums[c] = solves || unit ? own[c] : product_of(line[i], own[c]);
+      for (int c = 0; c < Columns; ++c) sums[c] = Solves || unit ? own[c] : product_of(line[i], own[c]);
+      GRIDGEMM_UNROLL
       for (int j = 0; j < i; ++j) {
         for (int c = 0; c < Columns; ++c) {
           const E term = product_of(line[j], tile[j * stride + c]);
           sums[c] = E::of(sums[c].re() + term.re(), sums[c].im() + term.im());
         }
       }
-      for (int c = 0; c < Columns; ++c) own[c] = solves && !unit ? quotient_of(sums[c], line[i]) : sums[c];
+      for (int c = 0; c < Columns; ++c) own[c] = Solves && !unit ? quotient_of(sums[c], line[i]) : sums[c];
     }
   }
 
- private:
   [[nodiscard]] GRIDGEMM_SHARED int row(int i) const {
     return triangle == Triangle::lower ? i : side() - 1 - i;
   }

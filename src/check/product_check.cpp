@@ -49,22 +49,10 @@ class ProductCheck::TeamSite final : public Site {
   }
 
   void for_each_block(const LocalWorker& local, Role role, const Share& part, const Visit& visit) override {
-    Worker& worker = worker_of(local);
-    const Matrix& whole = matrix(role);
-    if (!streams(role)) {
-      return visit(kernels::Pages::of(whole.view(worker, part.rows, part.cols), 1, 0),
-                   {Runs::range(0, part.rows.count), Runs::range(0, part.cols.count)});
-    }
-    const Matrix plain = whole.operand().conjugate ? whole.conjugated() : whole;
-    const Chunks chunks = chunks_of(team_, plain, part);
-    for (Index i = 0; i < chunks.size(); ++i) {
-      const Share positions = chunks[i];
-      View values = View::dense(worker.stage(Queue::load), plain.type(), positions.rows.count,
-                                positions.cols.count, plain.order());
-      load(team_, worker, Queue::load, plain, part.at(positions), values);
-      values.conjugate = whole.operand().conjugate;
-      visit(kernels::Pages::of(values, 1, 0), positions);
-    }
+    detail::for_each_block(team_, worker_of(local), matrix(role), part,
+                           [&](const View& block, const Share& positions) {
+                             visit(kernels::Pages::of(block, 1, 0), positions);
+                           });
   }
 
   std::byte* pinned(const LocalWorker& local) override { return team_.take_chunk(worker_of(local)).data; }

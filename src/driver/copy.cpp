@@ -6,6 +6,7 @@
 #include "io/compression/decoding.hpp"
 #include "routines/gemm/planner/fixed_layouts.hpp"
 #include "runtime/redistribute.hpp"
+#include "runtime/staging.hpp"
 #include "runtime/storage.hpp"
 
 namespace gridgemm::detail {
@@ -38,6 +39,17 @@ bool streams_in(const Matrix& stored, const Distribution& layout) {
 
 Matrix streaming_in(const Matrix& stored, const Distribution& layout) {
   return stored.store() ? stored.laid_out(layout) : stored;
+}
+
+/// One of the two is masked, and both are on the devices, so this needs no chunks.
+void copy_triangles(Team& team, const Matrix& from, const Matrix& to) {
+  team.run([&] {
+    for (Worker& worker : team.workers()) {
+      const Share own = to.layout().share(worker.number());
+      to.mask() ? store(team, worker, from.view(worker, own.rows, own.cols), to, own)
+                : load(team, worker, Queue::load, from, own, to.view(worker, own.rows, own.cols));
+    }
+  });
 }
 
 /// The matrix itself; or, if the devices cannot reach it, one like it that they can.
@@ -77,6 +89,9 @@ void read_input(Team& team, const Matrix& from, const Matrix& to, const Progress
 void copy_matrix(Context& context, const Matrix& from, const Matrix& to, const Progress& progress) {
   Team& team = context.team();
   context.reserve_staging();
+  const bool on_devices = std::max(from.residence(), to.residence()) == Residence::device;
+  if (on_devices && streams(from) != streams(to) && same_placement(from.layout(), to.layout()))
+    return copy_triangles(team, from, to);
   if (!streams(to) && streams_in(from, to.layout()))
     return read_input(team, streaming_in(from, to.layout()), to, progress);
   const Matrix source = reachable(team, from, true);

@@ -162,6 +162,7 @@ void Multiplier::start_window(const Share& window, Product product, const Passes
     product.scaling = &pass->scaling;
     Plan plan = pass->plan;
     plan.window = part;
+    if (gram_) plan.stair = stair_of(plans_.machine());
     const double before = std::exchange(done, done + double(part.elements()));
     outcome_.bytes_received +=
         detail::start(team_, plan, product, part_of(progress, before / area, done / area));

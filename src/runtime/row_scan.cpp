@@ -37,23 +37,12 @@ void scan_rows(Team& team, const Matrix& matrix, std::span<const typename Result
   };
 
   team.run([&] {
-    if (matrix.resident()) {
-      for (Worker& worker : team.workers()) {
-        const Share share = matrix.layout().share(worker.number());
-        if (share.elements() > 0) add(worker, share, matrix.view(worker, share.rows, share.cols));
-      }
-      return;
-    }
-    // Conjugating on the way takes the stage, except under a mask, whose zeros must not turn negative.
-    const bool afterwards = matrix.operand().conjugate && (!matrix.mask() || matrix.store());
-    const Matrix plain = afterwards ? matrix.conjugated() : matrix;
-    for_each_chunk(team, plain, {}, [&](Worker& worker, const Share& part) {
-      View values = View::dense(worker.stage(Queue::load), plain.type(), part.rows.count, part.cols.count,
-                                plain.order());
-      load(team, worker, Queue::load, plain, part, values);
-      values.conjugate = afterwards;
-      add(worker, part, values);
-    });
+    const auto scan = [&](Worker& worker, const Share& part) {
+      for_each_block(team, worker, matrix, part,
+                     [&](const View& values, const Share& at) { add(worker, part.at(at), values); });
+    };
+    if (matrix.residence() != Residence::device) return for_each_chunk(team, matrix, {}, scan);
+    for (Worker& worker : team.workers()) scan(worker, matrix.layout().share(worker.number()));
   });
   team.comm().merge(totals);
 }

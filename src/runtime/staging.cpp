@@ -25,7 +25,45 @@ void put(Team& team, Worker& worker, const View& from, const Matrix& to, const S
   pinned_chunk.afterwards = [to, piece, data = pinned_chunk.data] { to.write(piece.rows, piece.cols, data); };
 }
 
+using VisitBlock = std::function<void(const View&, const Share&)>;
+
+/// for_each_block(), for these positions of the part and with all their zeros.
+void visit_blocks(Team& team, Worker& worker, const Matrix& matrix, const Share& part, const Share& positions,
+                  const VisitBlock& visit) {
+  if (positions.elements() == 0) return;
+  if (const auto [rows, cols] = part.at(positions); matrix.resident())
+    return visit(matrix.view(worker, rows, cols), positions);
+  // Conjugating on the way takes the stage, except under a mask, whose zeros must not turn negative.
+  const bool afterwards = matrix.operand().conjugate && (!matrix.mask() || matrix.store());
+  const Matrix plain = afterwards ? matrix.conjugated() : matrix;
+  const Chunks chunks = chunks_of(team, plain, positions);
+  for (Index i = 0; i < chunks.size(); ++i) {
+    const Share at = positions.at(chunks[i]);
+    View values = dense(worker.stage(Queue::load), plain, at);
+    load(team, worker, Queue::load, plain, part.at(at), values);
+    values.conjugate = afterwards;
+    visit(values, at);
+  }
+}
+
 }  // namespace
+
+void for_each_block(Team& team, Worker& worker, const Matrix& matrix, const Share& part,
+                    const VisitBlock& visit) {
+  const Runs all_rows = Runs::range(0, part.rows.count);
+  const auto& mask = matrix.mask();
+  if (!mask)
+    return visit_blocks(team, worker, matrix, part, {all_rows, Runs::range(0, part.cols.count)}, visit);
+  constexpr Index width = 512;
+  for (Index col = 0; col < part.cols.count;) {
+    const Index first = part.cols[col] / width * width;
+    const Runs cols = Runs::range(col, part.cols.count_below(first + width) - col);
+    const Mask::Cut rows = mask->cut(part.rows, first, first + width - 1);
+    visit_blocks(team, worker, matrix.unmasked(), part, {rows.inside, cols}, visit);
+    visit_blocks(team, worker, matrix, part, {rows.crossing, cols}, visit);
+    col += cols.count;
+  }
+}
 
 Chunks chunks_of(const Team& team, const Matrix& matrix, const Share& part) {
   const Index room = matrix.store() ? matrix.store()->header().room : 0;

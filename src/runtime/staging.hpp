@@ -30,6 +30,12 @@ inline void store(Team& team, Worker& worker, const View& from, const Matrix& to
   store(team, worker, from, 0, to, to, part);
 }
 
+/// Covers a part of a matrix with blocks on the worker's device, for work that only reads them on the load
+/// queue. They are in place, or else in the stage of that queue. Of a masked matrix they leave out most of
+/// the zeros, and the same ones in any layout. `visit` gets each block, and its positions in the part.
+void for_each_block(Team& team, Worker& worker, const Matrix& matrix, const Share& part,
+                    const std::function<void(const View&, const Share&)>& visit);
+
 /// Calls `visit` for each chunk of each local worker's share, taking the workers in turn.
 void for_each_chunk(Team& team, const Matrix& matrix, const Progress& progress,
                     const std::function<void(Worker&, const Share&)>& visit);

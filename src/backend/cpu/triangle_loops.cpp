@@ -12,7 +12,7 @@ using kernels::Element;
 using kernels::Substitution;
 
 template <class E>
-[[gnu::always_inline]] inline void substitute_in_tiles(const Substitution& work) {
+void substitute_in_tiles(const Substitution& work) {
   constexpr int columns = 128 / sizeof(E);  // whose sums stay in registers
   std::array<E, Substitution::packed_size> t;
   std::array<E, std::size_t{Substitution::largest_side} * columns> tile{};
@@ -34,7 +34,7 @@ template <class E>
   }
 }
 
-GRIDGEMM_VECTORISED void substitute_any(const Substitution& work) {
+GRIDGEMM_VECTORISED [[gnu::flatten]] void substitute_any(const Substitution& work) {
   switch (work.x.type) {
     case Type::f32:
       return substitute_in_tiles<Element<float, false>>(work);

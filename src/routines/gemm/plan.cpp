@@ -129,6 +129,7 @@ Geometry::Geometry(const Plan& plan) {
 
   const bool residues = plan.arithmetic.method == Method::residues;
   strassen = plan.strassen && residues && stays && !plan.arithmetic.infinities;
+  if (residues && !strassen) stair = plan.stair;
   const Index planes = plan.arithmetic.planes(plan.type);
   converted_a_bytes = aligned(planes * padded_lines(part(rows)) * padded_depth(part(width)));
   converted_b_bytes = aligned(planes * padded_lines(part(cols)) * padded_depth(part(width)));

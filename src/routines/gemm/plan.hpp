@@ -46,6 +46,10 @@ struct Plan {
   Index chunk = smallest_chunk;
   std::optional<Share>
       window;  ///< the only rows and columns of C to compute, each a range; it needs no more scratch
+  /// If set, only C's upper triangle is wanted. Residues then leave out what lies below a staircase along the
+  /// diagonal, whose stairs have this many of a worker's lines; a multiple of 16. Those entries are
+  /// undefined.
+  std::optional<Index> stair;
 
   /// Sets the grid, and deals the operands over it in tiles of the given extents.
   void distribute(const Grid& new_grid, const Shape& tile);
@@ -121,6 +125,7 @@ struct Geometry {
   /// Seven products of halves stand for each product. They take a whole block at once, so they need a C that
   /// is on the device and in one layer, and data that is finite.
   bool strassen = false;
+  std::optional<Index> stair;  ///< the plan's, where it applies
   [[nodiscard]] int products() const { return strassen ? 7 : 1; }
 
   /// An extent of one such product. The second half starts where the GEMM's stores are aligned.

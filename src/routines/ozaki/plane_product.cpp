@@ -13,6 +13,26 @@ using kernels::Residues;
 
 static_assert(deepest_residue_step <= kernels::deepest_product && line_record_bytes == sizeof(kernels::Line));
 
+/// Calls visit(positions) for rectangles that cover what those positions have on or above C's diagonal.
+template <class Visit>
+void for_each_stair(const Share& of_c, const Share& positions, Index stair, const Visit& visit) {
+  const auto [rows, cols] = of_c.at(positions);
+  if (rows.count == 0 || cols.count == 0 || rows.start > cols[cols.count - 1]) return;
+  const Index longer = std::max(rows.count, cols.count);
+  if (longer <= stair || rows[rows.count - 1] <= cols.start) return visit(positions);
+  const Index cut = round_up(longer / 2, stair);
+  for (const Runs& half : {Runs::range(0, cut), Runs::range(cut, longer - cut)}) {
+    for_each_stair(of_c,
+                   rows.count == longer ? Share{positions.rows.at(half), positions.cols}
+                                        : Share{positions.rows, positions.cols.at(half)},
+                   stair, visit);
+  }
+}
+
+Share all_positions(const Share& share) {
+  return {Runs::range(0, share.rows.count), Runs::range(0, share.cols.count)};
+}
+
 /// What products of residues and of magnitudes have in common. Their kernels write column-major planes, so a
 /// row-major C is computed as its transpose.
 class PlaneProduct : public LocalProduct {
@@ -49,26 +69,12 @@ class PlaneProduct : public LocalProduct {
 
   void multiply(const Multiply& task) final {
     if (task.of_c.elements() == 0) return;
-    const Quarters quarters = strassen_product(task.product).c;
-    kernels::PlaneProduct call{.x = planes(task.a),
-                               .y = planes(task.b),
-                               .target_count = quarters.count,
-                               .x_lines = some(rows_, task.of_c.rows),
-                               .y_lines = some(cols_, task.of_c.cols),
-                               .infinities = plan_.arithmetic.infinities,
-                               .workspace = worker_.scratch() + geometry_.workspace_offset(),
-                               .workspace_bytes = geometry_.workspace_bytes,
-                               .alone = geometry_.strassen && !geometry_.pack_a && !geometry_.pack_b};
-    for (int t = 0; t < quarters.count; ++t) {
-      const Quarters::Term& term = quarters.terms.at(t);
-      call.targets.at(t) = {quarter(task.c, term, call.x.lines, call.y.lines),
-                            task.first && !written_before(task.product, term), term.sign < 0};
-    }
-    if (by_columns_) {
-      std::swap(call.x, call.y);
-      std::swap(call.x_lines, call.y_lines);
-    }
-    kernels_.multiply(call, moduli());
+    if (!geometry_.stair) return multiply_whole(task);
+    for_each_stair(task.of_c, all_positions(task.of_c), *geometry_.stair, [&](const Share& at) {
+      multiply_whole({task.a.select(at.rows, Runs::range(0, task.a.cols.count)),
+                      task.b.select(Runs::range(0, task.b.rows.count), at.cols),
+                      task.c.select(at.rows, at.cols), task.first, task.of_c.at(at), task.product});
+    });
   }
 
   void gather(const Move& move) final {
@@ -116,6 +122,31 @@ class PlaneProduct : public LocalProduct {
   bool by_columns_;
 
  private:
+  void multiply_whole(const Multiply& task) {
+    const Quarters quarters = strassen_product(task.product).c;
+    kernels::PlaneProduct call{.x = planes(task.a),
+                               .y = planes(task.b),
+                               .target_count = quarters.count,
+                               .x_lines = some(rows_, task.of_c.rows),
+                               .y_lines = some(cols_, task.of_c.cols),
+                               .infinities = plan_.arithmetic.infinities,
+                               .workspace = worker_.scratch() + geometry_.workspace_offset(),
+                               .workspace_bytes = geometry_.workspace_bytes,
+                               .alone = (geometry_.strassen || (geometry_.stair && plan_.grid.size() == 1 &&
+                                                                plan_.c.residence == Residence::device)) &&
+                                        !geometry_.pack_a && !geometry_.pack_b};
+    for (int t = 0; t < quarters.count; ++t) {
+      const Quarters::Term& term = quarters.terms.at(t);
+      call.targets.at(t) = {quarter(task.c, term, call.x.lines, call.y.lines),
+                            task.first && !written_before(task.product, term), term.sign < 0};
+    }
+    if (by_columns_) {
+      std::swap(call.x, call.y);
+      std::swap(call.x_lines, call.y_lines);
+    }
+    kernels_.multiply(call, moduli());
+  }
+
   template <class T>
   const T* append_record(const std::vector<T>& values) {
     const auto bytes = std::as_bytes(std::span(values));
@@ -178,6 +209,15 @@ class ResidueProduct final : public PlaneProduct {
   }
 
   void finish(const Move& move) override {
+    const Share all{move.to.rows, move.to.cols};
+    if (!geometry_.stair || plan_.c.residence != Residence::device) return rebuild(move);
+    for_each_stair(all, all_positions(all), *geometry_.stair, [&](const Share& at) {
+      rebuild({move.from.select(at.rows, at.cols), move.to.select(at.rows, at.cols)});
+    });
+  }
+
+ private:
+  void rebuild(const Move& move) {
     const Share part{move.to.rows, move.to.cols};
     store(team_, worker_, product_.beta, product_.old_c, product_.c, part,
           [&](const Share& at, const View& to, Scalar beta) {
@@ -190,7 +230,6 @@ class ResidueProduct final : public PlaneProduct {
           });
   }
 
- private:
   void split(const kernels::SplitCall& call) override { kernels_.split(call, moduli_); }
   [[nodiscard]] const kernels::ModulusTable& moduli() const override { return moduli_.moduli; }
 

@@ -41,6 +41,7 @@ TriangleBlocks::TriangleBlocks(const Plan& plan, const Machine& machine, Index b
                           : even_band(ceil_div(side_, bands), plan.b.layout.cols, plan.a.layout.rows)),
       seconds_(predict(plan, machine).selection) {
   Plan part = plan;
+  part.stair = stair_of(machine);
   for (const Share& window : windows(Runs::range(0, side_))) {
     part.window = window;
     const Cost cost = predict(part, machine);

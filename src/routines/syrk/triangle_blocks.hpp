@@ -12,6 +12,9 @@ namespace gridgemm::detail {
 /// Twelve bands cover 0.54 of C. More would gain less than their smaller GEMMs lose.
 inline constexpr int most_bands = 12;
 
+/// Plan::stair. Smaller GEMMs would not fill the device.
+inline Index stair_of(const Machine& machine) { return 32 * machine.granule; }
+
 class TriangleBlocks {
  public:
   /// The one that is predicted to be quickest. More bands waste less arithmetic, and fetch X more often.

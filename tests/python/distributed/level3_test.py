@@ -30,7 +30,7 @@ def solve(context, t, b, routine=gridgemm.trsm, **options):
     return everywhere(x), outcome.verdict
 
 
-def run_and_compare(name, place, n, dtype, **options):
+def run_and_compare(name, place, n, dtype, fetch=everywhere, **options):
     """With lower triangles and alpha = 2. Returns the result and the outcome."""
     a, b, c = (normal(n, n, dtype, seed) for seed in range(3))
     a += n * np.eye(n, dtype=dtype) * (name == "trsm")
@@ -51,7 +51,7 @@ def run_and_compare(name, place, n, dtype, **options):
         options["beta"] = 3
     matrices = [place(x) for x in operands]
     outcome = getattr(gridgemm, name)(*matrices, triangle="lower", alpha=2, **options)
-    result = everywhere(matrices[-1])
+    result = fetch(matrices[-1])
     error = 30 * max(np.finfo(dtype).eps, options.get("tolerance", 0)) * np.nanmax(abs(wanted))
     np.testing.assert_allclose(result, wanted, rtol=0, atol=error)
     assert outcome.verdict.verified
@@ -63,10 +63,16 @@ def test_matrices_larger_than_both_caps(context, name):
     cap = 384 << 10
     tight = gridgemm.Context(backend=context.backend, memory=cap, host_memory=cap)
 
-    def place(x):
-        return Matrix.wrap(tight, x.shape, shares_of(context, x, TILES, "F"), layout=TILES)
+    shares = []
 
-    run_and_compare(name, place, 330, "complex128")
+    def place(x):
+        shares.append(shares_of(context, x, TILES, "F"))
+        return Matrix.wrap(tight, x.shape, shares[-1], layout=TILES)
+
+    def fetch(result):  # which needs room for a copy
+        return everywhere(Matrix.wrap(context, result.shape, shares[-1], layout=TILES))
+
+    run_and_compare(name, place, 330, "complex128", fetch)
 
 
 @pytest.mark.parametrize("name", ROUTINES)
@@ -82,10 +88,20 @@ def test_reproducible_bits_depend_on_neither_layout_nor_back_end(context, cpu, n
     assert bits(context, TILES) == bits(context, BY_ROWS) == bits(cpu, Layout(grid=(1, 1)))
 
 
-@pytest.mark.gpu
+@pytest.mark.parametrize("layout", [TILES, BY_ROWS])
+def test_residues_leave_out_only_what_is_below_the_stairs(context, layout):
+    """Several stairs on each worker. Gram products and SYRK share them."""
+    n = 2500 if context.backend == "cuda" else 600
+    a, c = integers(n, 40), integers(n, n, seed=1)
+    x, y = (Matrix.scatter(context, values, layout=layout) for values in (a, c))
+    assert gridgemm.syrk(x, y, triangle="lower", beta=1, math="reproducible").moduli > 0
+    np.testing.assert_array_equal(everywhere(y), np.tril(a @ a.T) + c)
+
+
 @pytest.mark.parametrize("name", ["syrk", "syr2k", "symm", "trmm", "trsm"])
-def test_large_updates_take_the_tolerance(cuda, name):
-    run_and_compare(name, lambda x: Matrix.scatter(cuda, x), 2300, "float64", tolerance=1e-13)
+def test_a_tolerance_below_natives_bound_takes_residues(context, name):
+    _, outcome = run_and_compare(name, lambda x: Matrix.scatter(context, x), 130, "float64", tolerance=1e-15)
+    assert outcome.moduli > 0
 
 
 def triangles(n, dtype):

@@ -6,6 +6,24 @@
 namespace gridgemm::detail {
 namespace {
 
+/// The part of the window that is multiplied: all of it, or what lies above a staircase.
+double multiplied_share(const Plan& plan, const Geometry& g) {
+  const Share window =
+      plan.window.value_or(Share{Runs::range(0, plan.shape.m), Runs::range(0, plan.shape.n)});
+  if (!g.stair || window.elements() == 0) return 1;
+  const auto height = double(window.rows.count);
+  const auto width = double(window.cols.count);
+  const double margin = double(*g.stair * std::max(plan.grid.along_m.size, plan.grid.along_n.size) +
+                               (plan.grid.size() > 1 ? plan.tile().m : 0)) /
+                        2;
+  const double reach =
+      double(window.rows.start - window.cols.start) + height - margin;  // of the corner below
+  const auto corner = [](double side) { return side > 0 ? side * side / 2 : 0; };
+  return 1 -
+         (corner(reach) - corner(reach - height) - corner(reach - width) + corner(reach - height - width)) /
+             (height * width);
+}
+
 /// Converting both panels, and multiplying them on the tensor cores.
 double converted_seconds(const Plan& plan, const Geometry& g, const Machine& machine, double rows,
                          double cols, double depth) {
@@ -20,7 +38,7 @@ double converted_seconds(const Plan& plan, const Geometry& g, const Machine& mac
   // Strassen's seven sums read twelve quarters.
   const auto element = double(size_of(plan.type));
   const double traffic = (rows + cols) * depth * (g.strassen ? 3 * element + planes / 4 : element + planes);
-  return 3 * g.products() * machine.launch + products / machine.int8_ops +
+  return 3 * g.products() * machine.launch + multiplied_share(plan, g) * products / machine.int8_ops +
          1.2 * traffic / machine.memory_bandwidth;
 }
 

@@ -123,16 +123,21 @@ void improve(const Plan& plan, const Scorer& scorer, const Choices& choices, con
 
 /// Each band of a Gram product splits X again, so what suits all of C may not suit those.
 void retune_for_bands(Candidate& candidate, const Choices& choices, const Machine& machine) {
-  Plan plan = candidate.plan;
-  const Index side = plan.shape.m;
-  plan.window = {Runs::range(0, ceil_div(side, 6)),
-                 Runs::range(0, ceil_div(7 * side, 12))};  // a middling one
-  const auto found = retune(plan, choices, machine);
-  if (!found) return;
-  plan = found->plan;
-  plan.window.reset();
-  if (TriangleBlocks(plan, machine).seconds() < TriangleBlocks(candidate.plan, machine).seconds())
-    candidate = {plan, predict(plan, machine), candidate.score};
+  const Index side = candidate.plan.shape.m;
+  const Share middling{Runs::range(0, ceil_div(side, 6)), Runs::range(0, ceil_div(7 * side, 12))};
+  const Share upper_half{Runs::range(0, ceil_div(side, 2)), Runs::range(0, side)};
+  for (const Share& band : {middling, upper_half}) {
+    Plan plan = candidate.plan;
+    plan.window = band;
+    if (band.cols.count == side) plan.stair = stair_of(machine);
+    const auto found = retune(plan, choices, machine);
+    if (!found) continue;
+    plan = found->plan;
+    plan.window.reset();
+    plan.stair.reset();
+    if (TriangleBlocks(plan, machine).seconds() < TriangleBlocks(candidate.plan, machine).seconds())
+      candidate = {plan, predict(plan, machine), candidate.score};
+  }
 }
 
 }  // namespace
