@@ -84,6 +84,7 @@ struct Substitution : Triangular {
       for (int c = 0; c < Columns; ++c) sums[c] = Solves || unit ? own[c] : product_of(line[i], own[c]);
       GRIDGEMM_UNROLL
       for (int j = 0; j < i; ++j) {
+        GRIDGEMM_SIMD
         for (int c = 0; c < Columns; ++c) {
           const E term = product_of(line[j], tile[j * stride + c]);
           sums[c] = E::of(sums[c].re() + term.re(), sums[c].im() + term.im());

@@ -29,6 +29,12 @@ void substitute_in_tiles(const Substitution& work) {
       }
     };
     move(true);
+    // The columns are far apart, and too short for the processor to foresee.
+    for (Index c = col + columns; c < std::min(col + 2 * columns, work.x.cols.count); ++c) {
+      const E* const next = &work.entry_of_x<E>(0, c);
+      for (Index i = 0; i < work.side(); i += 64 / sizeof(E)) __builtin_prefetch(next + i * down);
+      __builtin_prefetch(next + (work.side() - 1) * down);
+    }
     work.run<E, columns>(t.data(), tile.data(), columns);
     move(false);
   }
