@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
 
 #include "core/view.hpp"
 
@@ -20,6 +23,13 @@
 #endif
 
 namespace gridgemm::detail::kernels {
+
+template <class To, class From>
+GRIDGEMM_SHARED To same_bits(From from) {
+  To to;
+  memcpy(static_cast<void*>(&to), &from, sizeof to);
+  return to;
+}
 
 /// A value in double precision. Any element fits in one exactly.
 struct Wide {
@@ -48,7 +58,13 @@ struct Element {
   }
   [[nodiscard]] GRIDGEMM_SHARED R re() const { return parts[0]; }
   [[nodiscard]] GRIDGEMM_SHARED R im() const { return IsComplex ? parts[IsComplex ? 1 : 0] : R(0); }
-  [[nodiscard]] GRIDGEMM_SHARED Element conjugated_if(bool yes) const { return of(re(), yes ? -im() : im()); }
+
+  /// It flips one bit, as a GPU's negation may replace a NaN by another, and copies are compared by their
+  /// bits.
+  [[nodiscard]] GRIDGEMM_SHARED Element conjugated_if(bool yes) const {
+    using Bits = std::conditional_t<sizeof(R) == 8, std::uint64_t, std::uint32_t>;
+    return of(re(), same_bits<R>(Bits(same_bits<Bits>(im()) ^ Bits(yes) << (8 * sizeof(R) - 1))));
+  }
 };
 
 /// Calls `work` with a value of the Element that stands for `type`.

@@ -12,13 +12,6 @@ namespace gridgemm::detail::kernels {
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 
-template <class To, class From>
-GRIDGEMM_SHARED To same_bits(From from) {
-  To to;
-  memcpy(static_cast<void*>(&to), &from, sizeof to);
-  return to;
-}
-
 /// Spreads each bit over all the others, and loses none. Stored fingerprints depend on it.
 GRIDGEMM_SHARED u64 scrambled(u64 bits) {
   for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15;

@@ -1,5 +1,6 @@
 #include "cli/plan_inputs.hpp"
 
+#include "driver/gram.hpp"
 #include "files/file_multiplier.hpp"
 #include "files/inputs.hpp"
 
@@ -21,7 +22,8 @@ Problem problem_of_shape(const Settings& settings) {
           .c = stored(Op::n),
           .from_files = true,
           .in_slabs = product.checkpoint.has_value(),
-          .gram = settings.plan.gram};
+          .gram = settings.plan.gram &&
+                  may_mirror(product.beta, product.choices, product.checkpoint.has_value())};
 }
 
 PlanInputs read_headers(const Settings& settings) {

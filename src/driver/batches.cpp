@@ -132,6 +132,15 @@ Outcome run_batches(Context& context, std::span<const Batch> batches, const Batc
     return {.algorithm = "batched",
             .verdict = options.check ? std::optional(Verdict{}) : std::nullopt,
             .pages = 0};
+  // Workers mirror a finished result, in which beta * C would have to be symmetric.
+  const auto cannot_mirror = [](const Batch& batch) { return batch.gram && batch.beta != 0.0; };
+  if (std::ranges::any_of(batches, cannot_mirror)) {
+    std::vector<Batch> general(batches.begin(), batches.end());
+    for (Batch& batch : general) {
+      if (cannot_mirror(batch)) batch.gram.reset();
+    }
+    return run_batches(context, general, options);
+  }
   Team& team = context.team();
   reserve_staging(context, batches);
   std::vector<Partition> partitions = partition_all(batches, team.size());

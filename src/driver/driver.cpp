@@ -25,9 +25,18 @@ const Matrix& to_check(const Matrix& given, const Matrix& placed) {
 
 Completion start_product(Context& context, const Product& given, const Choices& choices, bool check,
                          bool gram) {
-  const auto [multiplier, for_old_c] = context.plans().plan(given, choices, check, gram);
-  const auto driver = std::make_shared<Driver>(context, multiplier, check, for_old_c);
-  driver->start(given);
+  gram = gram && may_mirror(given.beta, choices);
+  std::shared_ptr<Driver> driver;
+  try {
+    const auto [multiplier, for_old_c] = context.plans().plan(given, choices, check, gram);
+    driver = std::make_shared<Driver>(context, multiplier, check, for_old_c);
+    driver->start(given);
+  } catch (const Error& error) {
+    // A general product may need no copy of the old C.
+    if (!gram || given.beta == 0.0 || !lacks_memory(error)) throw;
+    driver.reset();
+    return start_product(context, given, choices, check, false);
+  }
   return [driver] {
     Outcome outcome = driver->finish();
     if (outcome.verdict) require_ok(*outcome.verdict);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "routines/batched/batch.hpp"
+#include "routines/gemm/choices.hpp"
 #include "routines/gemm/plan.hpp"
 #include "runtime/team.hpp"
 
@@ -17,6 +18,13 @@ inline Matrix unconjugated(const Matrix& matrix) {
 
 /// What makes b of a, and one triangle of c of the other.
 inline Op gram_op(const Operand& a, const Operand& b) { return a.conjugate == b.conjugate ? Op::t : Op::c; }
+
+/// Whether a Gram product with that beta may run as one. A checkpoint's slab is mirrored from those before
+/// it, which must not have beta * C in them. Reproducible bits must depend neither on that, nor on room for
+/// the old C.
+inline bool may_mirror(Scalar beta, const Choices& choices, bool checkpoint = false) {
+  return beta == 0.0 || (!checkpoint && choices.math != Math::reproducible);
+}
 
 /// Whether a product of a caller's arrays is one. Collective.
 bool is_gram(const Communicator& comm, const Product& product);

@@ -118,8 +118,7 @@ FileInputs::FileInputs(Context& context, const FileProduct& job, bool with_resul
                               file_of(inner_, member), file_of(rows_, member), file_of(result_, member)};
       Batch& batch =
           batches_.emplace_back(make_batch(datasets, job, writing_.convention, member, masks_)).batch;
-      // A slab is mirrored from the slabs before it, which must not have beta * C in them.
-      if (job.beta == 0.0 || !job.checkpoint)
+      if (may_mirror(job.beta, job.choices, job.checkpoint.has_value()))
         batch.gram = gram_of(batch, real_weights, [&] { return one_entry; });
       const Shape shape = batch.shape();
       validate(shape, type_);

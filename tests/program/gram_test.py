@@ -66,8 +66,9 @@ def test_the_result_is_exactly_symmetric_or_hermitian(gridgemm, each_backend, ki
         (1, (), True),
         (3, ("--tile", "16"), True),
         (2, ("--memory", "192KiB", "--host-memory", "192KiB"), True),
-        (1, ("--memory", "1MiB", "--math", "reproducible"), True),
+        (1, ("--memory", "1MiB", "--tolerance", "1e-15"), True),
         (2, ("--checkpoint", "0"), False),
+        (1, ("--math", "reproducible"), False),
     ],
 )
 def test_beta_adds_a_c_that_is_not_symmetric(gridgemm, each_backend, ranks, options, gram):
@@ -76,6 +77,17 @@ def test_beta_adds_a_c_that_is_not_symmetric(gridgemm, each_backend, ranks, opti
     gridgemm(*GRAM, "--op-a", "t", "--c", "in.h5:/C", "--beta", "-2", *options, ranks=ranks)
     assert_same(load(), x.T @ x - 2 * c)
     assert (load_report()["gram"], load_report()["verified"]) == (gram, True)
+
+
+def test_members_of_a_group_add_a_c_that_is_not_symmetric(gridgemm):
+    x, c = integers(30, 20), integers(20, 20, seed=1)
+    save(**{"X/p": x, "X/q": 2 * x, "C/p": c, "C/q": c.T})
+    gridgemm(
+        "multiply", "in.h5:X", "in.h5:X", "--op-a", "t", "--c", "in.h5:C", "--beta", "1", "-o", "out.h5:R"
+    )
+    with h5py.File("out.h5") as file:
+        assert_same(file["R/p"][:], x.T @ x + c)
+        assert_same(file["R/q"][:], 4 * x.T @ x + c.T)
 
 
 def test_one_dataset_is_known_by_any_name_and_no_other_is_taken_for_it(gridgemm):

@@ -6,6 +6,7 @@
 #include <mpi.h>
 
 #include <array>
+#include <cmath>
 #include <functional>
 #include <vector>
 
@@ -106,6 +107,21 @@ TEST(DropIn, GridsOfEitherOrderOnSomeOfTheRanks) {
     }
     expect_square_product(gemm, {"Row", 3, 1}, 5, 1, [](int i, int j) { return i * (55 + 15 * j); });
   }
+}
+
+TEST(DropIn, AnAlphaThatIsNotFiniteGivesWhatScalapackGives) {
+  const Grid grid("Row", 1, 1);
+  if (!grid.inside()) return;
+  const Matrix shape(grid, 1);
+  const int one = 1;
+  const double alpha = HUGE_VAL;
+  const double a = -2;
+  const double zero = 0;
+  double c = 0;
+  const int* d = shape.descriptor.data();
+  gridgemm_pdgemm("N", "N", &one, &one, &one, &alpha, &a, &one, &one, d, &a, &one, &one, d, &zero, &c, &one,
+                  &one, d);
+  EXPECT_EQ(c, HUGE_VAL);
 }
 
 TEST(DropIn, TenThousandCallsOverManyGridsLeakNothing) {

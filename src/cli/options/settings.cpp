@@ -97,7 +97,6 @@ void check_plan(const Settings& settings) {
   if ((product.op_a == Op::n) == (product.op_b == Op::n))
     throw bad_input("--gram needs t or c for just one of --op-a and --op-b");
   if (settings.shapes.back().m != settings.shapes.back().n) throw bad_input("--gram needs m = n");
-  if (product.beta != Scalar{}) throw bad_input("--gram cannot go with --beta");
 }
 
 void check_complete(const Settings& settings) {

@@ -81,14 +81,14 @@ class SpreadMirror {
     const Index step = square_.store() ? side() : square_.rows();
     for (Index i = 0; i < low.count; i += step) {
       for (Index j = 0; j < high.count; j += step) {
-        move(part(low.slice(i, step), high.slice(j, step)).with(op_),
-             part(high.slice(j, step), low.slice(i, step)));
+        move(square_.sub(low.slice(i, step), high.slice(j, step)).with(op_),
+             square_.sub(high.slice(j, step), low.slice(i, step)));
       }
     }
   }
 
   void diagonal(const Runs& lines) {
-    const Matrix block = part(lines, lines);
+    const Matrix block = square_.sub(lines, lines);
     const Distribution& layout = block.layout();
     const int owner = layout.worker(layout.rows.source, layout.cols.source);
     if (block.residence() == Residence::device && layout.largest_share() == lines.count * lines.count)
@@ -109,10 +109,6 @@ class SpreadMirror {
 
  private:
   [[nodiscard]] Index side() const { return piece_side(scratch_bytes_, square_.type(), 2); }
-
-  [[nodiscard]] Matrix part(const Runs& rows, const Runs& cols) const {
-    return square_.sub(rows.start, cols.start, rows.count, cols.count);
-  }
 
   /// `number` is 0 or 1.
   Matrix temporary(const Distribution& layout, Order order, int number) {

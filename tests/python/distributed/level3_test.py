@@ -104,6 +104,39 @@ def test_a_tolerance_below_natives_bound_takes_residues(context, name):
     assert outcome.moduli > 0
 
 
+def test_a_gram_product_with_no_room_for_the_old_c_is_a_general_one(context):
+    tight = gridgemm.Context(backend=context.backend, memory=384 << 10, host_memory=384 << 10)
+    a, c = integers(700, 9), integers(700, 700, seed=1)
+    shares = [shares_of(context, x, TILES, "F") for x in (a, c)]
+    x, y = (Matrix.wrap(tight, m.shape, s, layout=TILES) for m, s in zip((a, c), shares, strict=True))
+    assert not gridgemm.gemm(x, x.T, y, beta=1, check=False).gram
+    np.testing.assert_array_equal(
+        everywhere(Matrix.wrap(context, c.shape, shares[1], layout=TILES)), a @ a.T + c
+    )
+
+
+@pytest.mark.parametrize("mebibytes", [3, 3.4, 3.8])
+def test_the_plan_for_the_strips_of_residues_fits(cpu, mebibytes):
+    tight = gridgemm.Context(backend="cpu", memory=int(mebibytes * 2**20))
+    a, layout = normal(700, 60), Layout(grid=(0, 1), tile=32)
+    x, y = (
+        Matrix.wrap(tight, m.shape, shares_of(cpu, m, layout, "F"), layout=layout)
+        for m in (a, np.zeros((700, 700)))
+    )
+    outcome = gridgemm.gemm(x, x.T, y, math="reproducible")
+    assert outcome.gram
+    assert outcome.verdict.verified
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_hemm_mirrors_a_nan_without_an_alarm(context, dtype):
+    a, b = normal(70, 70, dtype), normal(70, 5, dtype, 1)
+    a[40, 3] = complex(1, np.nan)
+    x, y, z = (Matrix.scatter(context, m, layout=TILES) for m in (a, b, b))
+    assert gridgemm.hemm(x, y, z, triangle="lower").verdict.ok
+    assert np.flatnonzero(np.isnan(everywhere(z)).any(axis=1)).tolist() == [3, 40]
+
+
 def triangles(n, dtype):
     random = np.tril(normal(n, n, dtype))
     grades = np.logspace(0, np.log10(np.finfo(dtype).eps), n).astype(random.real.dtype)

@@ -135,6 +135,7 @@ void retune_for_bands(Candidate& candidate, const Choices& choices, const Machin
     plan = found->plan;
     plan.window.reset();
     plan.stair.reset();
+    if (!fits(footprint(plan), machine)) continue;  // more blocks than the window's take more buffers
     if (TriangleBlocks(plan, machine).seconds() < TriangleBlocks(candidate.plan, machine).seconds())
       candidate = {plan, predict(plan, machine), candidate.score};
   }
