@@ -7,6 +7,7 @@
 #include <emmintrin.h>
 #endif
 
+#include "core/vectorised.hpp"
 #include "kernels/random/random.hpp"
 
 namespace gridgemm::detail::loops {
@@ -94,6 +95,22 @@ void copy_transposing(const View& from, const View& to, const kernels::Wide& bet
   }
 }
 
+/// Down the columns, so that it is vectorised. Hashes are added as integers, so their order is free.
+GRIDGEMM_VECTORISED [[gnu::flatten]] void hash_columns(const View& matrix,
+                                                       const kernels::ScanFor<kernels::RowHash>& scan) {
+  const Index rows = matrix.rows.count;
+  const bool conjugate = matrix.conjugate;
+  kernels::RowHash* const hashes = scan.results;
+  std::fill_n(hashes, rows, kernels::RowHash{});
+  kernels::with_element(matrix.type, [&]<class E>(E) {
+    for (Index j = 0; j < matrix.cols.count; ++j) {
+      const E* const column = reinterpret_cast<const E*>(matrix.origin()) + j * matrix.ld;
+      const auto key = scan.input(j);
+      for (Index i = 0; i < rows; ++i) hashes[i].add(column[i].conjugated_if(conjugate), key);
+    }
+  });
+}
+
 template <class E, class Result>
 void scan_each_row(const View& matrix, const kernels::ScanFor<Result>& scan) {
   std::fill_n(scan.results, matrix.rows.count, Result{});
@@ -142,6 +159,8 @@ void fill_random(const View& to, const Runs& rows, const Runs& cols, bool transp
 }
 
 void scan_rows(const View& matrix, const kernels::RowScan& scan) {
+  const auto* const hash = std::get_if<kernels::ScanFor<kernels::RowHash>>(&scan);
+  if (hash != nullptr && matrix.order == Order::column_major) return hash_columns(matrix, *hash);
   const auto run = [&](const auto& typed) {
     kernels::with_element(matrix.type, [&]<class E>(E) { scan_each_row<E>(matrix, typed); });
   };
