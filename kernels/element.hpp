@@ -13,13 +13,10 @@
 #define GRIDGEMM_UNROLL _Pragma("unroll")
 #define GRIDGEMM_PRAGMA(text) _Pragma(#text)
 #define GRIDGEMM_UNROLL_BY(count) GRIDGEMM_PRAGMA(unroll count)
-#define GRIDGEMM_SIMD
 #else
 #define GRIDGEMM_SHARED inline
 #define GRIDGEMM_UNROLL
 #define GRIDGEMM_UNROLL_BY(count)
-/// Keeps a short loop for the vectoriser, which would otherwise find it unrolled and take the one around it.
-#define GRIDGEMM_SIMD _Pragma("GCC unroll 4")
 #endif
 
 namespace gridgemm::detail::kernels {

@@ -5,6 +5,16 @@
 // The small diagonal blocks of TRSM and TRMM. Nothing is inverted, and the order of the operations is fixed,
 // so all back ends give the same bits.
 
+// A CPU's vectors are to run across the columns, with the sums in registers. Left alone, the compiler takes
+// the loop over the terms, and transposes.
+#ifdef __CUDACC__
+#define GRIDGEMM_LANES
+#define GRIDGEMM_NO_LANES
+#else
+#define GRIDGEMM_LANES _Pragma("GCC unroll 16")
+#define GRIDGEMM_NO_LANES asm("")
+#endif
+
 namespace gridgemm::detail::kernels {
 
 /// What is done with a triangular T to a matrix X, in place.
@@ -81,16 +91,28 @@ struct Substitution : Triangular {
       const E* const line = packed_t + packed(i, 0);
       E* const own = tile + i * stride;
       E sums[Columns];  // NOLINT(modernize-avoid-c-arrays): also used on the device
-      for (int c = 0; c < Columns; ++c) sums[c] = Solves || unit ? own[c] : product_of(line[i], own[c]);
+      const E pivot = line[i];
+      GRIDGEMM_LANES
+      for (int c = 0; c < Columns; ++c) sums[c] = own[c];
+      if (!Solves && !unit) {
+        GRIDGEMM_LANES
+        for (int c = 0; c < Columns; ++c) sums[c] = product_of(pivot, sums[c]);
+      }
       GRIDGEMM_UNROLL
       for (int j = 0; j < i; ++j) {
-        GRIDGEMM_SIMD
+        GRIDGEMM_NO_LANES;
+        GRIDGEMM_LANES
         for (int c = 0; c < Columns; ++c) {
           const E term = product_of(line[j], tile[j * stride + c]);
           sums[c] = E::of(sums[c].re() + term.re(), sums[c].im() + term.im());
         }
       }
-      for (int c = 0; c < Columns; ++c) own[c] = Solves && !unit ? quotient_of(sums[c], line[i]) : sums[c];
+      if (Solves && !unit) {
+        GRIDGEMM_LANES
+        for (int c = 0; c < Columns; ++c) sums[c] = quotient_of(sums[c], pivot);
+      }
+      GRIDGEMM_LANES
+      for (int c = 0; c < Columns; ++c) own[c] = sums[c];
     }
   }
 

@@ -13,9 +13,9 @@ using kernels::Substitution;
 
 template <class E>
 void substitute_in_tiles(const Substitution& work) {
-  constexpr int columns = 128 / sizeof(E);  // whose sums stay in registers
+  constexpr int columns = E::is_complex ? 8 : 16;  // whose sums stay in registers
   std::array<E, Substitution::packed_size> t;
-  std::array<E, std::size_t{Substitution::largest_side} * columns> tile{};
+  alignas(64) std::array<E, std::size_t{Substitution::largest_side} * columns> tile{};
   for (int i = 0; i < work.side(); ++i) {
     for (int j = 0; j <= i; ++j) t[Substitution::packed(i, j)] = work.entry_of_t<E>(i, j);
   }
