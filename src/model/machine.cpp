@@ -59,9 +59,11 @@ Machine typical_cpu(int threads) {
 
 Machine in_turns(Machine gpu, int processes) {
   constexpr double context_switch = 135e-6;  // on an H200
-  for (double& rate : gpu.flops) rate /= processes;
-  for (double* rate : {&gpu.int8_ops, &gpu.memory_bandwidth, &gpu.host.bandwidth}) *rate /= processes;
-  gpu.launch *= processes;
+  const double slowdown = double(processes) / gpu.turns;
+  gpu.turns = processes;
+  for (double& rate : gpu.flops) rate /= slowdown;
+  for (double* rate : {&gpu.int8_ops, &gpu.memory_bandwidth, &gpu.host.bandwidth}) *rate /= slowdown;
+  gpu.launch *= slowdown;
   gpu.collective_overhead = 0;
   gpu.inside = {gpu.memory_bandwidth / 2, 2 * context_switch * processes};
   return gpu;

@@ -19,6 +19,7 @@ struct Machine {
   int workers_per_node = 1;
   int workers_per_rank = 1;
   int cores_per_rank = 8;
+  int turns = 1;          ///< workers that take turns on a GPU, whose rates below are a share of it
   Index memory = 0;       ///< that a plan may use, in bytes
   Index host_memory = 0;  ///< likewise
 
@@ -61,6 +62,7 @@ Machine typical_gpu(int multiprocessors = 132, int capability = 90, int double_s
 Machine typical_cpu(int threads);
 
 /// What each of several processes has of a GPU on which they take turns, and copy from each other's memory.
+/// `gpu` may itself be a share.
 Machine in_turns(Machine gpu, int processes);
 
 }  // namespace gridgemm::detail

@@ -62,7 +62,8 @@ def check_streaming(gridgemm, ranks, flags, memory, host_memory):
 
 
 def test_streaming_from_the_host(gridgemm, each_backend):
-    assert check_streaming(gridgemm, 2, "--devices 0 --grid 1x2", 2048, 65536) == {"host"}
+    # Under CUDA IPC, steps this small wait so long for their turns that reading the files again would be free.
+    assert check_streaming(gridgemm, 2, "--devices 0 --transport mpi --grid 1x2", 2048, 65536) == {"host"}
 
 
 def test_streaming_from_files(gridgemm, each_backend):

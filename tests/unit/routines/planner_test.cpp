@@ -61,6 +61,20 @@ struct Case {
   [[nodiscard]] Plan plan() const { return choose_plan(problem, workers, choices, machine); }
 };
 
+TEST(Planner, RanksThatShareAGpuAreNoSlowerThanOneOfThem) {
+  for (const Index n : {10240, 16384}) {
+    const Problem problem = on_files({n, n, n});
+    const Choices fast{.math = Math::fast};
+    const Machine alone = nodes_of(1);
+    Machine shared = nodes_of(4, in_turns(typical_gpu(), 4));
+    shared.cores_per_rank = 4;
+    const Plan of_one = choose_plan(problem, 1, fast, alone);
+    EXPECT_NEAR(predict(of_one, shared).total / predict(of_one, alone).total, 1, 1e-9);
+    const Plan plan = choose_plan(problem, 4, fast, shared);
+    EXPECT_EQ(plan.arithmetic.method, Method::residues) << n << " " << plan.grid.size();
+  }
+}
+
 TEST(Planner, EveryCandidateKeepsToTheCapsAndTheChoices) {
   Random random(1);
   int planned = 0;

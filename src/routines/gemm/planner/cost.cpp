@@ -126,6 +126,8 @@ double streaming_seconds(Residence residence, double bytes, const Plan& plan, co
 
 Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
   if (g.blocks() == 0) return {};
+  // Idle workers take no turns.
+  if (plan.grid.size() < machine.turns) return predict(plan, g, in_turns(machine, plan.grid.size()));
   const auto& [along_m, along_n, along_k] = plan.grid;
   const auto element = double(size_of(plan.type));
   const auto steps = double(g.steps);

@@ -86,9 +86,10 @@ Scorer::Scorer(const Plan& plan, bool from_files, int workers, const Machine& ma
   // Each collective waits for its slowest member, so more workers must bring a clear gain.
   leaning_ = 1 + 0.02 * std::log2(plan.grid.size());
   if (!from_files) return;
-  const auto [read, verify, write] = predict_file_phases(plan, workers, machine);
+  const Machine used = plan.grid.size() < machine.turns ? in_turns(machine, plan.grid.size()) : machine;
+  const auto [read, verify, write] = predict_file_phases(plan, workers, used);
   // We do not know whether the inputs are cached, so a plan should be good either way.
-  file_seconds_ = read + verify + write + cached_read_seconds(plan, workers, machine);
+  file_seconds_ = read + verify + write + cached_read_seconds(plan, workers, used);
   // Whole rows of C are written fastest, and then wide tiles.
   leaning_ *= 1.002 - 0.002 / plan.c.layout.cols.procs;
 }
