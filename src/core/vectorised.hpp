@@ -6,3 +6,10 @@
 #else
 #define GRIDGEMM_VECTORISED
 #endif
+
+/// The same, with all that it calls. Clang refuses the two attributes together.
+#ifdef __clang__
+#define GRIDGEMM_ALL_VECTORISED GRIDGEMM_VECTORISED
+#else
+#define GRIDGEMM_ALL_VECTORISED GRIDGEMM_VECTORISED [[gnu::flatten]]
+#endif

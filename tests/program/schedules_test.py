@@ -62,7 +62,7 @@ def check_streaming(gridgemm, ranks, flags, memory, host_memory):
 
 
 def test_streaming_from_the_host(gridgemm, each_backend):
-    # Under CUDA IPC, steps this small wait so long for their turns that reading the files again would be free.
+    # Under CUDA IPC, such small steps wait so long for their turns that reading a file again is free.
     assert check_streaming(gridgemm, 2, "--devices 0 --transport mpi --grid 1x2", 2048, 65536) == {"host"}
 
 

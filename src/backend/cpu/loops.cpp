@@ -96,8 +96,8 @@ void copy_transposing(const View& from, const View& to, const kernels::Wide& bet
 }
 
 /// Down the columns, so that it is vectorised. Hashes are added as integers, so their order is free.
-GRIDGEMM_VECTORISED [[gnu::flatten]] void hash_columns(const View& matrix,
-                                                       const kernels::ScanFor<kernels::RowHash>& scan) {
+GRIDGEMM_ALL_VECTORISED void hash_columns(const View& matrix,
+                                          const kernels::ScanFor<kernels::RowHash>& scan) {
   const Index rows = matrix.rows.count;
   const bool conjugate = matrix.conjugate;
   kernels::RowHash* const hashes = scan.results;

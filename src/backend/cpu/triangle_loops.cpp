@@ -30,7 +30,7 @@ void substitute_in_tiles(const Substitution& work) {
     };
     move(true);
     // The columns are far apart, and too short for the processor to foresee.
-    for (Index c = col + columns; c < std::min(col + 2 * columns, work.x.cols.count); ++c) {
+    for (Index c = col + columns; c < std::min(col + Index{2} * columns, work.x.cols.count); ++c) {
       const E* const next = &work.entry_of_x<E>(0, c);
       for (Index i = 0; i < work.side(); i += 64 / sizeof(E)) __builtin_prefetch(next + i * down);
       __builtin_prefetch(next + (work.side() - 1) * down);
@@ -40,7 +40,7 @@ void substitute_in_tiles(const Substitution& work) {
   }
 }
 
-GRIDGEMM_VECTORISED [[gnu::flatten]] void substitute_any(const Substitution& work) {
+GRIDGEMM_ALL_VECTORISED void substitute_any(const Substitution& work) {
   switch (work.x.type) {
     case Type::f32:
       return substitute_in_tiles<Element<float, false>>(work);
