@@ -111,18 +111,18 @@ void Multiplier::run(const Product& product, const Progress& progress, const Win
 void Multiplier::run_gram(const Runs& rows, const Product& product, const Passes& passes,
                           const Progress& progress) {
   const Plan& main = passes.all.front().plan;
-  const std::vector<Share> bands = TriangleBlocks(main, plans_.machine()).windows(rows);
+  const std::vector<Share> strips = TriangleBlocks(main, plans_.machine()).windows(rows);
   double area = 0;
-  for (const Share& band : bands) area += double(band.elements());
-  const auto run_bands = [&](const Product& part, const Progress& report) {
-    for (double done = 0; const Share& band : bands) {
-      const double before = std::exchange(done, done + double(band.elements()));
-      run_window(band, part, passes, part_of(report, before / area, done / area));
+  for (const Share& strip : strips) area += double(strip.elements());
+  const auto run_strips = [&](const Product& part, const Progress& report) {
+    for (double done = 0; const Share& strip : strips) {
+      const double before = std::exchange(done, done + double(strip.elements()));
+      run_window(strip, part, passes, part_of(report, before / area, done / area));
     }
   };
   const Product alone{product.alpha, product.a, product.b, 0, product.c, product.c};
-  out_of_core_ ? for_each_stretch(team_, *out_of_core_, alone, progress, run_bands)
-               : run_bands(alone, progress);
+  out_of_core_ ? for_each_stretch(team_, *out_of_core_, alone, progress, run_strips)
+               : run_strips(alone, progress);
   symmetrize(team_, product.c, rows, gram_op(main.a, main.b), Geometry(main).scratch_bytes());
   if (product.beta != 0.0)
     add_matrix(team_, product.beta, product.old_c.row_range(rows), product.c.row_range(rows));

@@ -260,9 +260,9 @@ Outcome multiply_resumably(Context& context, const FileProduct& job, FileInputs&
   return outcome;
 }
 
-/// A layout for one pass over a file: each worker takes a band of whole lines, unless the user chose
+/// A layout for one pass over a file: each worker takes a strip of whole lines, unless the user chose
 /// otherwise.
-Distribution bands(Context& context, Index rows, Index cols, Order order, const Choices& choices) {
+Distribution strips(Context& context, Index rows, Index cols, Order order, const Choices& choices) {
   const int workers = context.team().size();
   const bool by_rows = order == Order::row_major;
   const GridShape grid = choices.grid.value_or(by_rows ? GridShape{workers, 1} : GridShape{1, workers});
@@ -291,7 +291,7 @@ Outcome check_stored(Context& context, Product product, const Choices& choices, 
     const Order lines = by_k && matrix == &product.a   ? Order::column_major
                         : by_k && matrix == &product.b ? Order::row_major
                                                        : matrix->order();
-    *matrix = matrix->laid_out(bands(context, matrix->rows(), matrix->cols(), lines, choices));
+    *matrix = matrix->laid_out(strips(context, matrix->rows(), matrix->cols(), lines, choices));
   }
   Outcome outcome{.shape = {product.c.rows(), product.c.cols(), product.a.cols()}, .type = product.c.type()};
   reserve_staging(context, outcome.shape, outcome.type, taken);
@@ -393,7 +393,7 @@ void generate_file(Context& context, const RandomFile& file, const Observer& obs
                                            {file.overwrite, file.compress, convention});
   const Matrix matrix = orientation.stack(output, file.type).matrix;
   fill_random(context.team(),
-              matrix.laid_out(bands(context, matrix.rows(), matrix.cols(), matrix.order(), file.choices)),
+              matrix.laid_out(strips(context, matrix.rows(), matrix.cols(), matrix.order(), file.choices)),
               {file.seed}, progress_of(observer, Phase::write));
   output->commit(provenance(context, {{"seed", std::to_string(file.seed)}}));
 }

@@ -69,4 +69,8 @@ Machine in_turns(Machine gpu, int processes) {
   return gpu;
 }
 
+Machine with_active(const Machine& machine, int workers) {
+  return workers < machine.turns ? in_turns(machine, workers) : machine;
+}
+
 }  // namespace gridgemm::detail

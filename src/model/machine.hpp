@@ -65,4 +65,7 @@ Machine typical_cpu(int threads);
 /// `gpu` may itself be a share.
 Machine in_turns(Machine gpu, int processes);
 
+/// The rates of a plan that uses only that many workers, as idle ones take no turns.
+Machine with_active(const Machine& machine, int workers);
+
 }  // namespace gridgemm::detail

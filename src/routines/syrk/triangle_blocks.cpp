@@ -8,8 +8,8 @@
 namespace gridgemm::detail {
 namespace {
 
-/// About this many lines, so that a band is spread evenly over the owners, or else fills the GEMM's tiles.
-Index even_band(Index lines, const Axis& across, const Axis& along) {
+/// About this many lines, so that a strip is spread evenly over the owners, or else fills the GEMM's tiles.
+Index even_strip(Index lines, const Axis& across, const Axis& along) {
   for (const Axis& axis : {across, along}) {
     const Index cycle = axis.tile * axis.procs;
     const Index cycles = (lines + cycle / 4) / cycle;
@@ -20,25 +20,25 @@ Index even_band(Index lines, const Axis& across, const Axis& along) {
 
 }  // namespace
 
-// Bands of rows fetch A once, and B once for each band. Bands of columns do the reverse.
+// Strips of rows fetch A once, and B once for each strip. Strips of columns do the reverse.
 TriangleBlocks::TriangleBlocks(const Plan& plan, const Machine& machine)
     : TriangleBlocks(plan, machine, 1, true) {
-  // Each band splits X into residues again, which costs a CPU far more than the model says.
+  // Each strip splits X into residues again, which costs a CPU far more than the model says.
   const Index narrowest = plan.arithmetic.method == Method::residues ? 512 : 1;
-  for (const Index bands : {2, 3, 4, 6, 8, most_bands}) {
-    if (side_ / bands < narrowest) break;
+  for (const Index strips : {2, 3, 4, 6, 8, most_strips}) {
+    if (side_ / strips < narrowest) break;
     for (const bool of_rows : {true, false}) {
-      const TriangleBlocks finer(plan, machine, bands, of_rows);
+      const TriangleBlocks finer(plan, machine, strips, of_rows);
       if (finer.seconds_ < seconds_) *this = finer;
     }
   }
 }
 
-TriangleBlocks::TriangleBlocks(const Plan& plan, const Machine& machine, Index bands, bool of_rows)
+TriangleBlocks::TriangleBlocks(const Plan& plan, const Machine& machine, Index strips, bool of_rows)
     : side_(plan.shape.m),
       of_rows_(of_rows),
-      band_lines_(of_rows ? even_band(ceil_div(side_, bands), plan.a.layout.rows, plan.b.layout.cols)
-                          : even_band(ceil_div(side_, bands), plan.b.layout.cols, plan.a.layout.rows)),
+      strip_lines_(of_rows ? even_strip(ceil_div(side_, strips), plan.a.layout.rows, plan.b.layout.cols)
+                           : even_strip(ceil_div(side_, strips), plan.b.layout.cols, plan.a.layout.rows)),
       seconds_(predict(plan, machine).selection) {
   Plan part = plan;
   part.stair = stair_of(machine);
@@ -52,12 +52,12 @@ TriangleBlocks::TriangleBlocks(const Plan& plan, const Machine& machine, Index b
   seconds_ += bytes / machine.memory_bandwidth + streaming_seconds(plan.c.residence, bytes, plan, machine);
 }
 
-// The narrow band is the longest one. Bands of rows still start at multiples of 4, to keep the GEMMs
+// The narrow strip is the longest one. Strips of rows still start at multiples of 4, to keep the GEMMs
 // aligned.
 std::vector<Share> TriangleBlocks::windows(const Runs& rows) const {
   std::vector<Share> result;
-  const Index first = of_rows_ ? round_up((side_ - 1) % band_lines_ + 1, 4) : band_lines_;
-  for (Index from = 0, to = first; from < side_; from = std::exchange(to, to + band_lines_)) {
+  const Index first = of_rows_ ? round_up((side_ - 1) % strip_lines_ + 1, 4) : strip_lines_;
+  for (Index from = 0, to = first; from < side_; from = std::exchange(to, to + strip_lines_)) {
     const Share window{rows.within(of_rows_ ? from : 0, to),
                        Runs::range(0, side_).within(std::max(from, rows.start), of_rows_ ? side_ : to)};
     if (window.elements() > 0) result.push_back(window);

@@ -124,10 +124,9 @@ double streaming_seconds(Residence residence, double bytes, const Plan& plan, co
   return std::max(upload, transfer + chunks * machine.file.latency);
 }
 
-Cost predict(const Plan& plan, const Geometry& g, const Machine& machine) {
+Cost predict(const Plan& plan, const Geometry& g, const Machine& whole) {
   if (g.blocks() == 0) return {};
-  // Idle workers take no turns.
-  if (plan.grid.size() < machine.turns) return predict(plan, g, in_turns(machine, plan.grid.size()));
+  const Machine machine = with_active(whole, plan.grid.size());
   const auto& [along_m, along_n, along_k] = plan.grid;
   const auto element = double(size_of(plan.type));
   const auto steps = double(g.steps);

@@ -106,7 +106,7 @@ Plan plan_for_layouts(const Problem& problem, bool checked, int workers, const C
     plan.chunk = general_chunk({machine.memory, machine.host_memory});
     for (const auto& [furthest, for_copies] : {std::pair{device, device}, {file, device}, {file, host}})
       consider(plan, furthest, for_copies);
-    // One copy of X in the GEMM's fastest form saves packing it again for each band.
+    // One copy of X in the GEMM's fastest form saves packing it again for each strip.
     if (problem.gram && b_is_a_view(grid) && plan.a.order != Order::column_major && machine.other_forms < 1) {
       std::swap(plan.a.order, plan.b.order);
       for (const Residence furthest : {device, file}) consider(plan, furthest, device);

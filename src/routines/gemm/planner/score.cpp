@@ -86,7 +86,7 @@ Scorer::Scorer(const Plan& plan, bool from_files, int workers, const Machine& ma
   // Each collective waits for its slowest member, so more workers must bring a clear gain.
   leaning_ = 1 + 0.02 * std::log2(plan.grid.size());
   if (!from_files) return;
-  const Machine used = plan.grid.size() < machine.turns ? in_turns(machine, plan.grid.size()) : machine;
+  const Machine used = with_active(machine, plan.grid.size());
   const auto [read, verify, write] = predict_file_phases(plan, workers, used);
   // We do not know whether the inputs are cached, so a plan should be good either way.
   file_seconds_ = read + verify + write + cached_read_seconds(plan, workers, used);

@@ -121,15 +121,15 @@ void improve(const Plan& plan, const Scorer& scorer, const Choices& choices, con
   }
 }
 
-/// Each band of a Gram product splits X again, so what suits all of C may not suit those.
-void retune_for_bands(Candidate& candidate, const Choices& choices, const Machine& machine) {
+/// Each strip of a Gram product splits X again, so what suits all of C may not suit those.
+void retune_for_strips(Candidate& candidate, const Choices& choices, const Machine& machine) {
   const Index side = candidate.plan.shape.m;
   const Share middling{Runs::range(0, ceil_div(side, 6)), Runs::range(0, ceil_div(7 * side, 12))};
   const Share upper_half{Runs::range(0, ceil_div(side, 2)), Runs::range(0, side)};
-  for (const Share& band : {middling, upper_half}) {
+  for (const Share& strip : {middling, upper_half}) {
     Plan plan = candidate.plan;
-    plan.window = band;
-    if (band.cols.count == side) plan.stair = stair_of(machine);
+    plan.window = strip;
+    if (strip.cols.count == side) plan.stair = stair_of(machine);
     const auto found = retune(plan, choices, machine);
     if (!found) continue;
     plan = found->plan;
@@ -180,7 +180,7 @@ std::optional<Candidate> Retuner::operator()(const Arithmetic& arithmetic, std::
   machine.memory -= share_bytes(first_).device - share_bytes(plan).device;
   machine.host_memory -= share_bytes(first_).host - share_bytes(plan).host;
   std::optional<Candidate> found = retune(plan, choices_, machine);
-  if (found && gram_ && arithmetic.method == Method::residues) retune_for_bands(*found, choices_, machine);
+  if (found && gram_ && arithmetic.method == Method::residues) retune_for_strips(*found, choices_, machine);
   answers_.push_back({arithmetic, plan.shape.k, found});
   return found;
 }

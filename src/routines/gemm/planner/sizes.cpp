@@ -27,7 +27,7 @@ Shape balanced_tiles(const Problem& problem, const Grid& grid) {
   const Index cols = grid.along_n.size;
   const Index layers = grid.along_k.size;
   const bool by_rows = slabs_are_rows(shape);
-  const Index turns = problem.gram ? most_bands : 1;  // each band has a tile for each owner
+  const Index turns = problem.gram ? most_strips : 1;  // each strip has a tile for each owner
   return {problem.in_slabs && by_rows ? slab_tile(shape, rows) : part_of(shape.m, turns * rows),
           problem.in_slabs && !by_rows ? slab_tile(shape, cols * layers)
                                        : part_of(shape.n, turns * cols * layers),
