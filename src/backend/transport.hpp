@@ -45,6 +45,12 @@ struct Mapping {
   Handle<std::byte*> memory;
 };
 
+/// An allocation, which lives as long as any copy of this does.
+struct SharedBuffer {
+  std::shared_ptr<std::byte> memory;
+  Index bytes = 0;
+};
+
 /// What a reduction adds up.
 enum class Word { f32, f64, u64 };
 
@@ -63,9 +69,9 @@ class Transport {
   /// Frees what they hold. Nothing is in flight, and it is not the fiber of all workers. Likewise collective.
   virtual void disconnect(const Fiber& fiber) = 0;
 
-  /// Names the allocations in which all that this rank's first worker sends will lie. None must be named
-  /// before those are freed. Likewise collective.
-  virtual void share(const std::vector<std::span<std::byte>>& /*buffers*/) {}
+  /// Names the allocations in which all that this rank's first worker sends will lie. The transport may keep
+  /// them until others are named, or beyond its own life until no rank reads them. Likewise collective.
+  virtual void share(const std::vector<SharedBuffer>& /*buffers*/) {}
 
   virtual void broadcast(const Fiber& fiber, std::span<const CollectiveArgs> arguments) = 0;
   virtual void reduce(const Fiber& fiber, Word word, std::span<const CollectiveArgs> arguments) = 0;

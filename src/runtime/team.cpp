@@ -58,12 +58,7 @@ void Team::reserve(Index chunk, Index scratch_bytes) {
   }
   chunk_ = std::max(chunk_, chunk);
   scratch_bytes_ = std::max(scratch_bytes_, scratch_bytes);
-
-  const Worker& first = workers_.front();
-  std::vector<std::span<std::byte>> buffers{{first.stage(Queue::load), std::size_t(device_chunks * chunk_)},
-                                            {first.scratch(), std::size_t(scratch_bytes_)}};
-  std::erase_if(buffers, [](std::span<std::byte> buffer) { return buffer.empty(); });
-  transport_->share(buffers);
+  transport_->share(workers_.front().send_buffers());
 }
 
 void Team::release() {

@@ -1,6 +1,14 @@
 #include "runtime/worker.hpp"
 
 namespace gridgemm::detail {
+namespace {
+
+SharedBuffer shared(Buffer buffer) {
+  const auto owner = std::make_shared<Buffer>(std::move(buffer));
+  return {{owner, owner->data()}, owner->bytes()};
+}
+
+}  // namespace
 
 Worker::Worker(int number, std::unique_ptr<Device> device, Index memory_cap,
                std::shared_ptr<MemoryBudget> host_budget)
@@ -21,14 +29,14 @@ Buffer Worker::allocate(Residence where, Index bytes) {
 
 void Worker::resize_scratch(Index bytes) {
   scratch_ = {};
-  scratch_ = allocate(Residence::device, bytes);
+  scratch_ = shared(allocate(Residence::device, bytes));
 }
 
 void Worker::resize_staging(Index chunk) {
   stages_ = {};
   pinned_ = {};
   chunk_ = chunk;
-  stages_ = allocate(Residence::device, device_chunks * chunk);
+  stages_ = shared(allocate(Residence::device, device_chunks * chunk));
   pinned_ = allocate(Residence::host, (ring_chunks + bounce_chunks) * chunk);
   for (Index i = 0; i < ring_chunks; ++i) {
     ring_.at(i).data = pinned_.data() + i * chunk;
@@ -39,6 +47,12 @@ void Worker::resize_staging(Index chunk) {
 Endpoint Worker::endpoint() const {
   return {
       number_, device_.get(), {pinned_.data() + ring_chunks * chunk_, std::size_t(bounce_chunks * chunk_)}};
+}
+
+std::vector<SharedBuffer> Worker::send_buffers() const {
+  std::vector buffers{stages_, scratch_};
+  std::erase_if(buffers, [](const SharedBuffer& buffer) { return buffer.bytes == 0; });
+  return buffers;
 }
 
 Event& Worker::event(int number) {

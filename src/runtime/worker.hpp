@@ -35,17 +35,20 @@ class Worker {
   void resize_scratch(Index bytes);
   void resize_staging(Index chunk);
 
-  [[nodiscard]] std::byte* scratch() const { return scratch_.data(); }
+  [[nodiscard]] std::byte* scratch() const { return scratch_.memory.get(); }
 
   /// The chunk of device memory that belongs to the load queue, or the store queue.
   [[nodiscard]] std::byte* stage(Queue queue) const {
-    return stages_.data() + (queue == Queue::load ? 0 : chunk_);
+    return stages_.memory.get() + (queue == Queue::load ? 0 : chunk_);
   }
 
   /// The pinned chunk that was used longest ago. Team::take_chunk waits until it is free.
   PinnedChunk& next_chunk() { return ring_.at(turns_++ % ring_.size()); }
 
   [[nodiscard]] Endpoint endpoint() const;
+
+  /// The allocations that it sends from.
+  [[nodiscard]] std::vector<SharedBuffer> send_buffers() const;
 
   /// The event of that number in a schedule; and one for any wait that does not outlast a call.
   Event& event(int number);
@@ -58,8 +61,8 @@ class Worker {
   std::shared_ptr<MemoryBudget> budget_;
   std::shared_ptr<MemoryBudget> host_budget_;
   Index chunk_ = 0;
-  Buffer scratch_;
-  Buffer stages_;
+  SharedBuffer scratch_;
+  SharedBuffer stages_;
   Buffer pinned_;
   std::array<PinnedChunk, ring_chunks> ring_;
   std::size_t turns_ = 0;

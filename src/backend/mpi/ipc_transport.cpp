@@ -4,6 +4,7 @@
 
 #include "backend/mpi/messenger.hpp"
 #include "backend/mpi/mpi_transport.hpp"
+#include "platform/node_lock.hpp"
 
 // Receivers pull. Processes take turns on a GPU, so each wait for a queue may last a turn of all the others.
 // A call therefore waits only twice, however much it moves: until the data is there, and until it is taken.
@@ -29,10 +30,19 @@ class IpcTransport final : public Transport {
         comm_(comm),
         messenger_(comm),
         node_(comm.node()),
+        lock_(NodeLock::take(node_)),
         device_(device),
         ipc_(ipc) {
     for (const std::string& rank : node_.all_gather(std::to_string(comm.rank())))
       neighbours_.push_back(std::stoi(rank));
+  }
+
+  // An owner may free only what nobody has mapped, and its neighbours may be destroyed much later.
+  ~IpcTransport() override {
+    mapped_.clear();
+    if (lock_)
+      std::move(*lock_).release(
+          buffers_.empty() ? nullptr : std::make_shared<std::vector<SharedBuffer>>(std::move(buffers_)));
   }
 
   void connect(const Fiber& /*fiber*/) override {}
@@ -40,15 +50,16 @@ class IpcTransport final : public Transport {
   void poll() override {}
   void abort() noexcept override {}
 
-  void share(const std::vector<std::span<std::byte>>& buffers) override {
+  void share(const std::vector<SharedBuffer>& buffers) override {
     if (buffers.empty() && buffers_.empty()) return;
     mapped_.clear();
     pairs_.clear();
+    if (!buffers_.empty()) node_.barrier();
     buffers_ = buffers;
-    if (buffers_.empty()) return node_.barrier();  // an owner may free only what nobody has mapped
+    if (buffers_.empty()) return;
 
     std::vector<View> arrays;
-    for (const std::span<std::byte> buffer : buffers_) arrays.push_back({buffer.data()});
+    for (const SharedBuffer& buffer : buffers_) arrays.push_back({buffer.memory.get()});
     std::string reached;
     for (std::size_t i = 0; const std::string& theirs : node_.all_gather(export_arrays(arrays))) {
       const int rank = neighbours_[i++];
@@ -102,6 +113,7 @@ class IpcTransport final : public Transport {
  private:
   /// The arrays as text for other processes; nothing if they cannot be shared.
   [[nodiscard]] std::string export_arrays(const std::vector<View>& arrays) const try {
+    if (!lock_) return "";
     std::string text;
     for (const View& array : arrays) {
       const Exported one{array, ipc_.export_memory(device_, array.data)};
@@ -114,6 +126,7 @@ class IpcTransport final : public Transport {
 
   /// All of them, or none.
   [[nodiscard]] std::vector<Mapping> import_arrays(const std::string& text) const try {
+    if (!lock_) return {};
     std::vector<Mapping> all;
     Exported one;
     for (std::size_t at = 0; at < text.size(); at += sizeof one) {
@@ -157,8 +170,8 @@ class IpcTransport final : public Transport {
   }
 
   [[nodiscard]] Address address_of(const std::byte* data) const {
-    for (Index i = 0; const std::span<std::byte> buffer : buffers_) {
-      if (data >= buffer.data() && data < buffer.data() + buffer.size()) return {i, data - buffer.data()};
+    for (Index i = 0; const auto& [memory, bytes] : buffers_) {
+      if (data >= memory.get() && data < memory.get() + bytes) return {i, data - memory.get()};
       ++i;
     }
     throw failure("internal error: a message lies outside the buffers that were shared");
@@ -203,10 +216,11 @@ class IpcTransport final : public Transport {
   const Communicator& comm_;
   Messenger messenger_;
   Communicator node_;
+  std::optional<NodeLock> lock_;  ///< without it, this rank shares nothing
   Device& device_;
   Ipc ipc_;
   std::vector<int> neighbours_;  ///< the ranks of `node_`
-  std::vector<std::span<std::byte>> buffers_;
+  std::vector<SharedBuffer> buffers_;
   std::map<int, std::vector<Mapping>> mapped_;  ///< the neighbours' buffers
   std::set<std::pair<int, int>> pairs_;         ///< of neighbours that have mapped each other's
 };

@@ -7,7 +7,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <numeric>
+#include <thread>
 
 #include "backend/cpu/cpu_device.hpp"
 #include "core/error.hpp"
@@ -55,7 +57,8 @@ class IpcTransportTest : public testing::TestWithParam<int> {
     WorkerMap workers{std::vector<int>(comm.size() + 1)};
     std::iota(workers.starts.begin(), workers.starts.end(), 0);
     transport = make_ipc_transport(comm, workers, *device, by_files);
-    transport->share({{buffer.get(), words * word_bytes}});
+    transport->share(
+        {{{buffer.get(), [freed = freed](std::byte* /*memory*/) { *freed = true; }}, words * word_bytes}});
     for (Index i = 0; i < words; ++i) word(i) = first_value(comm.rank(), i);
   }
   void TearDown() override {
@@ -85,6 +88,7 @@ class IpcTransportTest : public testing::TestWithParam<int> {
   Handle<int> file{memfd_create("buffer", 0), close};
   Handle<std::byte*> buffer = map(file.get());
   std::vector<std::byte> bounce = std::vector<std::byte>(4096);
+  std::shared_ptr<std::atomic<bool>> freed = std::make_shared<std::atomic<bool>>(false);
   std::unique_ptr<Transport> transport;
 };
 
@@ -139,6 +143,19 @@ TEST_P(IpcTransportTest, MapsArraysOnAllRanksOrOnNone) {
     EXPECT_EQ(reinterpret_cast<const std::uint64_t*>(mapping.array.data)[5], first_value(next, 5));
   }
   comm.barrier();
+}
+
+TEST_P(IpcTransportTest, ABufferOutlivesItsTransportUntilTheLastNeighbourHasUnmappedIt) {
+  const bool last = comm.rank() == comm.size() - 1;
+  if (!last) transport.reset();
+  comm.barrier();
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  EXPECT_FALSE(*freed);
+  comm.barrier();
+  transport.reset();
+  for (int naps = 0; naps < 10'000 && !*freed; ++naps)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  EXPECT_TRUE(*freed);
 }
 
 INSTANTIATE_TEST_SUITE_P(RankThatCannotMap, IpcTransportTest, testing::Values(-1, 0));
