@@ -101,8 +101,12 @@ CASES = [
     Case("tolerance-1e-10", "default", RealData(16384, "both-decaying --tolerance 1e-10 --seconds 2"), 2.0),
     Case("purification", "algorithms", Purification(16384), 1.5),
     *(
-        Case(name, "level3", Peer("bench_level3", cube(16384), f"--routine {name}"), target)
+        Case(name, "level3", RealData(16384, f"{name} normal --seconds 1.5", "on_level3"), target)
         for name, target in OVER_CUBLAS.items()
+    ),
+    *(
+        Case(f"{name}-kinds", "level3-kinds", RealData(16384, name, "on_level3"), None)
+        for name in OVER_CUBLAS
     ),
     *(
         Case(f"pd{name}", "level3-cpu", DropIn(cube(3072), ranks=2, routine=name), 1.1)

@@ -154,16 +154,22 @@ class RealData:
 
     size: int
     options: str = ""
+    module: str = "on_real_data"
 
     def measure(self, runner: Runner) -> Figures:
         report = with_package(
-            runner, "on_real_data", "--size", runner.shape((self.size,)), *self.options.split()
+            runner, self.module, "--size", runner.shape((self.size,)), *self.options.split()
         )
         results = report["results"]
         ratios = [each["tflops"] / each["baseline_tflops"] for each in results]
         note = "\n".join(
             f"{each['kind']}: {ratio:.2f} with {each['moduli']} moduli, {each['fallback_fraction']:.1%} "
-            f"left to native; RMS error {each['error']:.1e}, and native's {each['native_error']:.1e}"
+            "left to native"
+            + (
+                "; RMS error {error:.1e}, and native's {native_error:.1e}".format_map(each)
+                if "error" in each
+                else ""
+            )
             for each, ratio in zip(results, ratios, strict=True)
         )
         ours, theirs = (median(each[key] for each in results) for key in ("tflops", "baseline_tflops"))

@@ -145,6 +145,12 @@ def compare(context: gridgemm.Context, kind: str, arguments: argparse.Namespace)
     }
 
 
+def print_report(results: list[dict[str, Any]]) -> None:
+    model = cp.cuda.runtime.getDeviceProperties(0)["name"].decode()
+    verified = all(each["verified"] for each in results)
+    print(json.dumps({"verified": verified, "gpu": model, "results": results}))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", help=f"by default all but the last of {', '.join(MAKERS)}")
@@ -154,11 +160,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1.0, help="for each side of each kind")
     arguments = parser.parse_args()
     context = gridgemm.Context(MPI.COMM_SELF, backend="cuda", devices=[0])
-    results = [compare(context, kind, arguments) for kind in arguments.kinds or KINDS]
-    model = cp.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    print(
-        json.dumps({"verified": all(each["verified"] for each in results), "gpu": model, "results": results})
-    )
+    print_report([compare(context, kind, arguments) for kind in arguments.kinds or KINDS])
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ struct Work {
   int wave;      ///< clusters that run at once
   int turns;     ///< tiles per cluster
   u32* started;  ///< counts the tiles that blocks have begun, if they keep in step
+  int side;      ///< in tiles, of a triangle that is folded into `down` x `across`; or 0
+  bool upper;
 };
 
 struct Tile {
@@ -38,6 +40,13 @@ struct Tile {
   int position;
   Index number;
 };
+
+/// The tile of the triangle that lies there when it is folded, as in rectangular full packed storage.
+__device__ int2 unfolded(const Work& work, int i, int j) {
+  const int extra = work.down - work.side;
+  const int2 lower = i >= j + extra ? int2{i - extra, j} : int2{work.side - 1 - i, work.side - j - extra};
+  return work.upper ? int2{lower.y, lower.x} : lower;
+}
 
 /// Calls visit for this cluster's tiles. A wave's tiles form a patch that is about square, so that what one
 /// loads is in the L2 cache for the others. Clusters leave after a few, so that NCCL's kernels get their
@@ -52,8 +61,9 @@ __device__ void for_each_tile(const Work& work, Visit visit) {
     const int top = within / (band * work.across) * band;
     const int height = min(band, work.down - top);
     const int in_band = within - top * work.across;
-    visit(Tile{int(number / per_plane), (top + in_band % height) * tile + int(cluster_rank()) * hopper_box,
-               in_band / height * tile, number});
+    int2 at{top + in_band % height, in_band / height};
+    if (work.side > 0) at = unfolded(work, at.x, at.y);
+    visit(Tile{int(number / per_plane), at.x * tile + int(cluster_rank()) * hopper_box, at.y * tile, number});
   }
 }
 
@@ -275,6 +285,12 @@ void multiply_on_hopper(cudaStream_t stream, const CUtensorMap& x, const CUtenso
   constexpr int boxes_in_cache = 64;  // of a wave's panels
   Work work{call.target_count, call.targets, int(call.x.length / hopper_box),
             int(ceil_div(call.x.lines, tile)), int(ceil_div(call.y.lines, tile))};
+  if (call.wanted) {
+    work.side = work.down;
+    work.upper = *call.wanted == Triangle::upper;
+    work.down = work.side / 2 * 2 + 1;
+    work.across = (work.side + 1) / 2;
+  }
   work.tiles = Index{work.down} * work.across * moduli.planes;
   work.wave = multiprocessors / 2;
   work.turns = std::max(boxes_per_cluster / work.boxes, 1);

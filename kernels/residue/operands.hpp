@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <type_traits>
 
 #include "kernels/residue/logarithm.hpp"
@@ -149,6 +150,9 @@ struct PlaneProduct {
   std::byte* workspace = nullptr;
   Index workspace_bytes = 0;
   bool alone = false;  ///< no transfer needs the device meanwhile
+  /// If set, the sums outside this triangle of (i, j) may be left out. The lines of x and of y, rounded up to
+  /// 16, are then equally many.
+  std::optional<Triangle> wanted;
 };
 
 /// to = alpha * (the entries that `from` stands for) + beta * to. Both are plain, and residues in single

@@ -18,18 +18,20 @@ struct MaskedCopy {
     return {from.transposed(), to.transposed(), cols, rows, mask.transposed(), zeros_outside};
   }
 
+  [[nodiscard]] GRIDGEMM_SHARED Index depth(Index i, Index j) const { return mask.depth(rows[i], cols[j]); }
+
   template <class E>
-  GRIDGEMM_SHARED void copy(Index i, Index j) const {
-    const Index depth = mask.depth(rows[i], cols[j]);
-    E& target = elements<E>(to)[to.offset(i, j)];
-    if (depth < 0) {
-      if (zeros_outside) target = E{};
-    } else if (depth == 0 && mask.diagonal == OnDiagonal::one) {
-      target = E::of(1, 0);
-    } else {
-      const E value = elements<E>(from)[from.offset(i, j)].conjugated_if(from.conjugate);
-      target = depth == 0 && mask.diagonal == OnDiagonal::real ? E::of(value.re(), 0) : value;
-    }
+  [[nodiscard]] GRIDGEMM_SHARED E read(Index i, Index j) const {
+    const Index inside = depth(i, j);
+    if (inside < 0) return {};
+    if (inside == 0 && mask.diagonal == OnDiagonal::one) return E::of(1, 0);
+    const E value = elements<E>(from)[from.offset(i, j)].conjugated_if(from.conjugate);
+    return inside == 0 && mask.diagonal == OnDiagonal::real ? E::of(value.re(), 0) : value;
+  }
+
+  template <class E>
+  GRIDGEMM_SHARED void write(Index i, Index j, const E& value) const {
+    if (zeros_outside || depth(i, j) >= 0) elements<E>(to)[to.offset(i, j)] = value;
   }
 };
 

@@ -11,12 +11,54 @@ constexpr int warps = 8;
 constexpr int tile_columns = 64;
 
 template <class E>
-__global__ void copy_within_mask(MaskedCopy work, Tiling tiling) {
+constexpr int copied_side = sizeof(E) > 8 ? lanes : 2 * lanes;
+
+/// A square tile passes through shared memory, so that reads and writes are coalesced in either order. Most
+/// tiles lie on one side of the diagonal, and need no arithmetic for each element.
+template <class E>
+__global__ __launch_bounds__(lanes* warps) void copy_within_mask(const __grid_constant__ MaskedCopy work,
+                                                                 Tiling tiling) {
+  constexpr int side = copied_side<E>;
+  constexpr int lines = lanes * warps / side;
+  __shared__ E tile[side][side + 1];
+  const int along = threadIdx.x % side;
+  const int first = threadIdx.x / side;
+  const bool turns = work.from.order == Order::row_major;
   tiling.for_each([&](Index row, Index col) {
-    const Index j = col + threadIdx.y;
-    const Index end = min(row + tiling.height, work.rows.count);
-#pragma unroll 4
-    for (Index i = row + threadIdx.x; i < end && j < work.cols.count; i += lanes) work.copy<E>(i, j);
+    const auto height = int(min(Index{side}, work.rows.count - row));
+    const auto width = int(min(Index{side}, work.cols.count - col));
+    const Index corners[] = {work.depth(row, col + width - 1), work.depth(row + height - 1, col)};
+    const bool outside = max(corners[0], corners[1]) < 0;
+    if (outside && !work.zeros_outside) return;
+    if (height == side && width == side && (outside || min(corners[0], corners[1]) > 0) &&
+        work.from.plain() && work.to.plain()) {
+      const E* source = elements<E>(work.from) + work.from.offset(row, col) + along;
+      E* target = elements<E>(work.to) + work.to.offset(row, col) + along;
+      E values[side / lines] = {};
+#pragma unroll
+      for (int i = 0; i < side / lines; ++i) {
+        if (!outside)
+          values[i] = source[(first + i * lines) * work.from.ld].conjugated_if(work.from.conjugate);
+      }
+      if (turns) {
+#pragma unroll
+        for (int i = 0; i < side / lines; ++i) tile[first + i * lines][along] = values[i];
+        __syncthreads();
+      }
+#pragma unroll
+      for (int i = 0; i < side / lines; ++i)
+        target[(first + i * lines) * work.to.ld] = turns ? tile[along][first + i * lines] : values[i];
+    } else {
+      for (int line = first; line < side; line += lines) {
+        const int i = turns ? line : along;
+        const int j = turns ? along : line;
+        if (i < height && j < width) tile[i][j] = work.read<E>(row + i, col + j);
+      }
+      __syncthreads();
+      for (int j = first; j < width && along < height; j += lines)
+        work.write(row + along, col + j, tile[along][j]);
+    }
+    __syncthreads();
   });
 }
 
@@ -57,9 +99,9 @@ __global__ void substitute_in_tiles(Substitution work, Tiling tiling) {
 }  // namespace
 
 void copy_triangle(cudaStream_t stream, const MaskedCopy& work) {
-  const Tiling tiling(work.rows.count, work.cols.count, 8 * lanes, warps);
   with_element(work.to.type, [&]<class E>(E) {
-    copy_within_mask<E><<<tiling.blocks(), dim3(lanes, warps), 0, stream>>>(work, tiling);
+    const Tiling tiling(work.rows.count, work.cols.count, copied_side<E>, copied_side<E>);
+    copy_within_mask<E><<<tiling.blocks(), lanes * warps, 0, stream>>>(work, tiling);
   });
 }
 

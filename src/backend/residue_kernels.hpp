@@ -17,6 +17,9 @@ class ResidueKernels {
   virtual void take_magnitudes(const kernels::SplitCall& call, int planes) = 0;
   virtual void multiply(const kernels::PlaneProduct& call, const kernels::ModulusTable& moduli) = 0;
 
+  /// Whether multiply() does leave out most of what a call does not want.
+  [[nodiscard]] virtual bool multiplies_triangles() const { return false; }
+
   /// These three are on the store queue. The first copies planes into wider words.
   virtual void widen(const kernels::Residues& from, const kernels::Residues& to, int planes) = 0;
   virtual void rebuild(const kernels::RebuildCall& call, const kernels::Moduli& moduli) = 0;

@@ -64,8 +64,8 @@ Verdict check_in_view_of_range(Team& team, Scalar alpha, const Product& claim, S
   }
   const Range x = range_of(team, claim.b);
   if (x.finite()) {
-    return range_of(team, claim.a).finite() ? check_product(team, claim, slack)
-                                            : check_finite_columns(team, claim, slack);
+    return is_finite(team, claim.a) ? check_product(team, claim, slack)
+                                    : check_finite_columns(team, claim, slack);
   }
 
   // The rows that were solved before the first NaN or infinity are a system of their own, and must explain
@@ -88,11 +88,13 @@ Verdict check_in_view_of_range(Team& team, Scalar alpha, const Product& claim, S
 
 }  // namespace
 
+bool is_finite(Team& team, const Matrix& matrix) { return range_of(team, matrix).finite(); }
+
 Verdict check_trmm(Team& team, Scalar alpha, const Matrix& t, const Matrix& b, const Matrix& x, Slack slack) {
   const Product claim{alpha, t, b, 0, {}, x};
   slack.more_roundings = 1;
   const Verdict verdict = check_product(team, claim, slack);
-  return verdict.ok || range_of(team, b).finite() ? verdict : check_finite_columns(team, claim, slack);
+  return verdict.ok || is_finite(team, b) ? verdict : check_finite_columns(team, claim, slack);
 }
 
 Verdict check_trsm(Team& team, Scalar alpha, const Matrix& t, const Matrix& b, const Matrix& x, Slack slack) {

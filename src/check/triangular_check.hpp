@@ -9,6 +9,9 @@
 
 namespace gridgemm::detail {
 
+/// Whether it holds neither NaN nor infinity.
+bool is_finite(Team& team, const Matrix& matrix);
+
 /// That X is alpha T B.
 Verdict check_trmm(Team& team, Scalar alpha, const Matrix& t, const Matrix& b, const Matrix& x, Slack slack);
 

@@ -26,6 +26,8 @@ struct Mask {
     return triangle == Triangle::upper ? col - row - shift : row + shift - col;
   }
 
+  bool operator==(const Mask&) const = default;
+
   [[nodiscard]] constexpr Mask transposed() const { return {flipped(triangle), diagonal, -shift}; }
 
   /// Of the submatrix that starts there.

@@ -1,5 +1,7 @@
 #include "runtime/staging.hpp"
 
+#include <bit>
+
 #include "runtime/masked.hpp"
 
 namespace gridgemm::detail {
@@ -46,23 +48,32 @@ void visit_blocks(Team& team, Worker& worker, const Matrix& matrix, const Share&
   }
 }
 
+constexpr Index masked_strip = 512;
+
+/// for_each_block() with a mask, for these positions of the part's rows and a range of the matrix's columns.
+/// It halves the range down to strips, so the zeros that it visits do not depend on the layout.
+void visit_triangle(Team& team, Worker& worker, const Matrix& matrix, const Share& part, const Runs& rows,
+                    const Runs& range, const VisitBlock& visit) {
+  const Index end = range.start + range.count;
+  const Runs cols =
+      Runs::range(0, part.cols.count).within(part.cols.count_below(range.start), part.cols.count_below(end));
+  if (rows.count == 0 || cols.count == 0) return;
+  const Mask::Cut cut = matrix.mask().value_or(Mask{}).cut(part.rows.at(rows), range.start, end - 1);
+  visit_blocks(team, worker, matrix.unmasked(), part, {rows.at(cut.inside), cols}, visit);
+  const Runs crossing = rows.at(cut.crossing);
+  if (range.count == masked_strip) return visit_blocks(team, worker, matrix, part, {crossing, cols}, visit);
+  for (const Index from : {Index{0}, range.count / 2})
+    visit_triangle(team, worker, matrix, part, crossing, range.slice(from, range.count / 2), visit);
+}
+
 }  // namespace
 
 void for_each_block(Team& team, Worker& worker, const Matrix& matrix, const Share& part,
                     const VisitBlock& visit) {
-  const Runs all_rows = Runs::range(0, part.rows.count);
-  const auto& mask = matrix.mask();
-  if (!mask)
-    return visit_blocks(team, worker, matrix, part, {all_rows, Runs::range(0, part.cols.count)}, visit);
-  constexpr Index width = 512;
-  for (Index col = 0; col < part.cols.count;) {
-    const Index first = part.cols[col] / width * width;
-    const Runs cols = Runs::range(col, part.cols.count_below(first + width) - col);
-    const Mask::Cut rows = mask->cut(part.rows, first, first + width - 1);
-    visit_blocks(team, worker, matrix.unmasked(), part, {rows.inside, cols}, visit);
-    visit_blocks(team, worker, matrix, part, {rows.crossing, cols}, visit);
-    col += cols.count;
-  }
+  const Share all{Runs::range(0, part.rows.count), Runs::range(0, part.cols.count)};
+  if (!matrix.mask()) return visit_blocks(team, worker, matrix, part, all, visit);
+  const Index width = std::max(Index(std::bit_ceil(std::uint64_t(matrix.cols()))), masked_strip);
+  visit_triangle(team, worker, matrix, part, all.rows, Runs::range(0, width), visit);
 }
 
 Chunks chunks_of(const Team& team, const Matrix& matrix, const Share& part) {

@@ -129,6 +129,8 @@ static Product scatter_all(const Plan& plan, Scalar alpha, const Dense& a, const
                            const Dense& c) {
   Product product{alpha, scatter(a, plan.a, plan.type), scatter(b, plan.b, plan.type), beta,
                   scatter(c, plan.c, plan.type)};
+  if (const auto& triangle = plan.triangle; triangle && plan.a.borrowed)
+    product.a = product.a.masked(triangle->mask.triangle, triangle->mask.diagonal);
   product.c =
       plan.c.residence == Residence::file ? scatter(zeros(c.rows, c.cols), plan.c, plan.type) : product.old_c;
   return product;
@@ -142,7 +144,8 @@ Dense multiply(const Plan& plan, Scalar alpha, const Dense& a, const Dense& b, S
   Scaling scaling;
   if (plan.arithmetic.method == Method::residues) {
     const Sample sample(test_team(), product.a, product.b);
-    scales.emplace(test_team(), product.a, product.b, ModuliEstimate(sample), std::vector<std::int16_t>());
+    scales.emplace(test_team(), product.a, product.b, ModuliEstimate(sample), std::vector<std::int16_t>(),
+                   Scales::Pairing::alike);
     scaling = scales->scaling(plan.arithmetic.moduli);
   }
   product.scaling = &scaling;

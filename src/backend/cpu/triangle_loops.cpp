@@ -72,7 +72,7 @@ void copy_triangle(const kernels::MaskedCopy& work) {
       copy(zeros.select(outside, strip), work.to.select(outside, strip), {});
     kernels::with_element(work.to.type, [&, rows = crossing]<class E>(E) {
       for (Index j = 0; j < strip.count; ++j) {
-        for (Index i = 0; i < rows.count; ++i) work.copy<E>(rows[i], strip[j]);
+        for (Index i = 0; i < rows.count; ++i) work.write(rows[i], strip[j], work.read<E>(rows[i], strip[j]));
       }
     });
   }

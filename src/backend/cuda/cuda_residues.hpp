@@ -17,6 +17,7 @@ class CudaResidues final : public ResidueKernels {
   void split(const kernels::SplitCall& call, const kernels::Moduli& moduli) override;
   void take_magnitudes(const kernels::SplitCall& call, int planes) override;
   void multiply(const kernels::PlaneProduct& call, const kernels::ModulusTable& moduli) override;
+  [[nodiscard]] bool multiplies_triangles() const override { return fused_; }
   void widen(const kernels::Residues& from, const kernels::Residues& to, int planes) override;
   void rebuild(const kernels::RebuildCall& call, const kernels::Moduli& moduli) override;
   void assess(const kernels::AssessCall& call) override;

@@ -1,4 +1,4 @@
-// TRMM and TRSM. They work on a copy X of B, of which each worker has whole columns.
+// TRMM and TRSM.
 
 #include <cmath>
 
@@ -114,6 +114,18 @@ void scale_shares(Team& team, Scalar alpha, const Matrix& matrix) {
   });
 }
 
+/// TRMM as one product that leaves out most of T's zeros. It does nothing, and returns false, if one of the
+/// others has met a NaN or an infinity in B.
+bool multiply_by_triangle(Subproducts& parts, Scalar alpha, const Matrix& t, const Matrix& b) {
+  const Matrix x = parts.temporary_like(b);
+  const Slack slack = parts.multiply({alpha, t, b, 0, {}, x}, false);
+  const Verdict verdict = parts.check ? check_trmm(parts.team(), alpha, t, b, x, slack) : Verdict{};
+  if (!(parts.check && verdict.verified()) && !is_finite(parts.team(), b)) return false;
+  parts.require(verdict);
+  parts.commit(x, b);
+  return true;
+}
+
 }  // namespace
 
 void run_trmm_or_trsm(Subproducts& parts, const StructuredProduct& call) {
@@ -129,6 +141,13 @@ void run_trmm_or_trsm(Subproducts& parts, const StructuredProduct& call) {
   }
 
   const kernels::Triangular what{call.triangle, call.diagonal, call.routine == Level3::trsm};
+  const Matrix t = triangle_of(call.a, what);
+  // Residues would need many moduli for the rows that have few terms.
+  if (!what.solves && !needs_residues(parts.choices, b.type(), b.rows()) && parts.has_room(1, b.layout()) &&
+      multiply_by_triangle(parts, call.alpha, t, b))
+    return;
+
+  // Substitution works on a copy of B, of which each worker has whole columns.
   const Matrix x = parts.temporary(layout, b.order());
   parts.context.with_room([&] { copy_matrix(parts.context, b, x); });
   // Alpha scales the side of the equation that has no T, so that T does not magnify its underflow.
@@ -136,8 +155,7 @@ void run_trmm_or_trsm(Subproducts& parts, const StructuredProduct& call) {
   const Slack slack = BlockSubstitution(parts, what, call.a, x).run(Runs::range(0, b.rows()));
   if (!what.solves) scale_shares(parts.team(), call.alpha, x);
   if (parts.check)
-    parts.require((what.solves ? check_trsm : check_trmm)(parts.team(), call.alpha, triangle_of(call.a, what),
-                                                          b, x, slack));
+    parts.require((what.solves ? check_trsm : check_trmm)(parts.team(), call.alpha, t, b, x, slack));
   parts.commit(x, b);
 }
 

@@ -20,6 +20,7 @@ Index summation_depth(const Plan& plan, bool on_host, Index products) {
   if (plan.arithmetic.in_planes()) return residue_depth(plan.type, plan.shape.k);
   constexpr Index extra_steps = 8;  // for the parts of the first ones
   const Geometry geometry(plan);
+  if (plan.triangle) products *= geometry.classes_per_step;  // see nonzero_parts
   return partial_sums_of(plan, on_host)
              .depth(geometry.width,
                     products * (geometry.steps + (plan.start == Start::whole ? 0 : extra_steps))) +
@@ -68,9 +69,10 @@ View LocalProduct::view(const Block& block) const {
 kernels::Planes LocalProduct::planes(const Block& block) const {
   const bool by_rows = block.order == Order::row_major;
   const Runs& lines = by_rows ? block.rows : block.cols;
+  const Runs& along = by_rows ? block.cols : block.rows;
   const Index ld = block.ld * block.step;
-  return {worker_.scratch() + block.offset + lines.start * ld, lines.count,
-          (by_rows ? block.cols : block.rows).count * block.step, ld, block.plane};
+  return {worker_.scratch() + block.offset + lines.start * ld + along.start * block.step, lines.count,
+          along.count * block.step, ld, block.plane};
 }
 
 }  // namespace gridgemm::detail

@@ -113,7 +113,8 @@ Geometry::Geometry(const Plan& plan) {
   row_blocks = ceil_div(local_rows, plan.block_rows);
   col_blocks = ceil_div(local_cols, plan.block_cols);
 
-  pack_a = packs(plan, *this, plan.a, plan.grid.along_n, Order::column_major);
+  pack_a = (plan.triangle && plan.a.borrowed) ||
+           packs(plan, *this, plan.a, plan.grid.along_n, Order::column_major);
   pack_b = packs(plan, *this, plan.b, plan.grid.along_m, Order::row_major);
   const bool in_planes = plan.arithmetic.in_planes();
   const bool stays = plan.grid.along_k.size == 1 && plan.c.residence == Residence::device;
@@ -128,7 +129,7 @@ Geometry::Geometry(const Plan& plan) {
   upload_bytes = (transpose_a ? a_bytes : 0) + (transpose_b ? b_bytes : 0);
 
   const bool residues = plan.arithmetic.method == Method::residues;
-  strassen = plan.strassen && residues && stays && !plan.arithmetic.infinities;
+  strassen = plan.strassen && residues && stays && !plan.arithmetic.infinities && !plan.triangle;
   if (residues && !strassen) stair = plan.stair;
   const Index planes = plan.arithmetic.planes(plan.type);
   converted_a_bytes = aligned(planes * padded_lines(part(rows)) * padded_depth(part(width)));

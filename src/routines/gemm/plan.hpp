@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+#include "core/mask.hpp"
 #include "layout/operand.hpp"
 #include "model/staging.hpp"
 #include "routines/gemm/arithmetic.hpp"
@@ -19,6 +20,14 @@ enum class Start {
 
 /// The parts of a ramp are multiples of 8, so a narrower cut is taken whole.
 inline constexpr Index least_ramp_cut = 64;
+
+/// An A that is zero outside a triangle, as in TRMM. The zeros in the stairs along its diagonal are
+/// multiplied, and the others are left out.
+struct TriangularA {
+  Mask mask;
+  Index stair = 16;  ///< of a worker's rows; a multiple of 16
+  bool operator==(const TriangularA&) const = default;
+};
 
 /// How one product runs. All ranks hold the same plan.
 ///
@@ -50,6 +59,7 @@ struct Plan {
   /// diagonal, whose stairs have this many of a worker's lines; a multiple of 16. Those entries are
   /// undefined.
   std::optional<Index> stair;
+  std::optional<TriangularA> triangle;  ///< a borrowed A is masked, and a copy has the zeros
 
   /// Sets the grid, and deals the operands over it in tiles of the given extents.
   void distribute(const Grid& new_grid, const Shape& tile);

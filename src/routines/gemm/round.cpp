@@ -167,7 +167,7 @@ void Round::add_products(Index step, const Runs& depth, const Share& part, bool 
     }
     tasks.push_back({std::move(task), Multiply{x.select(part.rows, first_positions(x.cols.count)),
                                                y.select(first_positions(y.rows.count), part.cols),
-                                               c.select(part.rows, part.cols), first, of_c, product}});
+                                               c.select(part.rows, part.cols), first, of_c, product, used}});
   }
 }
 

@@ -1,6 +1,7 @@
 #include "routines/gemm/run.hpp"
 
 #include "routines/gemm/local_product.hpp"
+#include "routines/gemm/nonzeros.hpp"
 #include "routines/gemm/summa.hpp"
 #include "runtime/executor.hpp"
 
@@ -23,21 +24,23 @@ class SummaSource final : public TaskSource {
 
   void issue(std::size_t number) override {
     const GemmTask& task = tasks_[number];
-    std::visit([&](const auto& work) { this->run(task.queue, work); }, task.work);
+    std::visit([&](const auto& work) { this->run(task, work); }, task.work);
   }
 
   [[nodiscard]] Word word() const override { return local_->word(); }
 
  private:
-  void run(Queue queue, const Pack& pack) {
-    for (const Move& move : pack.moves) local_->pack(queue, move);
+  void run(const Task& task, const Pack& pack) {
+    for (const Move& move : pack.moves) local_->pack(task.queue, move);
   }
-  void run(Queue /*queue*/, const Convert& convert) { local_->convert(convert); }
-  void run(Queue /*queue*/, const Multiply& multiply) { local_->multiply(multiply); }
-  void run(Queue /*queue*/, const Gather& gather) {
+  void run(const Task& /*task*/, const Convert& convert) { local_->convert(convert); }
+  void run(const Task& task, const Multiply& multiply) {
+    for (const Multiply& part : nonzero_parts(steps_, task.step, multiply)) local_->multiply(part);
+  }
+  void run(const Task& /*task*/, const Gather& gather) {
     for (const Move& move : gather.moves) local_->gather(move);
   }
-  void run(Queue /*queue*/, const Finish& finish) { local_->finish(finish.move); }
+  void run(const Task& /*task*/, const Finish& finish) { local_->finish(finish.move); }
 
   Steps steps_;
   std::unique_ptr<LocalProduct> local_;

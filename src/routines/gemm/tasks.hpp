@@ -60,6 +60,7 @@ struct Multiply {
   bool first = false;
   Share of_c;
   int product = 0;  ///< which of Strassen's products; each of them is added into some quarters of c
+  Runs depth;       ///< the positions in the step's panels that a and b have
 };
 
 /// Copies a finished sum into the form in which layers add it.

@@ -61,7 +61,7 @@ class Chooser {
     if (ruled_out(native_seconds)) return native("a sample shows that residues would be slower on this data");
     std::vector<std::int16_t> shifts = suggested_shifts();
     std::future<NativeError> native_errs = start_native_error(shifts, native_partial_sum());
-    statistics(std::move(shifts), !gram_);
+    statistics(std::move(shifts), gram_ ? Scales::Pairing::gram : Scales::Pairing::lopsided);
     const std::optional<int> exact = ModuliSelector::exact_moduli(*result_.scales, product_.alpha);
     Option best{.cost = native_seconds};
     if (exact) consider(*exact, {all_of(shape_)}, best);
@@ -158,10 +158,10 @@ class Chooser {
                       partial_sum);
   }
 
-  void statistics(std::vector<std::int16_t> shifts, bool lopsided = false) {
+  void statistics(std::vector<std::int16_t> shifts, Scales::Pairing pairing = Scales::Pairing::alike) {
     result_.scales.reset();
-    result_.scales = traced(
-        [&] { return std::make_unique<Scales>(team_, a_, b_, outlook_, std::move(shifts), lopsided); });
+    result_.scales =
+        traced([&] { return std::make_unique<Scales>(team_, a_, b_, outlook_, std::move(shifts), pairing); });
   }
 
   /// Runs the product of magnitudes if the selector wants it. False if that does not fit, or would take too

@@ -13,19 +13,26 @@ using kernels::Residues;
 
 static_assert(deepest_residue_step <= kernels::deepest_product && line_record_bytes == sizeof(kernels::Line));
 
-/// Calls visit(positions) for rectangles that cover what those positions have on or above C's diagonal.
+bool starts_with(const Runs& all, const Runs& some) {
+  return all.slice(0, some.count) == some.slice(0, some.count);
+}
+
+/// Calls visit(positions) for rectangles that cover what those positions have on or above C's diagonal. With
+/// `squares`, a square whose rows and columns are the same lines of C is one of them.
 template <class Visit>
-void for_each_stair(const Share& of_c, const Share& positions, Index stair, const Visit& visit) {
+void for_each_stair(const Share& of_c, const Share& positions, Index stair, bool squares,
+                    const Visit& visit) {
   const auto [rows, cols] = of_c.at(positions);
   if (rows.count == 0 || cols.count == 0 || rows.start > cols[cols.count - 1]) return;
   const Index longer = std::max(rows.count, cols.count);
-  if (longer <= stair || rows[rows.count - 1] <= cols.start) return visit(positions);
-  const Index cut = round_up(longer / 2, stair);
+  const Index cut =
+      squares && starts_with(cols, rows) ? padded_lines(rows.count) : round_up(longer / 2, stair);
+  if (longer <= cut || rows[rows.count - 1] <= cols.start) return visit(positions);
   for (const Runs& half : {Runs::range(0, cut), Runs::range(cut, longer - cut)}) {
     for_each_stair(of_c,
                    rows.count == longer ? Share{positions.rows.at(half), positions.cols}
                                         : Share{positions.rows, positions.cols.at(half)},
-                   stair, visit);
+                   stair, squares, visit);
   }
 }
 
@@ -43,6 +50,8 @@ class PlaneProduct : public LocalProduct {
         blocks_(plan.shape),
         kernels_(worker.device().residues()),
         by_columns_(plan.c.order == Order::column_major),
+        mirrored_(product.scaling->a.statistics == product.scaling->b.statistics && !geometry_.strassen &&
+                  plan.a.conjugate == plan.b.conjugate),
         next_record_(block_records() + blocks_.count() * block_record_bytes) {
     const Scaling& scaling = *product.scaling;
     rows_ = upload_lines(scaling.a, plan.a.layout.share(worker.number()).rows);
@@ -63,18 +72,22 @@ class PlaneProduct : public LocalProduct {
       split({from, lines, planes(to), plan_.arithmetic.infinities, quarters,
              shifts_ == nullptr ? nullptr : shifts_ + task.inner, direction});
     };
-    call(view(task.a.from), some(rows_, task.of_c.rows), task.a.to, a, 1);
+    const bool shared = mirrored_ && starts_with(task.of_c.cols, task.of_c.rows);
+    planes_of_a_ = shared ? task.b.to : task.a.to;
+    if (!shared) call(view(task.a.from), some(rows_, task.of_c.rows), task.a.to, a, 1);
     call(view(task.b.from).transposed(), some(cols_, task.of_c.cols), task.b.to, b, -1);
   }
 
   void multiply(const Multiply& task) final {
     if (task.of_c.elements() == 0) return;
     if (!geometry_.stair) return multiply_whole(task);
-    for_each_stair(task.of_c, all_positions(task.of_c), *geometry_.stair, [&](const Share& at) {
-      multiply_whole({task.a.select(at.rows, Runs::range(0, task.a.cols.count)),
-                      task.b.select(Runs::range(0, task.b.rows.count), at.cols),
-                      task.c.select(at.rows, at.cols), task.first, task.of_c.at(at), task.product});
-    });
+    for_each_stair(
+        task.of_c, all_positions(task.of_c), *geometry_.stair, kernels_.multiplies_triangles(),
+        [&](const Share& at) {
+          multiply_whole({task.a.select(at.rows, Runs::range(0, task.a.cols.count)),
+                          task.b.select(Runs::range(0, task.b.rows.count), at.cols),
+                          task.c.select(at.rows, at.cols), task.first, task.of_c.at(at), task.product});
+        });
   }
 
   void gather(const Move& move) final {
@@ -124,7 +137,10 @@ class PlaneProduct : public LocalProduct {
  private:
   void multiply_whole(const Multiply& task) {
     const Quarters quarters = strassen_product(task.product).c;
-    kernels::PlaneProduct call{.x = planes(task.a),
+    Block a = task.a;
+    a.offset = planes_of_a_.offset;
+    a.plane = planes_of_a_.plane;
+    kernels::PlaneProduct call{.x = planes(a),
                                .y = planes(task.b),
                                .target_count = quarters.count,
                                .x_lines = some(rows_, task.of_c.rows),
@@ -132,9 +148,10 @@ class PlaneProduct : public LocalProduct {
                                .infinities = plan_.arithmetic.infinities,
                                .workspace = worker_.scratch() + geometry_.workspace_offset(),
                                .workspace_bytes = geometry_.workspace_bytes,
-                               .alone = (geometry_.strassen || (geometry_.stair && plan_.grid.size() == 1 &&
-                                                                plan_.c.residence == Residence::device)) &&
-                                        !geometry_.pack_a && !geometry_.pack_b};
+                               .alone = alone()};
+    const auto& [rows, cols] = task.of_c;
+    if (geometry_.stair && starts_with(cols, rows) && cols.count <= padded_lines(rows.count))
+      call.wanted = by_columns_ ? Triangle::lower : Triangle::upper;
     for (int t = 0; t < quarters.count; ++t) {
       const Quarters::Term& term = quarters.terms.at(t);
       call.targets.at(t) = {quarter(task.c, term, call.x.lines, call.y.lines),
@@ -145,6 +162,12 @@ class PlaneProduct : public LocalProduct {
       std::swap(call.x_lines, call.y_lines);
     }
     kernels_.multiply(call, moduli());
+  }
+
+  [[nodiscard]] bool alone() const {
+    if (geometry_.strassen) return !geometry_.pack_a && !geometry_.pack_b;
+    return (geometry_.stair || plan_.triangle) && plan_.grid.size() == 1 &&
+           std::max({plan_.a.residence, plan_.b.residence, plan_.c.residence}) == Residence::device;
   }
 
   template <class T>
@@ -188,11 +211,12 @@ class PlaneProduct : public LocalProduct {
                                         Index cols) const {
     const Block part = sums.select(Runs::range(term.row * rows, rows), Runs::range(term.col * cols, cols));
     kernels::Planes result = planes(part);
-    result.data += (by_columns_ ? part.rows : part.cols).start * part.step;
     result.length /= part.step;
     return result;
   }
 
+  bool mirrored_;      ///< a row of A has the planes of the column of B with its number
+  Block planes_of_a_;  ///< where the last panel's are
   std::byte* next_record_;
   Lines rows_;
   Lines cols_;
@@ -211,7 +235,7 @@ class ResidueProduct final : public PlaneProduct {
   void finish(const Move& move) override {
     const Share all{move.to.rows, move.to.cols};
     if (!geometry_.stair || plan_.c.residence != Residence::device) return rebuild(move);
-    for_each_stair(all, all_positions(all), *geometry_.stair, [&](const Share& at) {
+    for_each_stair(all, all_positions(all), *geometry_.stair, false, [&](const Share& at) {
       rebuild({move.from.select(at.rows, at.cols), move.to.select(at.rows, at.cols)});
     });
   }

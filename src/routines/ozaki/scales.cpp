@@ -40,14 +40,16 @@ std::pair<int, int> shortfalls(const LineStatistics& statistics, int limit) {
 }  // namespace
 
 Scales::Scales(Team& team, const Matrix& a, const Matrix& b, const ModuliEstimate& outlook,
-               std::vector<std::int16_t> shifts, bool lopsided)
+               std::vector<std::int16_t> shifts, Pairing pairing)
     : type_(a.type()),
       blocks_({a.rows(), b.cols(), a.cols()}),
       shifts_(std::move(shifts)),
-      lopsided_(lopsided) {
+      lopsided_(pairing == Pairing::lopsided) {
   const auto [top_a, top_b] = outlook.tops(shifts_);
   a_ = scan_lines(team, a, {shifts_, 1, blocks_.height, top_a});
-  b_ = scan_lines(team, b.transposed(), {shifts_, -1, blocks_.width, top_b});
+  const bool same_lines =
+      pairing == Pairing::gram && shifts_.empty() && a.layout().rows.procs == 1 && b.layout().cols.procs == 1;
+  if (!same_lines) b_ = scan_lines(team, b.transposed(), {shifts_, -1, blocks_.width, top_b});
 }
 
 int Scales::limit(int moduli) const {
@@ -56,7 +58,7 @@ int Scales::limit(int moduli) const {
 
 Arithmetic Scales::arithmetic(int moduli) const {
   const bool infinities =
-      !is_complex(type_) && ((a_.nonfinite | b_.nonfinite) & kernels::holds_infinity) != 0;
+      !is_complex(type_) && ((a_.nonfinite | b().nonfinite) & kernels::holds_infinity) != 0;
   return {Method::residues, moduli, infinities};
 }
 
@@ -64,8 +66,8 @@ Scaling Scales::scaling(int moduli) const {
   const int both = limit(moduli);
   // Two steps cover what rounding adds to the norms, which is far less with this many moduli.
   const bool room = lopsided_ && moduli >= usual_moduli(type_);
-  const int spare = room ? std::max(shortfalls(b_, both).first - 2, 0) : 0;
-  return {{&a_, {.limit = both + spare}}, {&b_, {.limit = both}}, shifts_};
+  const int spare = room ? std::max(shortfalls(b(), both).first - 2, 0) : 0;
+  return {{&a_, {.limit = both + spare}}, {&b(), {.limit = both}}, shifts_};
 }
 
 // Rounding a line to a step d costs an entry at most d / 2 times the other line's 1-norm.
@@ -81,9 +83,9 @@ int Scales::moduli_for(double tolerance) const {
       if (statistics.worst.exact <= reached) return 0.0;
       return parts / 2 * over_norm(statistics, shortfalls(statistics, reached).second - reached);
     };
-    const double error = rounding(a_) * over_norm(b_, b_.worst.sum) +
-                         rounding(b_) * over_norm(a_, a_.worst.sum) +
-                         rounding(a_) * rounding(b_) * double(blocks_.shape.k);
+    const double error = rounding(a_) * over_norm(b(), b().worst.sum) +
+                         rounding(b()) * over_norm(a_, a_.worst.sum) +
+                         rounding(a_) * rounding(b()) * double(blocks_.shape.k);
     if (error <= tolerance) return moduli;
   }
   return most_moduli(type_);
@@ -107,15 +109,15 @@ std::vector<Scaling> Scales::exponent_bands() const {
   };
   std::vector<Scaling> passes;
   for (const Scaling::Side& a : sides(a_)) {
-    for (const Scaling::Side& b : sides(b_)) passes.push_back({a, b, shifts_});
+    for (const Scaling::Side& b : sides(b())) passes.push_back({a, b, shifts_});
   }
   return passes;
 }
 
 std::string Scales::widest_line() const {
-  const bool in_a = a_.span >= b_.span;
+  const bool in_a = a_.span >= b().span;
   return fmt::format("the elements of {} {} of {}, counting from 0, span {} bits", in_a ? "row" : "column",
-                     (in_a ? a_ : b_).widest_line, in_a ? "op(A)" : "op(B)", std::max(a_.span, b_.span));
+                     (in_a ? a_ : b()).widest_line, in_a ? "op(A)" : "op(B)", std::max(a_.span, b().span));
 }
 
 double mean_square_step(const LineStatistics::Band& band, int limit) {

@@ -27,17 +27,24 @@ struct Scaling {
 /// depends on the values alone, so it is the same on any grid and back end. A Scaling refers to its Scales.
 class Scales {
  public:
-  /// Scans the operands, as those shifts balance them. If `lopsided`, A takes up the room that B's powers of
-  /// two leave; a Gram product computed in full is then not exactly symmetric. Collective; needs staging.
+  /// How the scales of A and B are related.
+  enum class Pairing {
+    alike,     ///< each is found by one rule
+    lopsided,  ///< A takes up the room that B's powers of two leave, so X times its transpose is not
+               ///< symmetric
+    gram,      ///< B is A's transpose, so one scan may serve both; its roundings then depend on the grid
+  };
+
+  /// Scans the operands, as those shifts balance them. Collective; needs staging.
   Scales(Team& team, const Matrix& a, const Matrix& b, const ModuliEstimate& outlook,
-         std::vector<std::int16_t> shifts, bool lopsided = false);
+         std::vector<std::int16_t> shifts, Pairing pairing);
 
   [[nodiscard]] Type type() const { return type_; }
   [[nodiscard]] const ModuliBlocks& blocks() const { return blocks_; }
   [[nodiscard]] const LineStatistics& a() const { return a_; }
-  [[nodiscard]] const LineStatistics& b() const { return b_; }
+  [[nodiscard]] const LineStatistics& b() const { return b_ ? *b_ : a_; }
   [[nodiscard]] Shifts shifts() const { return shifts_; }
-  [[nodiscard]] bool finite() const { return (a_.nonfinite | b_.nonfinite) == 0; }
+  [[nodiscard]] bool finite() const { return (a_.nonfinite | b().nonfinite) == 0; }
 
   /// The Lines::limit that both operands reach with that many moduli.
   [[nodiscard]] int limit(int moduli) const;
@@ -64,7 +71,7 @@ class Scales {
   std::vector<std::int16_t> shifts_;
   bool lopsided_;
   LineStatistics a_;
-  LineStatistics b_;
+  std::optional<LineStatistics> b_;  ///< unless they are A's
 };
 
 /// The mean square of the steps in which a band's lines are rounded, over their norms; 0 if they are exact.

@@ -1,9 +1,9 @@
 #include "routines/syrk/symmetrize.hpp"
 
-#include <bit>
 #include <cmath>
 
 #include "core/error.hpp"
+#include "kernels/triangle/masked_copy.hpp"
 #include "runtime/redistribute.hpp"
 #include "runtime/staging.hpp"
 #include "runtime/storage.hpp"
@@ -15,27 +15,6 @@ View turned(const View& view, Op op) {
   View result = view.transposed();
   result.conjugate = op == Op::c;
   return result;
-}
-
-void copy_triangle(Device& device, Queue queue, const View& square, Op op) {
-  const Index side = square.rows.count;
-  const auto copy_across = [&](const Runs& low, const Runs& high) {
-    device.copy(queue, turned(square.select(low, high), op), square.select(high, low));
-  };
-  // Halving takes a copy for each row, which is too many launches.
-  if (side > (device.is_host() ? 32 : 2048)) {
-    const Runs low = Runs::range(0, round_up(side / 2, 16));
-    const Runs high = Runs::range(low.count, side - low.count);
-    copy_across(low, high);
-    for (const Runs& half : {low, high}) copy_triangle(device, queue, square.select(half, half), op);
-    return;
-  }
-  // So a small square takes one for each bit of an index: from (i, j), where i lacks that bit and j has it.
-  // The highest bit in which i and j differ comes first, and then i < j. Later copies find the pair alike.
-  for (auto bit = Index(std::bit_floor(std::uint64_t(side - 1))); bit > 0; bit /= 2) {
-    const Runs without{0, side, bit, bit, bit};
-    copy_across(without.within(0, side), without.shifted(bit).within(0, side));
-  }
 }
 
 /// The side of the pieces of which that many bytes hold `count`.
@@ -144,14 +123,9 @@ class SpreadMirror {
 }  // namespace
 
 void symmetrize(Device& device, Queue queue, const View& square, Op op) {
-  if (square.empty()) return;
-  copy_triangle(device, queue, square, op);
-  if (op != Op::c || !is_complex(square.type)) return;
-  const Type real = make_type(false, is_double(square.type));
-  device.scale(queue,
-               {square.origin() + size_of(real), real, Order::column_major, 2 * (square.ld + 1),
-                Runs::range(0, 1), Runs::range(0, square.rows.count)},
-               0);
+  const Runs lines = Runs::range(0, square.rows.count);
+  const Mask lower{Triangle::lower, op == Op::c ? OnDiagonal::real : OnDiagonal::stored};
+  device.copy_triangle(queue, {turned(square, op), square, lines, lines, lower});
 }
 
 void symmetrize(Team& team, const Matrix& square, const Runs& rows, Op op, Index scratch_bytes) {

@@ -78,6 +78,29 @@ TEST(ProductTest, AWindowChangesOnlyItsPartOfCAndNeedsNoMoreScratch) {
   }
 }
 
+TEST(ProductTest, ATriangularAIsExactUnderAnyPlan) {
+  Random random(28);
+  for (int trial = 0; trial < 60; ++trial) {
+    SCOPED_TRACE(trial);
+    test_team().release();
+    Plan plan = random.plan(test_team().size(), {300, 20, 300}, {Residence::host, Residence::file});
+    if (trial % 3 == 0) plan.arithmetic = {Method::residues, 4};
+    const Mask mask{random.pick({Triangle::upper, Triangle::lower})};
+    plan.triangle = {mask, random.pick<Index>({16, 48})};
+    plan.a.borrowed = random.coin();
+    const auto [m, n, k] = plan.shape;
+    const Dense a = integers(random, m, k, plan.type);
+    const auto with_outside = [&](Scalar value) {
+      return Dense(a.rows, a.cols, [&](Index i, Index j) { return mask.depth(i, j) < 0 ? value : a(i, j); });
+    };
+    const Dense b = integers(random, k, n, plan.type);
+    const Scalar beta = random.pick({0, 3});
+    const Dense c = beta == 0.0 ? filled(m, n, nan) : integers(random, m, n, plan.type);
+    ASSERT_EQ(multiply(plan, 2, with_outside(plan.a.borrowed ? nan : 0), b, beta, c),
+              reference(2, with_outside(0), b, beta, c));
+  }
+}
+
 TEST(ProductTest, PlannedMemoryIsThePeakUnderAnyCap) {
   Random random(21);
   Team& team = test_team();

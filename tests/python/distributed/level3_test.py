@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import scipy.linalg
 from arrays import integers
-from shares import BY_ROWS, everywhere, shares_of
+from mpi4py import MPI
+from shares import BY_ROWS, FORMS, everywhere, shares_of
 
 import gridgemm
 from gridgemm import BadInputError, Layout, Matrix
@@ -96,6 +97,31 @@ def test_residues_leave_out_only_what_is_below_the_stairs(context, layout):
     x, y = (Matrix.scatter(context, values, layout=layout) for values in (a, c))
     assert gridgemm.syrk(x, y, triangle="lower", beta=1, math="reproducible").moduli > 0
     np.testing.assert_array_equal(everywhere(y), np.tril(a @ a.T) + c)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(MPI.COMM_WORLD.size > 1, reason="ranks that share a GPU may gain nothing from residues")
+@pytest.mark.parametrize("form", ["tiled", "transposed"])
+@pytest.mark.parametrize(
+    ("name", "n", "dtype"),
+    [("syrk", 4800, "d"), ("syrk", 5000, "d"), ("herk", 4100, "D"), ("trmm", 9000, "d")],
+)
+def test_large_triangles_go_through_residues_by_default(cuda, name, n, dtype, form):
+    """The sizes are an odd and an even number of the GEMM's tiles, and ragged."""
+    a = normal(n, n if name == "trmm" else 8200, dtype)
+    b, probe = normal(n, n, dtype, 1), normal(n, 3, dtype, 2)
+    for triangle, half in (("lower", np.tril), ("upper", np.triu)):
+        x, y = (FORMS[form](cuda, m) for m in (a, b))
+        outcome = getattr(gridgemm, name)(x, y, triangle=triangle)
+        assert outcome.moduli > 0
+        assert outcome.verdict.verified
+        result = everywhere(y)
+        if name == "trmm":
+            wanted = half(a) @ (b @ probe)
+        else:
+            result, wanted = half(result), a @ (a.conj().T @ probe)
+            result = result + result.conj().T - np.diag(result.diagonal())
+        np.testing.assert_allclose(result @ probe, wanted, rtol=0, atol=1e-13 * abs(wanted).max())
 
 
 @pytest.mark.parametrize("name", ["syrk", "syr2k", "symm", "trmm", "trsm"])

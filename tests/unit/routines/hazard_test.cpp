@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "routines/gemm/nonzeros.hpp"
 #include "routines/gemm/summa.hpp"
 #include "tests/random.hpp"
 #include "tests/unit/race_detector.hpp"
@@ -172,6 +173,29 @@ TEST(Hazards, AllMembersAgreeOnTheOrderOfCollectives) {
         ASSERT_EQ(mine[i].along, calls[0][i].along);
         ASSERT_EQ(mine[i], calls[mine[i].along.member(worker, 0)][i]) << "trial " << trial;
       }
+    }
+  }
+}
+
+TEST(Schedule, OnlyTheZerosInTheStairsOfATriangleAreMultiplied) {
+  constexpr Index n = 2048;
+  for (const Triangle triangle : {Triangle::lower, Triangle::upper}) {
+    for (const auto& [rows, cols, layers] : {GridShape{1, 1, 1}, {2, 2, 1}, {1, 3, 2}}) {
+      Plan plan{{n, n, n}, Type::f64};
+      const int workers = rows * cols * layers;
+      plan.distribute({{rows, 1, workers}, {cols, rows, workers}, {layers, rows * cols, workers}}, {8, 8, 8});
+      plan.block_rows = plan.block_cols = plan.panel = n;
+      plan.triangle = {{triangle}, 32};
+      Index terms = 0;
+      for (int worker = 0; worker < workers; ++worker) {
+        for (const OrderedGemmTask& task : all_tasks(plan, worker)) {
+          if (!std::holds_alternative<Multiply>(task.work)) continue;
+          for (const Multiply& part : nonzero_parts({plan, worker}, task.step, std::get<Multiply>(task.work)))
+            terms += part.c.rows.count * part.c.cols.count * part.a.cols.count;
+        }
+      }
+      EXPECT_GT(terms, n * n * n / 2);
+      EXPECT_LT(terms, n * n * n * 6 / 10);
     }
   }
 }

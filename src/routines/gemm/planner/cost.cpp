@@ -6,11 +6,28 @@
 namespace gridgemm::detail {
 namespace {
 
-/// The part of the window that is multiplied: all of it, or what lies above a staircase.
+double corner(double side) { return side > 0 ? side * side / 2 : 0; }
+
+/// The part of these rows of A that the busiest worker multiplies.
+double nonzero_share(const Plan& plan, const TriangularA& triangle, const Runs& rows) {
+  const auto [height, width, layers] = plan.grid_shape();
+  const auto k = double(plan.shape.k);
+  const double margin =
+      double(triangle.stair * height + plan.tile().m * (height - 1) + plan.tile().k * (layers - 1)) / 2;
+  const auto diagonal = double(rows.start + triangle.mask.shift);
+  const double shortest =
+      margin + (triangle.mask.triangle == Triangle::lower ? diagonal : k - diagonal - double(rows.count));
+  const auto terms_up_to = [&](double length) { return corner(length) - corner(length - k); };
+  return (terms_up_to(shortest + double(rows.count)) - terms_up_to(shortest)) / (double(rows.count) * k);
+}
+
+/// The part of the window's terms that is multiplied: all, or those on one side of a staircase.
 double multiplied_share(const Plan& plan, const Geometry& g) {
   const Share window =
       plan.window.value_or(Share{Runs::range(0, plan.shape.m), Runs::range(0, plan.shape.n)});
-  if (!g.stair || window.elements() == 0) return 1;
+  if (window.elements() == 0 || plan.shape.k == 0) return 1;
+  if (plan.triangle) return nonzero_share(plan, *plan.triangle, window.rows);
+  if (!g.stair) return 1;
   const auto height = double(window.rows.count);
   const auto width = double(window.cols.count);
   const double margin = double(*g.stair * std::max(plan.grid.along_m.size, plan.grid.along_n.size) +
@@ -18,7 +35,6 @@ double multiplied_share(const Plan& plan, const Geometry& g) {
                         2;
   const double reach =
       double(window.rows.start - window.cols.start) + height - margin;  // of the corner below
-  const auto corner = [](double side) { return side > 0 ? side * side / 2 : 0; };
   return 1 -
          (corner(reach) - corner(reach - height) - corner(reach - width) + corner(reach - height - width)) /
              (height * width);
@@ -69,7 +85,7 @@ double gemm_seconds(const Plan& plan, const Geometry& g, const Machine& machine,
   depth = std::max(depth, 1.0);
   const double area = rounded(rows) * rounded(cols);
   const double arithmetic =
-      flops({1, 1, 1}, plan.type) * area * depth *
+      flops({1, 1, 1}, plan.type) * area * depth * multiplied_share(plan, g) *
       machine.overhead(area, g.steps == 1 ? 2 * depth : depth);  // one step does not read C
   const double traffic = (rows * depth + depth * cols + rows * cols) * double(size_of(plan.type));
   return machine.launch + std::max(arithmetic / rate, traffic / machine.memory_bandwidth);

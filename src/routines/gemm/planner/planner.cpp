@@ -133,7 +133,9 @@ std::vector<Candidate> rank_plans(const Problem& problem, int workers, const Cho
   const Candidate& native = candidates.front();
   const double worthwhile = 0.95 * seconds_of(native, problem.gram, machine);
   const double least_operations = flops(problem.shape, Type::f64) * residues.planes(problem.type) * 7 / 8;
-  if (least_operations / (problem.gram ? 2 : 1) / workers / machine.int8_ops >= worthwhile) return candidates;
+  if (least_operations / (problem.gram || problem.triangle ? 2 : 1) / workers / machine.int8_ops >=
+      worthwhile)
+    return candidates;
   std::vector<Candidate> faster = rank(residues);
   // Only a native Gram product can read an X that does not fit in memory just once; see out_of_core_plan.
   if (!faster.empty() && seconds_of(faster.front(), problem.gram, machine) < worthwhile &&

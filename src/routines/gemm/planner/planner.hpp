@@ -16,7 +16,8 @@ struct Problem {
   Operand c;
   bool from_files = false;  ///< the planner also chooses what to read into memory, and what to stream
   bool in_slabs = false;    ///< see slabs.hpp
-  bool gram = false;        ///< b is a, transposed; see triangle.hpp
+  bool gram = false;        ///< b is a, transposed; see triangle_blocks.hpp
+  std::optional<TriangularA> triangle;
   bool operator==(const Problem&) const = default;
 };
 

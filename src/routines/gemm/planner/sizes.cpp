@@ -27,7 +27,8 @@ Shape balanced_tiles(const Problem& problem, const Grid& grid) {
   const Index cols = grid.along_n.size;
   const Index layers = grid.along_k.size;
   const bool by_rows = slabs_are_rows(shape);
-  const Index turns = problem.gram ? most_strips : 1;  // each strip has a tile for each owner
+  // Each strip has a tile for each owner, and a triangle is spread as evenly.
+  const Index turns = problem.gram || problem.triangle ? most_strips : 1;
   return {problem.in_slabs && by_rows ? slab_tile(shape, rows) : part_of(shape.m, turns * rows),
           problem.in_slabs && !by_rows ? slab_tile(shape, cols * layers)
                                        : part_of(shape.n, turns * cols * layers),
@@ -47,6 +48,7 @@ Plan leanest_plan(const Problem& problem, const Grid& grid, const Residences& re
   plan.a.residence = residences[0];
   plan.b.residence = residences[1];
   plan.c.residence = residences[2];
+  plan.triangle = problem.triangle;
   if (problem.gram) plan.b.borrowed = b_is_a_view(grid);
   plan.distribute(grid, choices.tile ? Shape{*choices.tile, *choices.tile, *choices.tile}
                                      : balanced_tiles(problem, grid));

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "routines/gemm/steps.hpp"
+
+namespace gridgemm::detail {
+
+/// Products that together do a step's task, and that leave out the zeros of a triangular A, but for those in
+/// the stairs along its diagonal.
+std::vector<Multiply> nonzero_parts(const Steps& steps, Index step, const Multiply& task);
+
+}  // namespace gridgemm::detail
