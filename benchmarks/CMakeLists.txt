@@ -19,11 +19,9 @@ endif()
 if(GRIDGEMM_HAS_CUDA)
   add_executable(bench_cublasxt bench_cublasxt.cpp)
   target_link_libraries(bench_cublasxt PRIVATE gridgemm_driver CUDA::cublas CLI11::CLI11 nlohmann_json::nlohmann_json)
-  foreach(program bench_library bench_level3)
-    add_executable(${program} ${program}.cpp)
-    target_link_libraries(${program} PRIVATE
-      gridgemm_api CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
-  endforeach()
+  add_executable(bench_library bench_library.cpp)
+  target_link_libraries(bench_library PRIVATE
+    gridgemm_api CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)
   add_executable(bench_batches bench_batches.cpp batch_kernels.cu)
   target_link_libraries(bench_batches PRIVATE
     gridgemm_api gridgemm_kernels CUDA::cublas CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json)

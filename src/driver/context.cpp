@@ -129,6 +129,7 @@ void Context::reserve_staging() {
 
 void Context::release() {
   requests_->release();
+  kept_.reset();
   team().release();
 }
 

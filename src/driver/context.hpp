@@ -2,10 +2,10 @@
 
 #include "core/error.hpp"
 #include "driver/hardware/setup.hpp"
+#include "runtime/matrix.hpp"
 
 namespace gridgemm::detail {
 
-class Matrix;
 class PlanCache;
 class Requests;
 class ThreadPool;
@@ -86,6 +86,10 @@ class Context {
   /// With undefined values. It completes a product that has the team.
   Matrix allocate(const Operand& operand, Type type);
 
+  /// Keeps one temporary until release(), for a call that is repeated: allocating can take 3% of its time.
+  void keep(Matrix temporary) { kept_ = std::move(temporary); }
+  [[nodiscard]] std::optional<Matrix> take_kept() { return std::exchange(kept_, std::nullopt); }
+
   /// For a matrix that has been made. All ranks give it the same number.
   Index next_matrix_number() { return ++matrices_; }
 
@@ -98,6 +102,7 @@ class Context {
   std::unique_ptr<PlanCache> plans_;
   std::unique_ptr<Requests> requests_;
   std::shared_ptr<ThreadPool> copiers_;
+  std::optional<Matrix> kept_;
   std::optional<std::string> broken_;
   Index matrices_ = 0;
 };

@@ -15,9 +15,9 @@ Operand as_given(const Matrix& matrix) {
 }
 
 /// The stairs add a sixteenth to the arithmetic, within the heights at which a GEMM is fast.
-Index stair_of_triangle(Index side, const Machine& machine) {
+Index stair_of_triangle(Index own_rows, const Machine& machine) {
   const Index lowest = round_up(8 * machine.granule, 16);
-  return std::clamp(side / 16 / lowest, Index{1}, Index{4}) * lowest;
+  return std::clamp(own_rows / 16 / lowest, Index{1}, Index{4}) * lowest;
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ PlanCache::Planned PlanCache::plan(const Product& given, const Choices& choices,
       {c.rows(), c.cols(), given.a.cols()}, c.type(), as_given(given.a), as_given(given.b), as_given(c)};
   problem.gram = gram;
   if (const auto& mask = given.a.mask())
-    problem.triangle = {*mask, stair_of_triangle(c.rows(), context_.machine())};
+    problem.triangle = {*mask, stair_of_triangle(c.layout().rows.most(), context_.machine())};
   const bool keeps_c = (check || gram) && given.adds_to_c();
   Entry* entry = &entry_within_free_memory(problem, choices, check, keeps_c);
   // Residues take their scratch after the old C has been copied. So their plan must leave room for that copy,

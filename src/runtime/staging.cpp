@@ -48,7 +48,8 @@ void visit_blocks(Team& team, Worker& worker, const Matrix& matrix, const Share&
   }
 }
 
-constexpr Index masked_strip = 512;
+/// The matrix's columns, and as many more as make a power of two.
+Index padded_width(const Matrix& matrix) { return Index(std::bit_ceil(std::uint64_t(matrix.cols()))); }
 
 /// for_each_block() with a mask, for these positions of the part's rows and a range of the matrix's columns.
 /// It halves the range down to strips, so the zeros that it visits do not depend on the layout.
@@ -61,7 +62,8 @@ void visit_triangle(Team& team, Worker& worker, const Matrix& matrix, const Shar
   const Mask::Cut cut = matrix.mask().value_or(Mask{}).cut(part.rows.at(rows), range.start, end - 1);
   visit_blocks(team, worker, matrix.unmasked(), part, {rows.at(cut.inside), cols}, visit);
   const Runs crossing = rows.at(cut.crossing);
-  if (range.count == masked_strip) return visit_blocks(team, worker, matrix, part, {crossing, cols}, visit);
+  if (range.count <= std::max<Index>(padded_width(matrix) / 8, 512))
+    return visit_blocks(team, worker, matrix, part, {crossing, cols}, visit);
   for (const Index from : {Index{0}, range.count / 2})
     visit_triangle(team, worker, matrix, part, crossing, range.slice(from, range.count / 2), visit);
 }
@@ -72,8 +74,7 @@ void for_each_block(Team& team, Worker& worker, const Matrix& matrix, const Shar
                     const VisitBlock& visit) {
   const Share all{Runs::range(0, part.rows.count), Runs::range(0, part.cols.count)};
   if (!matrix.mask()) return visit_blocks(team, worker, matrix, part, all, visit);
-  const Index width = std::max(Index(std::bit_ceil(std::uint64_t(matrix.cols()))), masked_strip);
-  visit_triangle(team, worker, matrix, part, all.rows, Runs::range(0, width), visit);
+  visit_triangle(team, worker, matrix, part, all.rows, Runs::range(0, padded_width(matrix)), visit);
 }
 
 Chunks chunks_of(const Team& team, const Matrix& matrix, const Share& part) {

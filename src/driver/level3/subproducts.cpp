@@ -27,9 +27,17 @@ bool Subproducts::has_room(int count, const Distribution& like) const {
 }
 
 Matrix Subproducts::temporary(const Distribution& layout, Order order) {
-  if (layout.largest_share() * size_of(type_) <= room_) {
+  const Operand on_devices{layout, Residence::device, order};
+  const Index bytes = layout.largest_share() * size_of(type_);
+  if (bytes <= room_) {
     try {
-      return context.allocate({layout, Residence::device, order}, type_);
+      std::optional<Matrix> matrix = context.take_kept();
+      if (!matrix || matrix->operand() != on_devices || matrix->type() != type_) {
+        matrix.reset();
+        matrix = context.allocate(on_devices, type_);
+      }
+      if (!to_keep_ && bytes <= room_ / 8) to_keep_ = matrix;
+      return *matrix;
     } catch (const Error& error) {
       if (!lacks_memory(error)) throw;
     }
@@ -134,6 +142,7 @@ void Subproducts::commit(const Matrix& from, const Matrix& to) {
 Error Subproducts::as_it_stands(const Error& error) const { return written_ ? after_writing(error) : error; }
 
 Outcome Subproducts::outcome(const Shape& shape) {
+  if (to_keep_) context.keep(*to_keep_);
   Outcome whole = outcome_;
   whole.shape = shape;
   whole.type = type_;

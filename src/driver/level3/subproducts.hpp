@@ -47,6 +47,7 @@ class Subproducts {
   /// Once the caller's matrix has changed, an error is no longer bad input.
   [[nodiscard]] Error as_it_stands(const Error& error) const;
 
+  /// Ends the call.
   Outcome outcome(const Shape& shape);
 
   Context& context;
@@ -58,7 +59,8 @@ class Subproducts {
   Slack multiply_whole(const Product& product, bool checked, bool gram);
 
   Type type_;
-  Index room_;  ///< bytes on a worker
+  Index room_;                     ///< bytes on a worker
+  std::optional<Matrix> to_keep_;  ///< the first temporary that is too small to be in the way
   Outcome outcome_;
   Verdict verdict_;
   double operations_ = 0;

@@ -7,10 +7,13 @@
 #include "driver/level3/subproducts.hpp"
 #include "driver/plan_cache.hpp"
 #include "routines/gemm/limits.hpp"
+#include "routines/gemm/planner/fixed_layouts.hpp"
 #include "routines/trsm/run.hpp"
 
 namespace gridgemm::detail {
 namespace {
+
+bool on_host(const Subproducts& parts) { return parts.context.team().workers().front().device().is_host(); }
 
 /// That of B, if it will do and is even.
 Distribution by_columns(const Distribution& b, int workers) {
@@ -73,9 +76,8 @@ class BlockSubstitution {
 
   /// Nothing hides the first panel's transfer, so several workers take several panels.
   [[nodiscard]] TriangularPlan plan_for(const Runs& lines) const {
-    const bool on_host = parts_.context.team().workers().front().device().is_host();
     const Index widest = std::min<Index>(
-        on_host ? 256 : 2048, workers_ > 1 ? round_up(ceil_div(lines.count, 8), 256) : lines.count);
+        on_host(parts_) ? 256 : 2048, workers_ > 1 ? round_up(ceil_div(lines.count, 8), 256) : lines.count);
     TriangularPlan plan{
         t_.sub(lines, lines).layout(), t_.order(), t_.type(), what_.triangle, what_.solves, workers_,
         std::min(widest, lines.count)};
@@ -114,14 +116,22 @@ void scale_shares(Team& team, Scalar alpha, const Matrix& matrix) {
   });
 }
 
+/// Residues that have no fallback would need many moduli for the rows that have few terms. On a CPU, packing
+/// B costs more than the small diagonal blocks do.
+bool suits_one_product(const Subproducts& parts, const Matrix& b, const Distribution& whole_columns) {
+  return !needs_residues(parts.choices, b.type(), b.rows()) && parts.has_room(1, b.layout()) &&
+         !(on_host(parts) && same_placement(b.layout(), whole_columns));
+}
+
 /// TRMM as one product that leaves out most of T's zeros. It does nothing, and returns false, if one of the
-/// others has met a NaN or an infinity in B.
-bool multiply_by_triangle(Subproducts& parts, Scalar alpha, const Matrix& t, const Matrix& b) {
+/// others may have met a NaN or an infinity in B. The longest row of T meets all of those.
+bool multiply_by_triangle(Subproducts& parts, Scalar alpha, const Matrix& t, Triangle triangle,
+                          const Matrix& b) {
   const Matrix x = parts.temporary_like(b);
   const Slack slack = parts.multiply({alpha, t, b, 0, {}, x}, false);
-  const Verdict verdict = parts.check ? check_trmm(parts.team(), alpha, t, b, x, slack) : Verdict{};
-  if (!(parts.check && verdict.verified()) && !is_finite(parts.team(), b)) return false;
-  parts.require(verdict);
+  const Runs longest = Runs::range(triangle == Triangle::lower ? x.rows() - 1 : 0, 1);
+  if (!is_finite(parts.team(), x.row_range(longest))) return false;
+  if (parts.check) parts.require(check_trmm(parts.team(), alpha, t, b, x, slack));
   parts.commit(x, b);
   return true;
 }
@@ -142,9 +152,8 @@ void run_trmm_or_trsm(Subproducts& parts, const StructuredProduct& call) {
 
   const kernels::Triangular what{call.triangle, call.diagonal, call.routine == Level3::trsm};
   const Matrix t = triangle_of(call.a, what);
-  // Residues would need many moduli for the rows that have few terms.
-  if (!what.solves && !needs_residues(parts.choices, b.type(), b.rows()) && parts.has_room(1, b.layout()) &&
-      multiply_by_triangle(parts, call.alpha, t, b))
+  if (!what.solves && suits_one_product(parts, b, layout) &&
+      multiply_by_triangle(parts, call.alpha, t, call.triangle, b))
     return;
 
   // Substitution works on a copy of B, of which each worker has whole columns.

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <future>
 
 #include "core/vectorised.hpp"
 #include "kernels/residue/magnitudes.hpp"
@@ -174,6 +175,12 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
   const auto per_rounding = float(1 / rounding);
   const Scaled a(sample.a(), shifts, 1, parts);
   const Scaled b(sample.b(), shifts, -1, parts);
+  const auto k = double(std::max<Index>(sample.k(), 1));
+  const double sampled = double(sample.length()) / double(parts) / k;
+  auto coherences = std::async(std::launch::async, [&] {
+    return std::pair(coherence(a.words, b.words, sample.type(), sampled),
+                     coherence(b.words, a.words, sample.type(), sampled));
+  });
   SampleSums sums;
   SampleSums first_quarter;
   for (Index from = 0, to = 0; from < sample.length(); from = to) {
@@ -186,8 +193,6 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
   }
 
   // With more of k there are more partial sums, whose errors add up at random, while sizes add up in full.
-  const auto k = double(std::max<Index>(sample.k(), 1));
-  const double sampled = double(sample.length()) / double(parts) / k;
   const bool exactly = adds_partial_sums_exactly(sample.type(), sample.k());
   std::vector<Entry> allowed;
   double spreads = 0;
@@ -222,12 +227,13 @@ NativeError native_error(const Sample& sample, const std::vector<std::int16_t>& 
     const double median = ratios[(ratios.size() - 1) / 2];
     return median * median;
   };
+  const auto [of_a, of_b] = coherences.get();
   return {trimmed_mean(allowed),
           spreads / double(allowed.size()),
           looseness(sums.magnitudes, 4),
           quarter_is_fair ? std::optional(looseness(first_quarter.magnitudes, 16)) : std::nullopt,
-          coherence(a.words, b.words, sample.type(), sampled),
-          coherence(b.words, a.words, sample.type(), sampled)};
+          of_a,
+          of_b};
 }
 
 }  // namespace gridgemm::detail

@@ -104,11 +104,11 @@ def test_residues_leave_out_only_what_is_below_the_stairs(context, layout):
 @pytest.mark.parametrize("form", ["tiled", "transposed"])
 @pytest.mark.parametrize(
     ("name", "n", "dtype"),
-    [("syrk", 4800, "d"), ("syrk", 5000, "d"), ("herk", 4100, "D"), ("trmm", 9000, "d")],
+    [("syrk", 9900, "d"), ("syrk", 10_000, "d"), ("herk", 4100, "D"), ("trmm", 9000, "d")],
 )
 def test_large_triangles_go_through_residues_by_default(cuda, name, n, dtype, form):
     """The sizes are an odd and an even number of the GEMM's tiles, and ragged."""
-    a = normal(n, n if name == "trmm" else 8200, dtype)
+    a = normal(n, n if name == "trmm" else 10_000, dtype)
     b, probe = normal(n, n, dtype, 1), normal(n, 3, dtype, 2)
     for triangle, half in (("lower", np.tril), ("upper", np.triu)):
         x, y = (FORMS[form](cuda, m) for m in (a, b))

@@ -53,7 +53,12 @@ double converted_seconds(const Plan& plan, const Geometry& g, const Machine& mac
                           (double(padded_depth(g.part(Index(depth)))) + epilogue);
   // Strassen's seven sums read twelve quarters.
   const auto element = double(size_of(plan.type));
-  const double traffic = (rows + cols) * depth * (g.strassen ? 3 * element + planes / 4 : element + planes);
+  // On one worker, the rows of a Gram product's strip have the planes of its first columns.
+  const double lines =
+      g.stair && plan.grid.size() == 1 && plan.a.conjugate == plan.b.conjugate && g.blocks() == 1
+          ? std::max(rows, cols)
+          : rows + cols;
+  const double traffic = lines * depth * (g.strassen ? 3 * element + planes / 4 : element + planes);
   return 3 * g.products() * machine.launch + multiplied_share(plan, g) * products / machine.int8_ops +
          1.2 * traffic / machine.memory_bandwidth;
 }
@@ -190,7 +195,8 @@ Cost predict(const Plan& plan, const Geometry& g, const Machine& whole) {
     if (plan.arithmetic.method != Method::magnitudes)
       store = streaming_seconds(plan.c.residence, bytes / double(roots), plan, machine);
     const int planes = plan.arithmetic.in_planes() ? plan.arithmetic.planes(plan.type) : 0;
-    drain = slices * copy_seconds((bytes + rows * cols * planes) / slices);
+    const double rebuilt = g.stair ? multiplied_share(plan, g) : 1;
+    drain = slices * copy_seconds(rebuilt * (bytes + rows * cols * planes) / slices);
   }
 
   // A step takes as long as its busiest queue, and no less than its panels' slot needs to come round. Members

@@ -126,7 +126,8 @@ void retune_for_strips(Candidate& candidate, const Choices& choices, const Machi
   const Index side = candidate.plan.shape.m;
   const Share middling{Runs::range(0, ceil_div(side, 6)), Runs::range(0, ceil_div(7 * side, 12))};
   const Share upper_half{Runs::range(0, ceil_div(side, 2)), Runs::range(0, side)};
-  for (const Share& strip : {middling, upper_half}) {
+  const Share whole{Runs::range(0, side), Runs::range(0, side)};
+  for (const Share& strip : {middling, upper_half, whole}) {
     Plan plan = candidate.plan;
     plan.window = strip;
     if (strip.cols.count == side) plan.stair = stair_of(machine);

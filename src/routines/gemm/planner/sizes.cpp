@@ -99,6 +99,8 @@ bool wastes_scratch(const Plan& plan, const Geometry& geometry) {
   Index operands = 0;
   for (const Operand* operand : {&plan.a, &plan.b, &plan.c})
     operands += operand->layout.largest_share() * size_of(plan.type);
+  // Triangles cannot use Strassen's halves, whose planes are a quarter of the size.
+  if (plan.triangle || geometry.stair) operands += 3 * operands / 2;
   if (in_planes && geometry.records_offset() > std::max(operands, 16 * MiB)) return true;
   // Products of residues are so fast that they gain from wider steps.
   return geometry.width > ample_panel * (in_planes ? 2 : 1) && geometry.a_bytes + geometry.b_bytes > 64 * MiB;
