@@ -66,7 +66,16 @@ std::vector<Share> TriangleBlocks::windows(const Runs& rows) const {
 }
 
 void score_as_gram(Candidate& candidate, const Machine& machine) {
-  candidate.score += TriangleBlocks(candidate.plan, machine).seconds() - candidate.cost.total;
+  const double surcharges = candidate.score - candidate.cost.total;
+  double seconds = TriangleBlocks(candidate.plan, machine).seconds();
+  // Strassen's identities suit all of C, but rule out stairs.
+  if (Plan plain = candidate.plan; std::exchange(plain.strassen, false) && fits(footprint(plain), machine)) {
+    if (const double in_stairs = TriangleBlocks(plain, machine).seconds(); in_stairs < seconds) {
+      candidate = {plain, predict(plain, machine)};
+      seconds = in_stairs;
+    }
+  }
+  candidate.score = seconds + surcharges;
 }
 
 std::optional<Plan> out_of_core_plan(const Plan& plan, const Choices& choices, const Machine& machine) {
