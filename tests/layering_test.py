@@ -34,7 +34,7 @@ USES = {
 # Schedules and planners are pure: they include only each other, and what `model` and `task` may.
 PURE = (
     r"routines/(gemm/(planner/\w+|arithmetic|choices|limits|nonzeros|plan|round|steps|summa|tasks)"
-    r"|batched/schedule|ozaki/moduli_blocks|syrk/triangle_blocks|trsm/schedule)\.[ch]pp"
+    r"|batched/schedule|ozaki/moduli_blocks|syrk/(stairs|triangle_blocks)|trsm/schedule)\.[ch]pp"
 )
 # These stand outside the layers, and may include any of them.
 CLIENTS = ("tests", "benchmarks", "examples")

@@ -87,7 +87,10 @@ class Context {
   Matrix allocate(const Operand& operand, Type type);
 
   /// Keeps one temporary until release(), for a call that is repeated: allocating can take 3% of its time.
-  void keep(Matrix temporary) { kept_ = std::move(temporary); }
+  void keep(std::optional<Matrix> temporary) { kept_ = std::move(temporary); }
+  [[nodiscard]] Index kept_bytes() const {
+    return kept_ ? kept_->layout().largest_share() * size_of(kept_->type()) : 0;
+  }
   [[nodiscard]] std::optional<Matrix> take_kept() { return std::exchange(kept_, std::nullopt); }
 
   /// For a matrix that has been made. All ranks give it the same number.

@@ -41,8 +41,8 @@ Matrix streaming_in(const Matrix& stored, const Distribution& layout) {
   return stored.store() ? stored.laid_out(layout) : stored;
 }
 
-/// One of the two is masked, and both are on the devices, so this needs no chunks.
-void copy_triangles(Team& team, const Matrix& from, const Matrix& to) {
+/// One of the two at most is masked, and both are on the devices, so this needs no chunks.
+void copy_shares(Team& team, const Matrix& from, const Matrix& to) {
   team.run([&] {
     for (Worker& worker : team.workers()) {
       const Share own = to.layout().share(worker.number());
@@ -90,8 +90,8 @@ void copy_matrix(Context& context, const Matrix& from, const Matrix& to, const P
   Team& team = context.team();
   context.reserve_staging();
   const bool on_devices = std::max(from.residence(), to.residence()) == Residence::device;
-  if (on_devices && streams(from) != streams(to) && same_placement(from.layout(), to.layout()))
-    return copy_triangles(team, from, to);
+  if (on_devices && !(streams(from) && streams(to)) && same_placement(from.layout(), to.layout()))
+    return copy_shares(team, from, to);
   if (!streams(to) && streams_in(from, to.layout()))
     return read_input(team, streaming_in(from, to.layout()), to, progress);
   const Matrix source = reachable(team, from, true);

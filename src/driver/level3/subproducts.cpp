@@ -17,6 +17,10 @@ constexpr Index smallest_side = 32;  ///< that is worth halving
 Subproducts::Subproducts(Context& its_context, const Choices& its_choices, bool checks, Type type)
     : context(its_context), choices(its_choices), check(checks), type_(type) {
   context.update_caps();
+  if (context.kept_bytes() > context.spare_memory() / 16) {
+    context.keep(std::nullopt);
+    context.update_caps();
+  }
   room_ = context.spare_memory() / 2;
 }
 
@@ -142,7 +146,7 @@ void Subproducts::commit(const Matrix& from, const Matrix& to) {
 Error Subproducts::as_it_stands(const Error& error) const { return written_ ? after_writing(error) : error; }
 
 Outcome Subproducts::outcome(const Shape& shape) {
-  if (to_keep_) context.keep(*to_keep_);
+  if (to_keep_) context.keep(to_keep_);
   Outcome whole = outcome_;
   whole.shape = shape;
   whole.type = type_;

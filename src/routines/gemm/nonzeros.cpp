@@ -49,4 +49,17 @@ std::vector<Multiply> nonzero_parts(const Steps& steps, Index step, const Multip
   return parts;
 }
 
+std::vector<Convert> nonzero_parts(const Steps& steps, Index step, const Convert& task) {
+  // Slices of a block have stairs of their own.
+  if (!steps.plan.triangle || steps.geometry.slices > 1 || task.depth.count == 0) return {task};
+  std::vector<Convert> parts{{.b = task.b, .of_c = task.of_c, .inner = task.inner}};
+  const Multiply first{.a = task.a.to, .first = true, .of_c = task.of_c, .depth = task.depth};
+  for (const Multiply& part : nonzero_parts(steps, step, first)) {
+    parts.push_back({.a = {task.a.from.select(part.a.rows, part.a.cols), part.a},
+                     .of_c = part.of_c,
+                     .inner = task.inner + part.a.cols.start});
+  }
+  return parts;
+}
+
 }  // namespace gridgemm::detail

@@ -8,4 +8,7 @@ namespace gridgemm::detail {
 /// the stairs along its diagonal.
 std::vector<Multiply> nonzero_parts(const Steps& steps, Index step, const Multiply& task);
 
+/// Likewise, conversions of all that those products read.
+std::vector<Convert> nonzero_parts(const Steps& steps, Index step, const Convert& task);
+
 }  // namespace gridgemm::detail

@@ -157,7 +157,7 @@ void Round::add_products(Index step, const Runs& depth, const Share& part, bool 
     if (converts && !again) {
       tasks.push_back(
           {{Queue::compute, "convert", step, panels},
-           Convert{{a, x}, {b, y}, {rows, cols}, steps_.inner_before(step) + depth.start, product}});
+           Convert{{a, x}, {b, y}, {rows, cols}, steps_.inner_before(step) + depth.start, product, used}});
     }
     Task task{Queue::compute, name_if(of_c.elements() > 0, "multiply"), step};
     if (!converts) task.accesses = panels;

@@ -33,7 +33,9 @@ class SummaSource final : public TaskSource {
   void run(const Task& task, const Pack& pack) {
     for (const Move& move : pack.moves) local_->pack(task.queue, move);
   }
-  void run(const Task& /*task*/, const Convert& convert) { local_->convert(convert); }
+  void run(const Task& task, const Convert& convert) {
+    for (const Convert& part : nonzero_parts(steps_, task.step, convert)) local_->convert(part);
+  }
   void run(const Task& task, const Multiply& multiply) {
     for (const Multiply& part : nonzero_parts(steps_, task.step, multiply)) local_->multiply(part);
   }

@@ -49,6 +49,7 @@ struct Convert {
   Share of_c;       ///< the global rows and columns that they contribute to
   Index inner = 0;  ///< where their k starts in Steps::inner_order
   int product = 0;  ///< which of Strassen's products they are for
+  Runs depth;       ///< the positions in the step's panels that a and b have
 };
 
 /// c += alpha * a * b. The first of a block's steps starts from beta * c in C itself, and from zero in

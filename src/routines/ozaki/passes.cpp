@@ -7,6 +7,7 @@
 #include "routines/gemm/limits.hpp"
 #include "routines/gemm/run.hpp"
 #include "routines/ozaki/moduli_selector.hpp"
+#include "routines/syrk/stairs.hpp"
 #include "routines/syrk/triangle_blocks.hpp"
 
 namespace gridgemm::detail {
@@ -84,7 +85,7 @@ class Chooser {
     }
     add_main_pass({Method::residues, best.moduli}, best.moduli, best.division.window);
     if (best.division.fallback.empty()) return finished("the fewest that are as accurate as native");
-    result_.all.push_back({fallback_plan(), {}, best.division.fallback});
+    result_.all.push_back({fallback_plan(), {}, native_windows(best.division)});
     leave(best.division);
     return finished("the rest ran native, as it would need more");
   }
@@ -216,6 +217,17 @@ class Chooser {
     return adds_partial_sums_exactly(type_, k_) ? 16 : std::max<Index>(Index(std::sqrt(double(k_))), 1);
   }
 
+  /// Those of a Gram product leave out most of what is below the diagonal.
+  [[nodiscard]] std::vector<Share> native_windows(const Division& division) const {
+    if (!gram_) return division.fallback;
+    std::vector<Share> windows;
+    for (const Share& window : division.fallback) {
+      for (const Share& at : stairs_over(window, round_up(ceil_div(shape_.m, 8), 32)))
+        windows.push_back(window.at(at));
+    }
+    return windows;
+  }
+
   /// Replaces `best` if these moduli, with the native product for the rest, are predicted to be quicker.
   void consider(int moduli, Division division, Option& best) {
     const auto residues = plans_({Method::residues, moduli});
@@ -223,12 +235,12 @@ class Chooser {
     const auto part_seconds = [&](Plan plan, const Share& window) {
       plan.window = window;
       const Cost cost = predict(plan, plans_.machine());
-      return (cost.total - cost.selection + 4 * plans_.machine().launch) / (gram_ ? 2 : 1);
+      return cost.total - cost.selection + 4 * plans_.machine().launch;
     };
     double cost = division.window.elements() == shape_.m * shape_.n
                       ? seconds(*residues)
-                      : part_seconds(residues->plan, division.window);
-    for (const Share& window : division.fallback) {
+                      : part_seconds(residues->plan, division.window) / (gram_ ? 2 : 1);
+    for (const Share& window : native_windows(division)) {
       if (cost < best.cost) cost += part_seconds(fallback_plan(), window);
     }
     if (cost < best.cost) best = {moduli, std::move(division), cost};

@@ -2,6 +2,7 @@
 
 #include "routines/gemm/steps.hpp"
 #include "routines/ozaki/scales.hpp"
+#include "routines/syrk/stairs.hpp"
 #include "runtime/staging.hpp"
 
 namespace gridgemm::detail {
@@ -12,33 +13,6 @@ using kernels::Quarters;
 using kernels::Residues;
 
 static_assert(deepest_residue_step <= kernels::deepest_product && line_record_bytes == sizeof(kernels::Line));
-
-bool starts_with(const Runs& all, const Runs& some) {
-  return all.slice(0, some.count) == some.slice(0, some.count);
-}
-
-/// Calls visit(positions) for rectangles that cover what those positions have on or above C's diagonal. With
-/// `squares`, a square whose rows and columns are the same lines of C is one of them.
-template <class Visit>
-void for_each_stair(const Share& of_c, const Share& positions, Index stair, bool squares,
-                    const Visit& visit) {
-  const auto [rows, cols] = of_c.at(positions);
-  if (rows.count == 0 || cols.count == 0 || rows.start > cols[cols.count - 1]) return;
-  const Index longer = std::max(rows.count, cols.count);
-  const Index cut =
-      squares && starts_with(cols, rows) ? padded_lines(rows.count) : round_up(longer / 2, stair);
-  if (longer <= cut || rows[rows.count - 1] <= cols.start) return visit(positions);
-  for (const Runs& half : {Runs::range(0, cut), Runs::range(cut, longer - cut)}) {
-    for_each_stair(of_c,
-                   rows.count == longer ? Share{positions.rows.at(half), positions.cols}
-                                        : Share{positions.rows, positions.cols.at(half)},
-                   stair, squares, visit);
-  }
-}
-
-Share all_positions(const Share& share) {
-  return {Runs::range(0, share.rows.count), Runs::range(0, share.cols.count)};
-}
 
 /// What products of residues and of magnitudes have in common. Their kernels write column-major planes, so a
 /// row-major C is computed as its transpose.
@@ -81,13 +55,11 @@ class PlaneProduct : public LocalProduct {
   void multiply(const Multiply& task) final {
     if (task.of_c.elements() == 0) return;
     if (!geometry_.stair) return multiply_whole(task);
-    for_each_stair(
-        task.of_c, all_positions(task.of_c), *geometry_.stair, kernels_.multiplies_triangles(),
-        [&](const Share& at) {
-          multiply_whole({task.a.select(at.rows, Runs::range(0, task.a.cols.count)),
-                          task.b.select(Runs::range(0, task.b.rows.count), at.cols),
-                          task.c.select(at.rows, at.cols), task.first, task.of_c.at(at), task.product});
-        });
+    for (const Share& at : stairs_over(task.of_c, *geometry_.stair, kernels_.multiplies_triangles())) {
+      multiply_whole({task.a.select(at.rows, Runs::range(0, task.a.cols.count)),
+                      task.b.select(Runs::range(0, task.b.rows.count), at.cols),
+                      task.c.select(at.rows, at.cols), task.first, task.of_c.at(at), task.product});
+    }
   }
 
   void gather(const Move& move) final {
@@ -235,9 +207,8 @@ class ResidueProduct final : public PlaneProduct {
   void finish(const Move& move) override {
     const Share all{move.to.rows, move.to.cols};
     if (!geometry_.stair || plan_.c.residence != Residence::device) return rebuild(move);
-    for_each_stair(all, all_positions(all), *geometry_.stair, false, [&](const Share& at) {
+    for (const Share& at : stairs_over(all, *geometry_.stair))
       rebuild({move.from.select(at.rows, at.cols), move.to.select(at.rows, at.cols)});
-    });
   }
 
  private:

@@ -130,6 +130,26 @@ TEST_F(GramTest, MultipliesInAnyLayoutsAndPlaces) {
   }
 }
 
+TEST_F(GramTest, LeavesRowsThatAreNotFiniteToNativeStairs) {
+  slow_down();
+  Machine rates = test_context().machine();
+  rates.int8_ops = 1e20;
+  test_context().use_rates(rates);
+  test_context().reserve_staging();
+  constexpr Index n = 200;
+  Dense x = values(n, 50, true);
+  for (Index i = 0; i < n; ++i) x(i, 7) = 1;
+  Dense expected = reference(1, x, applied(Op::t, x), 0, x);
+  x(110, 7) = inf;
+  for (Index i = 0; i < n; ++i) expected(i, 110) = expected(110, i) = inf;
+  const Matrix a = scatter(x, any_operand(n, x.cols), type);
+  const Matrix c = scatter(filled(n, n, 7), any_operand(n, n), type);
+  const Outcome outcome = start_product(test_context(), {1, a, a.transposed(), 0, {}, c}, {}, true, true)();
+  EXPECT_GT(outcome.moduli, 0);
+  EXPECT_GT(outcome.fallback_fraction, 0);
+  EXPECT_EQ(gather(c), expected);
+}
+
 TEST_F(GramTest, AddsUpStretchesOfAMatrixThatDoesNotFit) {
   slow_down();
   type = Type::c128;

@@ -1,6 +1,8 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "driver/copy.hpp"
+#include "driver/driver.hpp"
 #include "tests/mpi/label.hpp"
 #include "tests/mpi/support.hpp"
 #include "tests/random.hpp"
@@ -50,6 +52,32 @@ TEST(MaskedTest, CopiesOneTriangleBetweenAnyLayoutsAndPlaces) {
     copy_matrix(test_context(), source, target.masked(mask.triangle, mask.diagonal));
     ASSERT_EQ(gather(target), expected(7, false));
   }
+}
+
+TEST(MaskedTest, ATriangleThatNeedsBalancingGoesThroughResidues) {
+  const Machine usual = test_context().machine();
+  Machine rates = usual;
+  rates.flops.fill(1e3);
+  rates.granule = 1;
+  test_context().use_rates(rates);
+  test_context().reserve_staging();
+  Random random(73);
+  constexpr Index n = 400;
+  for (const Triangle triangle : {Triangle::lower, Triangle::upper}) {
+    const auto graded = [&](Index l, int sign) {
+      return std::ldexp(double(random.between(1, 9)), sign * int(l * 7 % 5) * 30);
+    };
+    const Dense t(n, n, [&](Index i, Index l) { return Mask{triangle}.depth(i, l) < 0 ? 0 : graded(l, 1); });
+    const Dense b(n, 24, [&](Index l, Index /*j*/) { return graded(l, -1); });
+    const Plan layouts = plan_on_all_workers({n, b.cols, n}, Type::f64);
+    const Matrix masked = scatter(t, layouts.a, Type::f64).masked(triangle, OnDiagonal::stored);
+    const Matrix c = scatter(filled(n, b.cols, nan), layouts.c, Type::f64);
+    const Outcome outcome =
+        start_product(test_context(), {1, masked, scatter(b, layouts.b, Type::f64), 0, {}, c}, {}, true)();
+    EXPECT_THAT(outcome.moduli, testing::AllOf(testing::Gt(0), testing::Lt(8)));
+    EXPECT_EQ(gather(c), reference(1, t, b, 0, b));
+  }
+  test_context().use_rates(usual);
 }
 
 }  // namespace

@@ -141,6 +141,16 @@ def test_a_gram_product_with_no_room_for_the_old_c_is_a_general_one(context):
     )
 
 
+def test_a_kept_temporary_gives_way_when_memory_has_become_short():
+    tight = gridgemm.Context(backend="cpu", memory=64 << 20, host_memory=2 << 20)
+    n, whole = 620, Layout(grid=(1, 1))
+    a, c = Matrix.random(tight, (n, 20), seed=1, layout=whole), Matrix.zeros(tight, (n, n), layout=whole)
+    gridgemm.syrk(a, c, triangle="lower", math="native")
+    ballast = Matrix.zeros(tight, (1024, 53 * 128), layout=whole)
+    assert gridgemm.syrk(a, c, triangle="lower", math="reproducible").verdict.verified
+    del ballast
+
+
 @pytest.mark.parametrize("mebibytes", [3, 3.4, 3.8])
 def test_the_plan_for_the_strips_of_residues_fits(cpu, mebibytes):
     tight = gridgemm.Context(backend="cpu", memory=int(mebibytes * 2**20))
