@@ -7,8 +7,6 @@ set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 configure_file(exports.map.in ${exports} @ONLY)
 target_include_directories(gridgemm_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>)
 target_link_libraries(gridgemm_shared PRIVATE gridgemm_api INTERFACE $<BUILD_INTERFACE:MPI::MPI_CXX>)
-# It is never unloaded, as the thread of a NodeLock may outlive its context.
-target_link_options(gridgemm_shared PRIVATE
-  LINKER:--as-needed LINKER:--no-undefined LINKER:-z,nodelete LINKER:--version-script=${exports})
+target_link_options(gridgemm_shared PRIVATE LINKER:--as-needed LINKER:--no-undefined LINKER:--version-script=${exports})
 set_target_properties(gridgemm_shared PROPERTIES
   OUTPUT_NAME gridgemm EXPORT_NAME gridgemm VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})

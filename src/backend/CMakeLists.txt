@@ -1,7 +1,7 @@
 gridgemm_layer(backend
   SOURCES device.cpp partial_sums.cpp transport.cpp cpu/blas_job.cpp cpu/blas_vendor.cpp cpu/check_steps.cpp cpu/compute_thread.cpp
     cpu/cpu_device.cpp cpu/cpu_pages.cpp cpu/cpu_residues.cpp cpu/loops.cpp cpu/mapped_memory.cpp cpu/triangle_loops.cpp
-    mpi/ipc_transport.cpp mpi/mpi_transport.cpp mpi/ring.cpp
+    mpi/ipc_leftovers.cpp mpi/ipc_transport.cpp mpi/mpi_transport.cpp mpi/ring.cpp
   USES gridgemm_platform gridgemm_layout gridgemm_elements
   HIDES gridgemm_blas Threads::Threads)
 

@@ -20,6 +20,9 @@ struct Ipc {
 
   /// to += from, on the comm queue.
   void (*add)(Device& device, Word word, const std::byte* from, std::byte* to, Index bytes);
+
+  /// A number that no other allocation of the process has had; 0 where nothing is allocated.
+  std::uint64_t (*allocation_id)(const std::byte* memory) noexcept;
 };
 
 }  // namespace gridgemm::detail

@@ -6,16 +6,15 @@
 
 namespace gridgemm::detail {
 
-/// A readers' lock that all ranks of a node hold. Each learns when the last has let go or ended, without
-/// waiting and without MPI, so a destructor can use it.
+/// A readers' lock that all ranks of a node hold. Each learns whether the others have let go or ended without
+/// MPI, so a destructor can use it.
 class NodeLock {
  public:
   /// None on a rank that the system gives no shared memory. Collective.
   static std::optional<NodeLock> take(const Communicator& node);
 
-  /// Lets go, and keeps `guarded` until all others have. A thread then drops it, unless the process is
-  /// ending.
-  void release(std::shared_ptr<void> guarded) && noexcept;
+  /// Lets go, and says whether all others have within that time. It may be asked again.
+  [[nodiscard]] bool all_let_go(double seconds) const;
 
  private:
   explicit NodeLock(Handle<int> file) : file_(std::move(file)) {}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 #include <limits>
 
 namespace gridgemm::detail::scalapack {
@@ -165,6 +166,11 @@ Call Call::read(std::string_view name, void* const* arguments) {
   update ? add_operand('B', n, k, op_a) : add_operand('B', has_side ? m : k, n, op_b);
   add_operand('C', m, n, Op::n);
   return call;
+}
+
+bool Call::has_finite_scalars() const {
+  return std::ranges::all_of(std::array{alpha.real(), alpha.imag(), beta.real(), beta.imag()},
+                             [](double part) { return std::isfinite(part); });
 }
 
 std::vector<int> Call::arrays_of(std::string_view name) {

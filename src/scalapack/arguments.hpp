@@ -67,6 +67,8 @@ struct Call {
   /// Where the arrays are among that routine's arguments. It reads none of them.
   static std::vector<int> arrays_of(std::string_view name);
 
+  [[nodiscard]] bool has_finite_scalars() const;
+
   [[nodiscard]] const Submatrix& result() const { return operands.back(); }
   [[nodiscard]] int context() const { return operands.front().descriptor.context; }
 

@@ -50,8 +50,20 @@ void add(Device& device, Word word, const std::byte* from, std::byte* to, Index 
   check_cuda(cudaGetLastError(), "adding another rank's sums");
 }
 
+std::uint64_t allocation_id(const std::byte* memory) noexcept try {
+  static const auto attribute_of =
+      reinterpret_cast<decltype(&cuPointerGetAttribute)>(driver_function("cuPointerGetAttribute"));
+  unsigned long long id = 0;
+  return attribute_of(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, reinterpret_cast<CUdeviceptr>(memory)) ==
+                 CUDA_SUCCESS
+             ? id
+             : 0;
+} catch (const Error&) {
+  return 0;
+}
+
 }  // namespace
 
-Ipc cuda_ipc() { return {export_memory, import_memory, add}; }
+Ipc cuda_ipc() { return {export_memory, import_memory, add, allocation_id}; }
 
 }  // namespace gridgemm::detail

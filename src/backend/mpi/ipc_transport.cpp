@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "backend/mpi/ipc_leftovers.hpp"
 #include "backend/mpi/messenger.hpp"
 #include "backend/mpi/mpi_transport.hpp"
-#include "platform/node_lock.hpp"
 
 // Receivers pull. Processes take turns on a GPU, so each wait for a queue may last a turn of all the others.
 // A call therefore waits only twice, however much it moves: until the data is there, and until it is taken.
@@ -35,14 +35,12 @@ class IpcTransport final : public Transport {
         ipc_(ipc) {
     for (const std::string& rank : node_.all_gather(std::to_string(comm.rank())))
       neighbours_.push_back(std::stoi(rank));
+    drop_leftovers();
   }
 
-  // An owner may free only what nobody has mapped, and its neighbours may be destroyed much later.
   ~IpcTransport() override {
     mapped_.clear();
-    if (lock_)
-      std::move(*lock_).release(
-          buffers_.empty() ? nullptr : std::make_shared<std::vector<SharedBuffer>>(std::move(buffers_)));
+    if (lock_) drop_when_unmapped(std::move(*lock_), std::move(buffers_), ipc_);
   }
 
   void connect(const Fiber& /*fiber*/) override {}
@@ -54,7 +52,7 @@ class IpcTransport final : public Transport {
     if (buffers.empty() && buffers_.empty()) return;
     mapped_.clear();
     pairs_.clear();
-    if (!buffers_.empty()) node_.barrier();
+    if (!buffers_.empty()) node_.barrier();  // an owner may free only what nobody has mapped
     buffers_ = buffers;
     if (buffers_.empty()) return;
 

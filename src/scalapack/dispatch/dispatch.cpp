@@ -4,7 +4,6 @@
 
 #include <cctype>
 #include <cerrno>
-#include <cmath>
 #include <cstdlib>
 #include <mutex>
 
@@ -124,9 +123,7 @@ Answer offer_to_engine(const Blacs& blacs, const Call& call, const ProcessGrid& 
 /// The call is done with, unless the answer says why not.
 Answer take(const CallSite& site, const Call& call, const ProcessGrid& grid, bool insists) {
   const Settings& settings = Process::settings();
-  const auto finite = [](Scalar x) { return std::isfinite(x.real()) && std::isfinite(x.imag()); };
-  if (site.next != nullptr && !(finite(call.alpha) && finite(call.beta)))
-    return {.why_not = "alpha or beta is not finite"};
+  if (site.next != nullptr && !call.has_finite_scalars()) return {.why_not = "alpha or beta is not finite"};
   const bool may_decline = !insists && site.next != nullptr && !settings.insists(call.shape, call.type);
   if (const char* why_not =
           may_decline ? settings.too_little(call.routine, call.shape, grid.rows * grid.cols) : nullptr)

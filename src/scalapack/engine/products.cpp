@@ -32,7 +32,12 @@ Outcome run_gemm(Context& context, Leaders* leaders, const Product& product, con
 }  // namespace
 
 Outcome multiply(Context& context, Leaders* leaders, const Call& call, const ProcessGrid& grid,
-                 const Settings& settings) {
+                 Settings settings) {
+  // No entry of such a result is finite, so residues and the check have nothing to go by.
+  if (!call.has_finite_scalars()) {
+    settings.choices = {.math = Math::native};
+    settings.check = false;
+  }
   const auto matrix = [&](const Submatrix& x, int base = 0) {
     return matrix_of(context, x, call.type, grid, base);
   };

@@ -7,9 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <numeric>
-#include <thread>
 
 #include "backend/cpu/cpu_device.hpp"
 #include "core/error.hpp"
@@ -23,6 +21,7 @@ constexpr Index word_bytes = sizeof(std::uint64_t);
 int own_file = -1;
 bool refuses = false;
 Index added = 0;
+std::uint64_t allocation = 1;
 
 Handle<std::byte*> map(int file) {
   void* memory = mmap(nullptr, words * word_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
@@ -44,7 +43,8 @@ const Ipc by_files{[](Device& /*device*/, std::byte* /*memory*/) {
                      for (Index i = 0; i < bytes / word_bytes; ++i, ++added)
                        reinterpret_cast<std::uint64_t*>(to)[i] +=
                            reinterpret_cast<const std::uint64_t*>(from)[i];
-                   }};
+                   },
+                   [](const std::byte* /*memory*/) noexcept { return allocation; }};
 
 /// The parameter is a rank that can map nothing, or -1.
 class IpcTransportTest : public testing::TestWithParam<int> {
@@ -54,7 +54,6 @@ class IpcTransportTest : public testing::TestWithParam<int> {
     ASSERT_EQ(ftruncate(own_file = file.get(), words * word_bytes), 0);
     refuses = comm.rank() == GetParam();
     added = 0;
-    WorkerMap workers{std::vector<int>(comm.size() + 1)};
     std::iota(workers.starts.begin(), workers.starts.end(), 0);
     transport = make_ipc_transport(comm, workers, *device, by_files);
     transport->share(
@@ -84,11 +83,12 @@ class IpcTransportTest : public testing::TestWithParam<int> {
   }
 
   Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
+  WorkerMap workers{std::vector<int>(comm.size() + 1)};
   std::unique_ptr<Device> device = std::move(make_cpu_devices(1, 1).front());
   Handle<int> file{memfd_create("buffer", 0), close};
   Handle<std::byte*> buffer = map(file.get());
   std::vector<std::byte> bounce = std::vector<std::byte>(4096);
-  std::shared_ptr<std::atomic<bool>> freed = std::make_shared<std::atomic<bool>>(false);
+  std::shared_ptr<bool> freed = std::make_shared<bool>(false);
   std::unique_ptr<Transport> transport;
 };
 
@@ -145,16 +145,24 @@ TEST_P(IpcTransportTest, MapsArraysOnAllRanksOrOnNone) {
   comm.barrier();
 }
 
-TEST_P(IpcTransportTest, ABufferOutlivesItsTransportUntilTheLastNeighbourHasUnmappedIt) {
-  const bool last = comm.rank() == comm.size() - 1;
-  if (!last) transport.reset();
+TEST_P(IpcTransportTest, RanksThatEndTogetherFreeTheirBuffersAtOnce) {
   comm.barrier();
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  transport.reset();
+  EXPECT_TRUE(*freed);
+}
+
+TEST_P(IpcTransportTest, ABufferThatALateNeighbourHadMappedGoesWithTheNextTransportUnlessItWasReset) {
+  const bool late = comm.rank() == comm.size() - 1;
+  if (!late) transport.reset();
   EXPECT_FALSE(*freed);
   comm.barrier();
   transport.reset();
-  for (int naps = 0; naps < 10'000 && !*freed; ++naps)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+
+  const std::uint64_t before = std::exchange(allocation, 77);
+  make_ipc_transport(comm, workers, *device, by_files);
+  EXPECT_EQ(*freed, late);
+  allocation = before;
+  make_ipc_transport(comm, workers, *device, by_files);
   EXPECT_TRUE(*freed);
 }
 

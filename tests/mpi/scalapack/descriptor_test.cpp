@@ -190,6 +190,23 @@ TEST(DescriptorsTest, AnyOffsetsBlocksSourcesAndReplicasInAnyMemory) {
   }
 }
 
+TEST(DescriptorsTest, AScalarThatIsNotFiniteSpreadsAndRaisesNoAlarm) {
+  Random random(63);
+  const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
+  const ProcessGrid grid{1, comm.size(), 0, comm.rank()};
+  Settings settings{test_options()};
+  settings.options.one_worker = true;
+  Context context(comm.get(), settings.options);
+  const Index n = Index{8} * comm.size();
+  for (const auto& [alpha, beta] : {std::pair{nan, 0.0}, {1.0, nan}, {1.0, inf}}) {
+    const auto array = [&] { return Array(random, grid, Type::f64, n, n, true, false); };
+    std::array arrays{array(), array(), array()};
+    const Call call = gemm_call(Type::f64, 'N', 'N', {n, n, n}, alpha, arrays[0], arrays[1], beta, arrays[2]);
+    multiply(context, nullptr, call, grid, settings);
+    EXPECT_FALSE(std::isfinite(*reinterpret_cast<const double*>(call.result().data)));
+  }
+}
+
 TEST(DescriptorsTest, LeadersKeepAGramProductAndLeaveOneThatTheyHaveNoRoomFor) {
   const Communicator comm = Communicator::duplicate(MPI_COMM_WORLD);
   const ProcessGrid grid{1, comm.size(), 0, comm.rank()};
