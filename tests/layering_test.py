@@ -3,6 +3,7 @@
 import re
 import tempfile
 import unittest
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -106,6 +107,20 @@ def faults(root: Path) -> list[str]:
     ]
 
 
+def types_in(text):
+    """The qualified names of those that it defines at namespace scope, with external linkage."""
+    namespaces = []
+    for line in text.splitlines():
+        if opened := re.match(r"namespace ?([\w:]*) \{", line):
+            namespaces.append(opened[1])
+        elif line.startswith("}  // namespace"):
+            namespaces.pop()
+        elif "" not in namespaces and (
+            defined := re.match(r"(?:struct|class|enum class) (\w+)( final)?( :[^;]*)? \{", line)
+        ):
+            yield "::".join([*namespaces, defined[1]])
+
+
 def faults_of_planted(path: str, text: str) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, path)
@@ -119,6 +134,12 @@ class Layering(unittest.TestCase):
         self.assertTrue(sources(ROOT))
         found = faults(ROOT)
         self.assertFalse(found, "\n" + "\n".join(found))
+
+    def test_no_two_types_have_one_name(self):
+        """The linker would mix up their inline functions, and say nothing."""
+        names = Counter(name for file in sources(ROOT) for name in types_in(file.read_text(encoding="utf-8")))
+        self.assertEqual(names["gridgemm::detail::Plan"], 1)
+        self.assertEqual([name for name, count in names.items() if count > 1], [])
 
     def test_planted_violations_are_found(self):
         for path, text, reason in [
