@@ -41,7 +41,7 @@ struct Combination {
   }
 
   void run(const Matrix& to) const {
-    std::vector<detail::Summand> terms{{alpha, Inside::of(a)}};
+    std::vector<detail::ScaledMatrix> terms{{alpha, Inside::of(a)}};
     if (b != nullptr) terms.push_back({beta, Inside::of(*b)});
     detail::Context& inside = Inside::context_of(to);
     inside.requests().wait_until_idle();

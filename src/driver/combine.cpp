@@ -31,10 +31,10 @@ void compute_on_devices(Context& context, const Matrix& to,
 
 }  // namespace
 
-void combine(Context& context, std::vector<Summand> terms, const Matrix& to) {
+void combine(Context& context, std::vector<ScaledMatrix> terms, const Matrix& to) {
   if (to.rows() == 0 || to.cols() == 0) return;
   if (to.operand().conjugate) {
-    for (Summand& term : terms) term = {std::conj(term.factor), term.matrix.conjugated()};
+    for (ScaledMatrix& term : terms) term = {std::conj(term.factor), term.matrix.conjugated()};
     return combine(context, std::move(terms), to.conjugated());
   }
   const auto& [factor, first] = terms.front();
@@ -42,7 +42,7 @@ void combine(Context& context, std::vector<Summand> terms, const Matrix& to) {
   if (copies && !on_any_rank(context, overlap(first, to))) return copy_matrix(context, first, to);
 
   compute_on_devices(context, to, [&](const Matrix& result) {
-    for (Summand& term : terms) {
+    for (ScaledMatrix& term : terms) {
       if (readable_in_place(context, term.matrix, result)) continue;
       const Matrix placed = on_devices_like(context, result, term.matrix.type());
       copy_matrix(context, term.matrix, placed);

@@ -9,7 +9,7 @@
 namespace gridgemm::detail {
 
 /// to = the sum of one or two terms of its shape, which may overlap it. They are converted to its type first.
-void combine(Context& context, std::vector<Summand> terms, const Matrix& to);
+void combine(Context& context, std::vector<ScaledMatrix> terms, const Matrix& to);
 
 void fill_matrix(Context& context, const Matrix& to, Scalar value);
 

@@ -28,7 +28,7 @@ Pages constant(Team& team, Worker& worker, Scalar value) {
 
 }  // namespace
 
-void combine_shares(Team& team, std::span<const Summand> terms, const Matrix& to) {
+void combine_shares(Team& team, std::span<const ScaledMatrix> terms, const Matrix& to) {
   team.run([&] {
     for (Worker& worker : team.workers()) {
       // A GPU is fastest on contiguous columns.

@@ -10,14 +10,14 @@
 
 namespace gridgemm::detail {
 
-struct Summand {
+struct ScaledMatrix {
   Scalar factor;
   Matrix matrix;
 };
 
 /// to = the sum of one or two terms, in the type of `to`. They are on the devices and placed as `to` is, and
 /// have either its very elements or none of them.
-void combine_shares(Team& team, std::span<const Summand> terms, const Matrix& to);
+void combine_shares(Team& team, std::span<const ScaledMatrix> terms, const Matrix& to);
 
 /// These need staging.
 void fill(Team& team, const Matrix& to, Scalar value);
