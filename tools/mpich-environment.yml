@@ -12,6 +12,7 @@ dependencies:
   - mpich
   - hdf5>=2=mpi_mpich_*
   - mkl-devel
+  - scalapack
   - libhwloc
   - libxml2-devel # which the pkg-config file of hwloc requires
   - zlib

@@ -1,10 +1,15 @@
 #include "platform/launcher.hpp"
 
+#include <sys/ioctl.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
+#include <thread>
+
+#include "core/clock.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -41,6 +46,12 @@ std::optional<int> launchers_rank_on_node(const Environment& environment) {
 bool is_launcher(std::string_view program) {
   constexpr std::array beginnings{"mpirun", "mpiexec", "orte", "prte", "hydra_", "srun"};
   return std::ranges::any_of(beginnings, [&](const char* name) { return program.starts_with(name); });
+}
+
+void wait_until_read(int pipe) {
+  int unread = 0;
+  for (const Stopwatch waited; ioctl(pipe, FIONREAD, &unread) == 0 && unread > 0 && waited.seconds() < 1;)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace gridgemm::detail

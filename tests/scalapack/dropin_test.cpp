@@ -8,6 +8,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "tests/scalapack/pblas.hpp"
@@ -133,20 +134,23 @@ TEST(DropIn, TenThousandCallsOverManyGridsLeakNothing) {
       }
     }
   };
-  // MPI gives a new communicator the lowest number that is free.
-  const auto next_communicator = [] {
-    MPI_Comm comm = MPI_COMM_NULL;
-    MPI_Comm_dup(MPI_COMM_SELF, &comm);
-    const MPI_Fint number = MPI_Comm_c2f(comm);
-    MPI_Comm_free(&comm);
-    return number;
+  // Open MPI reuses the lowest free number, and MPICH the last one freed. A leak changes this set in both.
+  const auto next_communicators = [] {
+    std::array<MPI_Comm, 32> comms{};
+    std::set<MPI_Fint> numbers;
+    for (MPI_Comm& comm : comms) {
+      MPI_Comm_dup(MPI_COMM_SELF, &comm);
+      numbers.insert(MPI_Comm_c2f(comm));
+    }
+    for (MPI_Comm& comm : comms) MPI_Comm_free(&comm);
+    return numbers;
   };
   work(20);
+  const std::set<MPI_Fint> communicators = next_communicators();
   const std::size_t bytes = mallinfo2().uordblks;
-  const MPI_Fint communicator = next_communicator();
   work(200);
   EXPECT_LE(mallinfo2().uordblks, bytes + 64'000);
-  EXPECT_EQ(next_communicator(), communicator);
+  EXPECT_EQ(next_communicators(), communicators);
 }
 
 TEST(DropIn, ACallThatIsPassedOnMayHaveArraysInGpuMemory) {

@@ -92,7 +92,8 @@ def test_a_foreign_scalapack_gets_every_call(kind, cause):
 def test_a_part_that_is_missing_is_named_and_the_program_goes_on(tmp_path, missing):
     for library in [DROP_IN, *BUILD.glob("libgridgemm_dispatch-*")][: 1 if missing == "dispatch" else 2]:
         shutil.copy(library, tmp_path)
-    command = preloaded(CALLER, "pdgemm_", 400, options=CPU, drop_in=tmp_path / DROP_IN.name)
+    caller = shutil.copy(CALLER, tmp_path)  # its RPATH may name its own folder
+    command = preloaded(caller, "pdgemm_", 400, options=CPU, drop_in=tmp_path / DROP_IN.name)
     if missing == "engine":  # on the second rank alone
         command = [*on_ranks(1, preloaded(CALLER, "pdgemm_", 400, options=CPU)), ":", "-n", 1, *command]
     output = run(command)

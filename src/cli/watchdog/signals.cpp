@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <mpi.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
@@ -9,6 +10,7 @@
 #include <cstdlib>
 
 #include "io/commit/interruption.hpp"
+#include "platform/launcher.hpp"
 
 namespace gridgemm::detail {
 namespace {
@@ -39,6 +41,7 @@ void print_error(const std::string& message) {
 
 void abort_job(Status status, const std::string& message) {
   print_error(message);
+  wait_until_read(STDERR_FILENO);
   int ranks = 1;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   if (ranks > 1) MPI_Abort(MPI_COMM_WORLD, exit_status(status));

@@ -96,6 +96,7 @@ void Blacs::abort(const std::string& message) const {
   gethostname(host.data(), host.size() - 1);
   fmt::print(stderr, "gridgemm: rank {} on {}: {}\n", launchers_rank(number_in_environment).value_or(0),
              host.data(), message);
+  wait_until_read(STDERR_FILENO);
   if (abort_ != nullptr && fault_.empty()) abort_(-1, 1);
   std::_Exit(1);
 }
