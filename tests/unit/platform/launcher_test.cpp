@@ -14,7 +14,7 @@ class LastMessageTest : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_EQ(pipe(ends.data()), 0);
-    ASSERT_EQ(write(ends[1], "why", 3), 3);
+    ASSERT_EQ(::write(ends[1], "why", 3), 3);
   }
   void TearDown() override {
     for (const int end : ends) close(end);
@@ -33,7 +33,7 @@ TEST_F(LastMessageTest, ALateLauncherGetsIt) {
   const std::jthread launcher([&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     std::array<char, 8> text{};
-    EXPECT_EQ(read(ends[0], text.data(), text.size()), 3);
+    EXPECT_EQ(::read(ends[0], text.data(), text.size()), 3);
   });
   wait_until_read(ends[1]);
   EXPECT_EQ(unread(), 0);
