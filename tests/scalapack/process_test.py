@@ -111,6 +111,16 @@ def test_calls_are_passed_on_where_there_is_no_gpu_to_start_on():
     assert counts(output) == (0, 2)
 
 
+def test_a_call_that_cannot_be_passed_on_runs_on_the_cpu_where_the_engine_cannot_start():
+    options = "transport=nccl,summary=true"  # which fails without a GPU, as any start does on a full one
+    command = preloaded("CUDA_VISIBLE_DEVICES=", CALLER, "gridgemm_pdgemm", 400, options=options)
+    output = run(on_ranks(2, command))
+    assert output.count("entry=4.000000") == 2
+    assert output.count("running on the CPU what it cannot pass on, as it cannot start") == 1
+    assert "Back end: cpu" in output
+    assert counts(output) == (2, 0)
+
+
 def test_the_summary_has_the_operations_the_shape_the_math_and_the_back_end():
     output = run(on_ranks(2, preloaded(CALLER, "pdgemm_", 400, "gram", options=CPU)))
     for name in ("pdgemm, taken", "pdgemm NT 400 x 400 x 400 on 1x2, Gram product", "native"):

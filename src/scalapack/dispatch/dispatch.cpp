@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <mutex>
+#include <set>
 
 #include "core/clock.hpp"
 #include "core/error.hpp"
@@ -76,11 +77,11 @@ class Process {
   }
 
   /// Once, however many grids and calls have that cause.
-  void say_why_all_is_passed_on(const std::string& cause) {
+  void say_why(const std::string& deed, const std::string& cause) {
     const std::lock_guard lock(mutex_);
-    if (!std::exchange(has_said_, true))
-      fmt::print(stderr, "gridgemm: passing every call on, as {}\n", cause);
+    if (said_.insert(deed).second) fmt::print(stderr, "gridgemm: {}, as {}\n", deed, cause);
   }
+  void say_why_all_is_passed_on(const std::string& cause) { say_why("passing every call on", cause); }
 
   template <class Use>
   void with_summary(const Use& use) {
@@ -96,8 +97,21 @@ class Process {
   std::mutex mutex_;
   std::map<std::pair<const void*, const Routine*>, CallSite> sites_;
   Summary summary_;
-  bool has_said_ = false;
+  std::set<std::string> said_;
 };
+
+/// Gives `work` the call with arrays that the host can reach.
+template <class Work>
+void with_host_arrays(const Call& call, const ProcessGrid& grid, const Work& work) {
+  if (!uses_gpus() || first_error(call, grid) != 0) return work(call);
+  Call on_host = call;
+  std::vector<HostCopy> copies;
+  copies.reserve(call.operands.size());
+  for (Submatrix& operand : on_host.operands)
+    operand.data = copies.emplace_back(operand, call.type, grid).data();
+  work(on_host);
+  copies.back().copy_back();
+}
 
 /// Offers a valid call that is not empty to the engine, if all the grid's ranks have one.
 Answer offer_to_engine(const Blacs& blacs, const Call& call, const ProcessGrid& grid, bool may_decline) {
@@ -115,7 +129,17 @@ Answer offer_to_engine(const Blacs& blacs, const Call& call, const ProcessGrid& 
     return {.why_not = fault.empty() ? "the engine does not load on another rank" : fault};
   }
   Answer answer = engine->offer(blacs.communicator(context), call, grid, Process::settings(), may_decline);
-  if (answer.cannot_start && grid.row + grid.col == 0) process.say_why_all_is_passed_on(answer.why_not);
+  const bool speaks = grid.row + grid.col == 0;
+  if (!may_decline && !answer.why_not.empty()) {
+    if (speaks) process.say_why("running on the CPU what it cannot pass on", answer.why_not);
+    Settings on_cpu = Process::settings();
+    on_cpu.options.backend = BackendKind::cpu;
+    on_cpu.options.transport = TransportKind::mpi;
+    with_host_arrays(call, grid, [&, offer = engine->offer](const Call& on_host) {
+      answer = offer(blacs.communicator(context), on_host, grid, on_cpu, false);
+    });
+  }
+  if (answer.cannot_start && speaks) process.say_why_all_is_passed_on(answer.why_not);
   if (answer.seconds_to_start > 0) answer.seconds_to_start += loading;
   return answer;
 }
@@ -137,15 +161,11 @@ Answer take(const CallSite& site, const Call& call, const ProcessGrid& grid, boo
   return offer_to_engine(site.blacs, call, grid, may_decline);
 }
 
-/// With arrays that the host can reach.
 void pass_on(const Services& services, void* next, RawCall raw, const Call& call, const ProcessGrid& grid) {
-  if (!uses_gpus() || first_error(call, grid) != 0) return services.pass_on(next, raw);
-  std::vector<HostCopy> copies;
-  copies.reserve(call.operands.size());
-  for (const Submatrix& operand : call.operands)
-    raw.arguments[operand.at] = copies.emplace_back(operand, call.type, grid).data();
-  services.pass_on(next, raw);
-  copies.back().copy_back();
+  with_host_arrays(call, grid, [&](const Call& on_host) {
+    for (const Submatrix& operand : on_host.operands) raw.arguments[operand.at] = operand.data;
+    services.pass_on(next, raw);
+  });
 }
 
 void dispatch(const RawCall& raw, const Services& services) noexcept {

@@ -1,5 +1,7 @@
 #include "scalapack/engine/engine.hpp"
 
+#include <map>
+
 #include "core/clock.hpp"
 #include "scalapack/engine/products.hpp"
 
@@ -28,9 +30,10 @@ struct Started {
 /// It is made at first use, and lives as long as the communicator does. BLACS reuses its own context numbers,
 /// so those cannot be the key.
 Started& started_on(MPI_Comm comm, const Options& options, double& seconds) {
+  using ByBackend = std::map<BackendKind, Started>;
   static const int key = [] {
     const auto destroy = [](MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
-      delete static_cast<Started*>(value);
+      delete static_cast<ByBackend*>(value);
       return MPI_SUCCESS;
     };
     int made = MPI_KEYVAL_INVALID;
@@ -41,19 +44,20 @@ Started& started_on(MPI_Comm comm, const Options& options, double& seconds) {
   void* value = nullptr;
   int found = 0;
   check_mpi(MPI_Comm_get_attr(comm, key, static_cast<void*>(&value), &found), "MPI_Comm_get_attr");
-  if (found != 0) return *static_cast<Started*>(value);
+  if (found == 0) check_mpi(MPI_Comm_set_attr(comm, key, value = new ByBackend), "MPI_Comm_set_attr");
+  const auto [place, is_new] = static_cast<ByBackend*>(value)->try_emplace(options.backend);
+  Started& started = place->second;
+  if (!is_new) return started;
 
   const Stopwatch watch;
-  auto* const started = new Started;
-  check_mpi(MPI_Comm_set_attr(comm, key, started), "MPI_Comm_set_attr");
   try {
-    started->start(comm, options);
+    started.start(comm, options);
   } catch (const Error& error) {
     if (!error.on_all_ranks()) throw;
-    started->error = error;  // such as a GPU that admits one process, or is full
+    started.error = error;  // such as a GPU that admits one process, or is full
   }
   seconds = watch.seconds();
-  return *started;
+  return started;
 }
 
 Answer offer(MPI_Comm grid_ranks, const Call& call, const ProcessGrid& grid, const Settings& settings,
@@ -61,7 +65,8 @@ Answer offer(MPI_Comm grid_ranks, const Call& call, const ProcessGrid& grid, con
   Answer answer;
   auto& [context, start_error, sharers, leaders] =
       started_on(grid_ranks, settings.options, answer.seconds_to_start);
-  if (start_error && !may_decline) throw Error(*start_error);
+  const bool may_give_up = may_decline || settings.options.backend == BackendKind::automatic;
+  if (start_error && !may_give_up) throw Error(*start_error);
   if (start_error) {
     answer.cannot_start = true;
     answer.why_not = fmt::format("it cannot start: {}", start_error->what());
@@ -78,9 +83,12 @@ Answer offer(MPI_Comm grid_ranks, const Call& call, const ProcessGrid& grid, con
   try {
     answer.outcome = multiply(*context, leaders.get(), call, grid, settings);
   } catch (const Error& error) {
-    if (!may_decline || !error.on_all_ranks() || error.status() != Status::bad_input) throw;
+    const bool no_room = error.cause() == Cause::out_of_memory;
+    if (!(no_room ? may_give_up : may_decline) || !error.on_all_ranks() ||
+        error.status() != Status::bad_input)
+      throw;
     context->release();
-    answer.why_not = error.cause() == Cause::out_of_memory ? "there is not enough memory" : error.what();
+    answer.why_not = no_room ? "there is not enough memory" : error.what();
   }
   return answer;
 }

@@ -17,7 +17,8 @@ struct Answer {
 
 /// The engine's one symbol, gridgemm_engine.
 struct Engine {
-  /// Collective. The call has no error, and m and n are not 0. Where it may not decline, it throws.
+  /// Collective. The call has no error, and m and n are not 0. Where it may not decline, it throws,
+  /// unless the back end is automatic and has no room or cannot start.
   Answer (*offer)(MPI_Comm grid_ranks, const Call& call, const ProcessGrid& grid, const Settings& settings,
                   bool may_decline);
 };
