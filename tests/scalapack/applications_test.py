@@ -53,7 +53,9 @@ def test_gpaw_keeps_its_energy(tmp_path):
 def test_scalapacks_testers_of_cholesky_lu_and_eigenvalues_pass(tmp_path, tester, data):
     found = next(Path("/usr/lib").glob(f"*/scalapack/openmpi-tests/{tester}"), tester)
     command = preloaded(installed(found), options="summary=true,threshold=0")
-    shutil.copy(f"/usr/share/scalapack/{data}.dat", tmp_path)
+    # ScaLAPACK 2.2.1's condition estimator reads an uninitialised value, and may hang with or without us.
+    settings = Path(f"/usr/share/scalapack/{data}.dat").read_text()
+    (tmp_path / f"{data}.dat").write_text(re.sub(r"(?m)^T(?=.*Cond\. Est\.)", "F", settings))
     output = run(on_ranks(4, command), 300, cwd=tmp_path)
     assert int(re.search(r"(\d+) tests completed and passed", output)[1]) > 0
     assert re.search(r"(\d+) tests completed and failed", output)[1] == "0"
